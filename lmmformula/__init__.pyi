@@ -1,0 +1,7 @@
+from .errors import AnalysisWarning as AnalysisWarning
+from .errors import DataError as DataError
+from .errors import Error as Error
+from .errors import FormulaError as FormulaError
+from .errors import PriorError as PriorError
+
+__version__: str

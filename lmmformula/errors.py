@@ -1,0 +1,57 @@
+"""The package's errors and warning, and the phrases that they share."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Sized
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+_ITEMS_SHOWN = 5
+
+
+class Error(ValueError):
+    """Input that lmmformula cannot use. The message names the place and the remedy."""
+
+
+class FormulaError(Error):
+    """A formula, or another expression in the formula language, cannot be used."""
+
+
+class DataError(Error):
+    """A file or table cannot be used."""
+
+
+class PriorError(Error):
+    """A prior cannot be used."""
+
+
+class AnalysisWarning(UserWarning):
+    """The analysis ran, but its result may mislead."""
+
+
+def warn(message: str) -> None:
+    """Issue an `AnalysisWarning` that points at the user's own line."""
+    package = Path(__file__).parent
+    folders = tuple(str((package / name).resolve()) for name in (".", "families", "templates"))
+    warnings.warn(message, AnalysisWarning, skip_file_prefixes=folders)
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """Offer the nearest known name as a sentence with a leading space, or nothing."""
+    by_folded = {str(option).casefold(): option for option in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    return f" Did you mean '{by_folded[nearest[0]]}'?" if nearest else ""
+
+
+def list_some(items: Iterable[Any], limit: int = _ITEMS_SHOWN) -> str:
+    """Join the first few items, and say how many more there are."""
+    items = items if isinstance(items, Sized) else list(items)
+    shown = ", ".join(str(item) for item in islice(items, limit))
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
+
+
+def name_rows(index: Any, is_bad: Any) -> str:
+    """Name rows by their index labels: '3 of 4800 rows (index 17, 902, 3311)'."""
+    bad = index[is_bad]
+    return f"{len(bad)} of {len(index)} rows (index {list_some(bad)})"

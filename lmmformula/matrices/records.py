@@ -1,0 +1,67 @@
+"""What a set of formulas and a table become: plain arrays with their names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A model matrix stored once per cell: row `i` of the table is `values[index[i]]`."""
+
+    names: tuple[str, ...]  # as brms spells coefficients: "Intercept", "condb", "x:condb"
+    values: NDArray[np.float64]
+    index: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """The population part of one parameter's linear predictor."""
+
+    matrix: Matrix
+    offset: NDArray[np.float64] | None  # one value a row
+    has_intercept: bool  # column 0 is an ordinary intercept; False for `0 + Intercept`
+    terms: Mapping[str, tuple[int, ...]]  # R's term labels, without the intercept, to their columns
+
+
+@dataclass(frozen=True)
+class GroupTerm:
+    """One bar term of one parameter's formula, after `g/h` is expanded."""
+
+    parameter: str
+    group: str  # "participant", "g:h"
+    levels: tuple[str, ...]
+    codes: NDArray[np.intp]  # each row's position in `levels`
+    matrix: Matrix
+    correlated: bool
+    tie: str | None  # the `p` of `(x | p | g)`
+
+
+@dataclass(frozen=True)
+class Matrices:
+    """Everything on the right of the formulas, for the fitted table or for new data."""
+
+    rows: int
+    predictors: Mapping[str, Predictor]  # by parameter; the first formula's is "mu"
+    group_terms: tuple[GroupTerm, ...]
+    covariates: Mapping[str, NDArray[np.float64]]  # the columns that non-linear formulas read
+
+
+@dataclass(frozen=True)
+class Column:
+    """An evaluated expression, with the text that the user wrote for it."""
+
+    text: str
+    values: pd.Series  # float, bool or categorical; indexed like the table
+
+
+@dataclass(frozen=True)
+class Response:
+    """The left of the first formula, not yet checked against a family."""
+
+    columns: tuple[Column, ...]  # one, or the arguments of cbind()
+    # Terms after the bar, by name and then by argument: terms["trunc"]["lb"], terms["dec"]["x"].
+    terms: Mapping[str, Mapping[str, Column]]
