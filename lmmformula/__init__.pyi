@@ -5,3 +5,4 @@ from .errors import FormulaError as FormulaError
 from .errors import PriorError as PriorError
 
 __version__: str
+from .reading import read as read
