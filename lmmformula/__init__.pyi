@@ -6,3 +6,4 @@ from .errors import PriorError as PriorError
 
 __version__: str
 from .reading import read as read
+from .evidence.bayes_factor import BayesFactor as BayesFactor

@@ -1,0 +1,270 @@
+"""The result of every Bayes factor test, whether it came from a formula or from a fitted model."""
+
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import Error, did_you_mean
+from . import apa
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# For each alternative, its relation to the null value and its subscript in JASP's notation.
+ALTERNATIVES = {"two-sided": ("≠", "₁"), "greater": (">", "₊"), "less": ("<", "₋")}
+_VISIBLE_ERROR = 5e-4
+
+
+@dataclass(frozen=True)
+class Curves:
+    """The effect's prior and posterior densities under the alternative, on an increasing grid."""
+
+    effect: NDArray[np.float64]
+    prior: NDArray[np.float64]
+    posterior: NDArray[np.float64]
+    null: tuple[float, float]  # equal ends for a point null
+
+
+@dataclass(frozen=True)
+class Robustness:
+    """The Bayes factor as one setting of the prior varies and the others stay."""
+
+    label: str  # "Cauchy prior scale"
+    setting: NDArray[np.float64]
+    log_bf10: NDArray[np.float64]
+    used: float  # the setting of the test itself
+
+
+@dataclass(frozen=True)
+class Sequential:
+    """The Bayes factor after the first `n` observations."""
+
+    n: NDArray[np.int64]
+    log_bf10: NDArray[np.float64]
+    label: str = "Number of observations"
+
+
+def check_alternative(alternative: str) -> None:
+    """Refuse anything but 'two-sided', 'greater' and 'less'."""
+    if not isinstance(alternative, str) or alternative not in ALTERNATIVES:
+        raise Error(
+            f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}."
+            + did_you_mean(str(alternative), ALTERNATIVES)
+        )
+
+
+def check_level(level: float) -> None:
+    """Refuse an interval's level unless it is a probability."""
+    if not 0 < level < 1:
+        raise Error(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def exponentiate(log_value: Any) -> Any:
+    """Turn log Bayes factors into Bayes factors, which are infinite beyond 1e308."""
+    with np.errstate(over="ignore"):
+        return np.exp(log_value)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BayesFactor:
+    """The evidence for an effect against its null hypothesis.
+
+    Values of `bf10` above 1 favour the effect. The posterior and the figures are computed when
+    first asked for, with every setting of the test.
+
+    Attributes
+    ----------
+    log_bf10, log_bf10_se : float
+        The natural log of BF10, which never overflows, and its numerical error.
+    test : str
+        What was done, to follow "A Bayesian": "paired t-test".
+    effect, symbol : str
+        What was tested, with its direction, and its short name: "the standardised difference,
+        drug minus placebo" and "δ".
+    alternative : {"two-sided", "greater", "less"}
+    h1, h0 : str
+        The two hypotheses: "δ > 0" and "δ = 0".
+    prior : str
+        The effect's prior, before a one-sided alternative truncates it: "Cauchy(0, 0.707)".
+    method : str
+        How the number was computed.
+    sample : str
+        The data in APA style: "t(9) = -4.06, n = 10 pairs".
+    statistics : mapping
+        The numbers behind `sample`, and others that the test reports.
+    notes : tuple of str
+        Sentences on rows left out and on anything else that the reader should know.
+    bounded : bool
+        The effect cannot exceed 1 in size, and so is written without a leading zero.
+    """
+
+    log_bf10: float
+    log_bf10_se: float
+    test: str
+    effect: str
+    symbol: str
+    alternative: str = "two-sided"
+    h1: str
+    h0: str
+    prior: str
+    method: str
+    sample: str = ""
+    statistics: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    bounded: bool = False
+    # Bound methods and partials keep a result picklable; lambdas do not.
+    find_quantiles: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+    find_curves: Callable[[], Curves] | None = None
+    find_robustness: Callable[[], Robustness] | None = None
+    find_sequential: Callable[[], Sequential] | None = None
+
+    @property
+    def bf10(self) -> float:
+        """How many times more likely the data are under the alternative than under the null."""
+        return float(exponentiate(self.log_bf10))
+
+    @property
+    def bf01(self) -> float:
+        """How many times more likely the data are under the null than under the alternative."""
+        return float(exponentiate(-self.log_bf10))
+
+    @property
+    def median(self) -> float:
+        """The posterior median of the effect under the stated alternative."""
+        return self._summary[1]
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% equal-tailed credible interval of the effect under the stated alternative."""
+        return self._summary[0], self._summary[2]
+
+    def credible_interval(self, level: float = 0.95) -> tuple[float, float]:
+        """Give the equal-tailed credible interval at any level."""
+        check_level(level)
+        lower, upper = self._quantiles([(1 - level) / 2, (1 + level) / 2])
+        return lower, upper
+
+    @cached_property
+    def curves(self) -> Curves:
+        """The numbers behind `plot`."""
+        if self.find_curves is None:
+            raise self._absent("prior and posterior curves", "those need a single effect")
+        return self.find_curves()
+
+    @cached_property
+    def robustness(self) -> Robustness:
+        """The numbers behind `plot_robustness`."""
+        if self.find_robustness is None:
+            raise self._absent("robustness curve", "that needs a prior with one scale to vary")
+        return self.find_robustness()
+
+    @cached_property
+    def sequential(self) -> Sequential:
+        """The numbers behind `plot_sequential`."""
+        if self.find_sequential is None:
+            raise self._absent("sequential analysis", "that needs a test of raw observations, in their order")
+        return self.find_sequential()
+
+    @property
+    def names(self) -> tuple[str, str]:
+        """What `bf10` and `bf01` are called in print: 'BF₊₀' and 'BF₀₊' for 'greater'."""
+        subscript = ALTERNATIVES[self.alternative][1]
+        return f"BF{subscript}₀", f"BF₀{subscript}"
+
+    @property
+    def hypotheses(self) -> tuple[str, str]:
+        """The alternative and the null with their labels: 'H₊: δ > 0' and 'H₀: δ = 0'."""
+        return f"H{ALTERNATIVES[self.alternative][1]}: {self.h1}", f"H₀: {self.h0}"
+
+    def plot(self) -> "Figure":
+        """Draw the prior and the posterior, with the evidence wheel."""
+        from ..plots.bayes_factors import plot_prior_and_posterior
+
+        return plot_prior_and_posterior(self)
+
+    def plot_robustness(self) -> "Figure":
+        """Draw the Bayes factor against the width of the prior."""
+        from ..plots.bayes_factors import plot_robustness
+
+        return plot_robustness(self)
+
+    def plot_sequential(self) -> "Figure":
+        """Draw the Bayes factor as the observations come in, in the order of the rows."""
+        from ..plots.bayes_factors import plot_sequential
+
+        return plot_sequential(self)
+
+    def describe_estimate(self) -> str:
+        """Write the posterior median and interval: '0.35, 95% CrI [-0.09, 0.82]'."""
+        lower, median, upper = self._summary
+        decimals = apa.decimals_for(upper - lower, least=3 if self.bounded else 2)
+        interval = apa.format_interval(lower, upper, decimals, bounded=self.bounded)
+        return f"{apa.format_number(median, decimals, bounded=self.bounded)}, 95% CrI {interval}"
+
+    def text(self) -> str:
+        """Report the test in APA style, with its direction, its prior and the rows left out."""
+        favours_null = self.log_bf10 < 0
+        winner, loser = self.hypotheses[::-1] if favours_null else self.hypotheses
+        value = f"{self.names[favours_null]} = {apa.format_bayes_factor(abs(self.log_bf10))}{self._error}"
+        sample = f" ({self.sample})" if self.sample else ""
+        sentences = [
+            f"A Bayesian {self.test}{sample} gave {apa.grade_evidence(self.log_bf10)} evidence for "
+            f"{winner} over {loser}, {value}.",
+            f"Here {self.symbol} is {self.effect}; its prior was {self._full_prior}.",
+        ]
+        if self.find_quantiles is not None:
+            sentences.append(
+                f"Under the alternative, the posterior median of {self.symbol} was "
+                f"{self.describe_estimate()} (equal-tailed)."
+            )
+        return " ".join([*sentences, *self.notes])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Give the result as strict JSON types. A Bayes factor beyond 1e308 is `None`; use its log."""
+        names = ["test", "log_bf10", "log_bf10_se", "bf10", "bf01", "effect", "alternative", "h1", "h0"]
+        names += ["prior", "method", "statistics", "notes"]
+        if self.find_quantiles is not None:
+            names += ["median", "interval"]
+        return apa.as_plain({name: getattr(self, name) for name in names} | {"text": self.text()})
+
+    def __repr__(self) -> str:
+        favoured = self.hypotheses[self.log_bf10 < 0].partition(":")[0]
+        rows = {
+            "Data": self.sample,
+            "Effect": f"{self.symbol}, {self.effect}",
+            "Hypotheses": " against ".join(self.hypotheses),
+            "Prior": self._full_prior,
+            self.names[0]: apa.format_bayes_factor(self.log_bf10) + self._error,
+            self.names[1]: apa.format_bayes_factor(-self.log_bf10),
+            "Evidence": f"{apa.grade_evidence(self.log_bf10)}, for {favoured}",
+            "Posterior": f"median {self.describe_estimate()}" if self.find_quantiles else "",
+            "Method": self.method,
+        }
+        lines = [f"  {name:<11}{value}" for name, value in rows.items() if value]
+        notes = [textwrap.fill(note, 100) for note in self.notes]
+        return "\n".join([f"Bayesian {self.test}", *lines, *notes])
+
+    @property
+    def _error(self) -> str:
+        return f" (±{self.log_bf10_se:.1%})" if self.log_bf10_se >= _VISIBLE_ERROR else ""
+
+    @property
+    def _full_prior(self) -> str:
+        return self.prior if self.alternative == "two-sided" else f"{self.prior}, restricted to {self.h1}"
+
+    @cached_property
+    def _summary(self) -> list[float]:
+        return self._quantiles([0.025, 0.5, 0.975])
+
+    def _quantiles(self, probabilities: Sequence[float]) -> list[float]:
+        if self.find_quantiles is None:
+            raise self._absent("posterior median or interval", "those need a single effect")
+        return [float(value) for value in self.find_quantiles(np.asarray(probabilities))]
+
+    def _absent(self, what: str, reason: str) -> Error:
+        return Error(f"this {self.test} has no {what}: {reason}.")

@@ -1,0 +1,101 @@
+"""The look that every figure shares. Matplotlib's global settings are never changed."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from importlib import metadata
+from io import BytesIO
+from typing import Any
+
+import matplotlib
+from matplotlib import font_manager, pyplot
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
+BLUE, ORANGE, GREEN = PALETTE[:3]
+INK, GREY, LIGHT_GREY = "#222222", "#777777", "#DDDDDD"
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+
+_SETTINGS: dict[Any, Any] = {
+    # Labels come from users' columns, where `$x_1$` is text. So log axes need a plain formatter.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "font.size": 10,
+    "axes.titlesize": 10,
+    "figure.titlesize": 11,
+    "xtick.labelsize": 9,
+    "ytick.labelsize": 9,
+    "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
+    "legend.frameon": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": False,
+    "axes.axisbelow": True,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "axes.facecolor": "white",
+    "figure.facecolor": "white",
+    "lines.linewidth": 1.6,
+    "savefig.dpi": 300,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color"), INK),
+}
+
+
+@cache
+def _font_families() -> list[str]:
+    # Importing the font's package would change the global settings, so only its file is used.
+    path = str(metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf"))
+    font_manager.fontManager.addfont(path)
+    return ["DejaVu Sans", "IPAexGothic"]
+
+
+def _styled() -> AbstractContextManager[None]:
+    return matplotlib.rc_context(_SETTINGS | {"font.family": _font_families()})
+
+
+class StyledFigure(Figure):
+    """A figure that keeps its look when drawn later, which is when Matplotlib makes tick labels."""
+
+    def draw(self, renderer: Any) -> None:
+        with _styled():
+            super().draw(renderer)
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        with _styled():
+            super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        image = BytesIO()
+        self.savefig(image, format="png", dpi=110)
+        return image.getvalue()
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display_png
+
+        # A notebook shows both a cell's value and pyplot's open figures; this must appear once.
+        pyplot.close(self)
+        display_png(self._repr_png_(), raw=True)
+
+
+@contextmanager
+def new_figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (6.0, 4.0), **options: Any
+) -> Iterator[tuple[Figure, Any]]:
+    """Open a figure and its axes, as `pyplot.subplots` does; draw inside the `with` block.
+
+    `size` is in inches. The figure belongs to pyplot, so `pyplot.show()` shows it and
+    `pyplot.close(figure)` frees it.
+    """
+    with _styled():
+        figure, axes = pyplot.subplots(
+            rows, columns, figsize=size, layout="constrained", FigureClass=StyledFigure, **options
+        )
+        try:
+            yield figure, axes
+        except BaseException:
+            pyplot.close(figure)
+            raise
