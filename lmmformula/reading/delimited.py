@@ -1,0 +1,183 @@
+"""Read text whose cells are set apart by commas, semicolons, tabs, bars or spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from ..errors import DataError, list_some
+from .layout import SAMPLE_ROWS, NoRowsError, Row, drop_notes, finish, from_rows, is_note, split_header
+from .numerals import is_number
+from .options import Options
+from .unpacking import MAX_BYTES, to_utf8
+
+_SEPARATORS = "\t;,|"
+_SAMPLE_BYTES = 2**18
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
+
+
+def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFrame:
+    """Read delimited text as a table of text."""
+    content = to_utf8(content, options.encoding)
+    separator = options.separator
+    if declared := _SEPARATOR_LINE.match(content):
+        separator = separator or declared[1].decode()
+        content = content[declared.end() - 1 :]
+    sample = content[:_SAMPLE_BYTES].decode(errors="ignore")
+    _refuse_other_text(sample)
+    separator = separator or _sniff_separator(sample, source)
+
+    top = list(islice(_parse(content, separator, options), SAMPLE_ROWS + (options.header or 0)))
+    header, body = split_header(top, options)
+    if not body:
+        raise NoRowsError
+    is_quoted = all(f'"{name}"' in sample for name in header.filled) and bool(header.filled)
+    # Without quotes, ids and a decimal comma (1,512,3) look just like row names.
+    cannot_be_split = is_quoted or separator != ","
+    names = ["", *header.cells] if cannot_be_split and _has_row_names(header, body) else header.cells
+    cells = None
+    if f'{separator} "' not in sample and separator != " " and not options.skip:
+        cells = _parse_regular(content, separator, body[0].number, len(names))
+    if cells is None:
+        rows = [row for row in _parse(content, separator, options) if row.number >= body[0].number]
+        rows = drop_notes(rows, len(names))
+        _check_widths(header, names, rows, separator, options)
+        cells = from_rows(rows, len(names))
+    # R quotes every label and leaves a missing one bare, so there NA is not in doubt.
+    if is_quoted and options.missing is None and b"NA" in content and b'"NA"' not in content:
+        cells = cells.mask(cells == "NA")
+    return finish(names, cells, options, source)
+
+
+def _refuse_other_text(sample: str) -> None:
+    if re.match(r'\s*(\[\s*\{|\{\s*"|<(!doctype|\?xml|html|table)|%PDF|\{\\rtf)', sample, re.IGNORECASE):
+        raise DataError("the file holds JSON, a web page or a document, not a table. Export the data as CSV.")
+    if len(re.findall("[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
+        raise DataError("the file is not text, Excel, SPSS, Stata, R or Parquet data. Export it as CSV.")
+
+
+def _sniff_separator(sample: str, source: str) -> str:
+    lines = [line for line in _QUOTED.sub("q", sample).split("\n")[:SAMPLE_ROWS] if line.strip()]
+    if not lines:
+        raise NoRowsError
+    candidates = [mark for mark in _SEPARATORS if 2 * sum(mark in line for line in lines) > len(lines)]
+    if not source.lower().endswith(".csv'") and _is_spaced(lines, candidates):
+        return " "
+    if len(candidates) > 1:
+        from clevercsv import Detector
+
+        dialect = Detector().detect("\n".join(lines[:50]), delimiters=candidates)
+        if dialect is None or not dialect.delimiter:
+            raise DataError(
+                f"the cells could be separated by {' or '.join(map(repr, candidates))}. "
+                f"Say which, as in lmm.read(path, separator={candidates[0]!r})."
+            )
+        return dialect.delimiter
+    is_one_column = "," not in lines[0] and all(
+        is_number(line.strip()) for line in lines[1:-1] if "," in line
+    )
+    if candidates in ([], [","]) and is_one_column and '"' not in sample and not any(";" in x for x in lines):
+        return ";"  # a single column, in which a comma is the decimal mark
+    return next(iter(candidates or [mark for mark in _SEPARATORS if mark in lines[0]]), ",")
+
+
+def _is_spaced(lines: list[str], candidates: list[str]) -> bool:
+    """Tell whether spaces set the cells apart, as R's write.table has them."""
+    if candidates not in ([], [","]) or any(mark in lines[0] for mark in _SEPARATORS):
+        return False
+    counts = {len(line.split()) for line in lines[1:-1] or lines[1:]}
+    names = len(lines[0].split())
+    return names > 1 and counts in ({names}, {names + 1})
+
+
+def _parse(content: bytes, separator: str, options: Options) -> Iterator[Row]:
+    """Give the rows that hold anything, one by one, each with the line on which it starts."""
+    csv.field_size_limit(MAX_BYTES)
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="\n")
+    padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)' if separator != " " else " +$")
+    reader = csv.reader(
+        (padding.sub("", line) for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    skipped, number = set(options.skip), 1
+    try:
+        for cells in reader:
+            if number not in skipped and "".join(cells).strip():
+                yield Row(number, cells)
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f'a quotation mark (") in row {number} is not closed where its cell ends. '
+            "Close it, or double any that belongs to the text."
+        ) from error
+
+
+def _parse_regular(content: bytes, separator: str, first_line: int, width: int) -> pd.DataFrame | None:
+    """Parse at full speed if every line is one row of `width` cells, and otherwise give None."""
+    start = 0
+    for _ in range(first_line - 1):
+        start = content.index(b"\n", start) + 1
+    names = [str(position) for position in range(width)]
+    try:
+        parsed = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    # Arrow lets an unclosed quotation mark swallow the lines below it.
+    if b'"' in content and parsed.num_rows != content.count(b"\n", start):
+        return None
+    if is_note(Row(0, [column[-1].as_py() for column in parsed.columns]), width):
+        return None
+    columns = {position: pd.array(column, dtype="str") for position, column in enumerate(parsed.columns)}
+    return pd.DataFrame(columns, index=pd.RangeIndex(first_line, first_line + parsed.num_rows), copy=False)
+
+
+def _has_row_names(header: Row, body: list[Row]) -> bool:
+    """Tell R's row names from a stray separator: every row has one more cell, and the first is its own."""
+    if any(len(row.cells) != len(header.cells) + 1 for row in body) or not any(row.cells[-1] for row in body):
+        return False
+    return len({row.cell(0) for row in body}) == len(body)
+
+
+def _check_widths(header: Row, names: list[str], rows: list[Row], separator: str, options: Options) -> None:
+    named = max((position + 1 for position, name in enumerate(names) if name.strip()), default=len(names))
+    usual = Counter(len(row.cells) for row in rows).most_common(1)[0][0]
+
+    def fits(row: Row) -> bool:
+        if len(row.cells) < named:
+            return options.fill
+        # A lone extra cell, even an empty one, may mean that the cells before it have moved.
+        return len(row.cells) <= len(names) or (len(row.cells) == usual and not any(row.cells[len(names) :]))
+
+    misfits = [row for row in rows if not fits(row)]
+    if not misfits:
+        return
+    row = misfits[0]
+    if len(misfits) == len(rows) and usual < named:
+        raise DataError(
+            f"the header (row {header.number}) has {named} names, but the rows below have {usual} cells. "
+            f"If a name contains {separator!r}, put the name in double quotes. Otherwise give lmm.read the "
+            f"right separator= or header=. The names found are {list_some(map(repr, names), limit=15)}."
+        )
+    remedy = (
+        "If the cells left off are the last ones, lmm.read(path, fill=True) reads them as missing."
+        if len(row.cells) < named
+        else f"If a label or a decimal number contains {separator!r}, put it in double quotes."
+    )
+    raise DataError(
+        f"row {row.number} has {len(row.cells)} cells, but the header (row {header.number}) has {named} "
+        f"names. {remedy} Otherwise correct or skip= the rows that do not fit "
+        f"({list_some(misfit.number for misfit in misfits)})."
+    )
