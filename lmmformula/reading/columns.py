@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import list_some, warn
-from .numerals import as_floats, narrow_digits, to_arrow
+from .cells import as_floats, blank, holds_any, is_within, map_distinct, to_arrow
+from .numerals import narrow_digits
 
 MISSING_MARKS = frozenset(
     {
@@ -28,7 +29,8 @@ MISSING_MARKS = frozenset(
         "#div/0!",
     }
 )
-_LARGEST_EXACT_INTEGER = 2**53
+_TRUTH = frozenset({"TRUE", "True", "true", "FALSE", "False", "false"})
+_MAX_CONDITIONS = 10
 _PROBE_ROWS = 100
 
 
@@ -44,14 +46,20 @@ def tidy_cell(cell: str) -> str:
 
 def tidy(column: pd.Series) -> pd.Series:
     """Tidy every cell of a column of text, and mark the empty ones as missing."""
-    cells = pc.utf8_trim_whitespace(to_arrow(column))
-    if pc.all(pc.string_is_ascii(cells)).as_py() is False:
-        distinct = cells.unique().drop_null()
-        tidied = pa.array([narrow_digits(tidy_cell(cell)) for cell in distinct.to_pylist()], cells.type)
-        cells = tidied.take(pc.index_in(cells, distinct))
+    cells = to_arrow(column)
+    if not is_within(cells, "!", "~"):
+        cells = (
+            pc.ascii_trim_whitespace(cells)
+            if is_within(cells, "\0", "~")
+            else map_distinct(cells, _tidy_each)
+        )
     if pc.min(pc.binary_length(cells)).as_py() == 0:
-        cells = _blank(cells, [""])
+        cells = blank(cells, [""])
     return pd.Series(pd.array(cells, dtype="str"), index=column.index, copy=False)
+
+
+def _tidy_each(cells: pa.Array) -> pa.Array:
+    return pa.array([narrow_digits(tidy_cell(cell)) for cell in cells.to_pylist()], cells.type)
 
 
 def infer_types(
@@ -64,10 +72,10 @@ def infer_types(
     for name in names:
         cells = to_arrow(table[name])
         if missing:
-            cells = _blank(cells, [str(mark) for mark in missing])
+            cells = blank(cells, [str(mark) for mark in missing])
         values = _convert(cells)
         table[name] = pd.array(cells, dtype="str") if values is None else values
-        if missing is None and (values is None or values.hasnans) and pc.any(pc.equal(cells, "NA")).as_py():
+        if missing is None and _has_na(cells):
             if values is None:
                 with_na[name] = cells
             else:
@@ -76,53 +84,61 @@ def infer_types(
         where = f"{source}: 'NA' among the labels of {list_some(repr(name) for name in with_na)}"
         if numbers_have_na:
             for name, cells in with_na.items():
-                table[name] = pd.array(_blank(cells, ["NA"]), dtype="str")
-            warn(f"{where} is read as missing, as among the numbers. lmm.read(path, missing=[]) keeps it.")
+                table[name] = pd.array(blank(cells, ["NA"]), dtype="str")
+            warn(
+                f"{where} is read as missing, as among the numbers. "
+                "lmm.read(path, missing=[]) keeps it as a label."
+            )
         else:
             warn(f"{where} is read as a label. lmm.read(path, missing=['NA']) reads it as missing.")
     return table
 
 
-def _blank(cells: pa.ChunkedArray, marks: list[str]) -> pa.ChunkedArray:
-    return pc.if_else(pc.is_in(cells, pa.array(marks, cells.type)), None, cells)
+def _has_na(cells: pa.ChunkedArray) -> bool:
+    return holds_any(cells, "N") and bool(pc.any(pc.equal(cells, "NA")).as_py())
 
 
 def _convert(cells: pa.ChunkedArray) -> pd.Series | None:
     """Give numbers or truth values, or None for labels."""
-    floats = as_floats(cells)
-    if floats is None:
-        probe = cells[:_PROBE_ROWS].unique().drop_null().to_pylist()
-        first = [cell for cell in probe if not is_missing_mark(cell)]
-        is_truth = all(cell.casefold() in ("true", "false") for cell in first)
-        if not is_truth and as_floats(pa.array(first)) is None:
-            return None
-        lower = pc.utf8_lower(cells)
-        cells = pc.if_else(pc.is_in(lower, pa.array(MISSING_MARKS, cells.type)), None, lower)
-        if (
-            cells.null_count == len(cells)
-            and not pc.all(pc.is_in(lower.drop_null(), pa.array(["na"]))).as_py()
-        ):
-            return None
-        if set(cells.unique().drop_null().to_pylist()[:3]) in ({"true"}, {"false"}, {"true", "false"}):
-            truth = pc.equal(cells, "true").to_pandas()
-            return truth.astype("boolean" if cells.null_count else bool)
-        if (floats := as_floats(cells)) is None:
-            return None
-    if not pc.all(pc.equal(pc.floor(floats), floats)).as_py():
-        return floats.to_pandas()
-    return _convert_whole_numbers(cells, floats)
-
-
-def _convert_whole_numbers(cells: pa.ChunkedArray, floats: pa.ChunkedArray) -> pd.Series | None:
-    spellings = cells.unique().drop_null()
-    integers = spellings.filter(pc.match_substring_regex(spellings, "^[+-]?[0-9]+$"))
-    digits = integers.filter(pc.ascii_is_decimal(integers))
-    is_exact = (
-        not len(integers) or pc.max(pc.abs(integers.cast(pa.float64()))).as_py() < _LARGEST_EXACT_INTEGER
-    )
-    # Ids that differ, such as 01 and 1, or two of twenty digits, must not become the same number.
-    if len(digits.cast(pa.float64()).unique()) < len(digits) or not is_exact:
+    if (numbers := _convert_numbers(cells)) is not None:
+        return numbers
+    probe = [
+        cell for cell in cells[:_PROBE_ROWS].unique().drop_null().to_pylist() if not is_missing_mark(cell)
+    ]
+    if not _TRUTH.issuperset(probe) and as_floats(pa.array(probe)) is None:
         return None
-    if len(integers) == len(spellings) and not cells.null_count:
-        return floats.cast(pa.int64()).to_pandas()
-    return floats.to_pandas()
+    distinct = cells.unique().drop_null()
+    marks = distinct.filter(
+        pc.is_in(pc.utf8_lower(distinct), pa.array(MISSING_MARKS, cells.type))
+    ).to_pylist()
+    others = len(distinct) - len(marks)
+    if not others and marks != ["NA"]:
+        return None
+    cells = blank(cells, marks)
+    if 0 < others <= len(_TRUTH) and _TRUTH.issuperset(set(distinct.to_pylist()).difference(marks)):
+        truth = pc.starts_with(cells, "t", ignore_case=True).to_pandas()
+        return truth.astype("boolean" if cells.null_count else bool)
+    # Programs write None for no answer, but people write none for a condition, as in none, 2, 4.
+    if "none" in marks and others <= _MAX_CONDITIONS:
+        return None
+    return _convert_numbers(cells)
+
+
+def _convert_numbers(cells: pa.ChunkedArray) -> pd.Series | None:
+    """Convert numbers, unless they are ids that would run together: 01 and 1, or two of twenty digits."""
+    if cells.null_count == len(cells) or not is_within(cells, "+", "9") or holds_any(cells, ".+"):
+        floats = as_floats(cells)
+        return None if floats is None else floats.to_pandas()
+    try:
+        cells[:_PROBE_ROWS].cast(pa.int64())
+        integers = cells.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return None
+    lengths = pc.binary_length(cells)
+    longest = pc.max(lengths).as_py()
+    if longest > 15 and pc.max(pc.abs(integers)).as_py() > 2**53:  # floats are exact up to there
+        return None
+    is_padded = longest > 1 and pc.any(pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))).as_py()
+    if is_padded and len(integers.unique()) < len(cells.unique()):
+        return None
+    return integers.to_pandas()

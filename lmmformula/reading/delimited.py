@@ -12,15 +12,17 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ..errors import DataError, list_some
+from .cells import holds_any
 from .layout import SAMPLE_ROWS, NoRowsError, Row, drop_notes, finish, from_rows, is_note, split_header
 from .numerals import is_number
 from .options import Options
 from .unpacking import MAX_BYTES, to_utf8
 
 _SEPARATORS = "\t;,|"
-_SAMPLE_BYTES = 2**18
-_SEPARATOR_LINE = re.compile(rb'"?sep=([^\n"])"?[,;\t]*\n', re.IGNORECASE)
-_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+"')
+_SAMPLE_BYTES = 2**16
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_LINE_END = re.compile(rb"\r\n?|\n")
+_QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+(?:"|\Z)')
 
 
 def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFrame:
@@ -29,8 +31,8 @@ def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFram
     separator = options.separator
     if declared := _SEPARATOR_LINE.match(content):
         separator = separator or declared[1].decode()
-        content = content[declared.end() - 1 :]
-    sample = content[:_SAMPLE_BYTES].decode(errors="ignore")
+        content = content[declared.end() :]
+    sample = _LINE_END.sub(b"\n", content[:_SAMPLE_BYTES]).decode(errors="ignore")
     _refuse_other_text(sample)
     separator = separator or _sniff_separator(sample, source)
 
@@ -42,17 +44,18 @@ def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFram
     # Without quotes, ids and a decimal comma (1,512,3) look just like row names.
     cannot_be_split = is_quoted or separator != ","
     names = ["", *header.cells] if cannot_be_split and _has_row_names(header, body) else header.cells
+    # R quotes every label and leaves a missing one bare, so there NA is not in doubt.
+    bare_na_is_missing = is_quoted and options.missing is None
     cells = None
     if f'{separator} "' not in sample and separator != " " and not options.skip:
-        cells = _parse_regular(content, separator, body[0].number, len(names))
+        cells = _parse_regular(content, separator, body[0].number, len(names), bare_na_is_missing)
     if cells is None:
         rows = [row for row in _parse(content, separator, options) if row.number >= body[0].number]
         rows = drop_notes(rows, len(names))
         _check_widths(header, names, rows, separator, options)
         cells = from_rows(rows, len(names))
-    # R quotes every label and leaves a missing one bare, so there NA is not in doubt.
-    if is_quoted and options.missing is None and b"NA" in content and b'"NA"' not in content:
-        cells = cells.mask(cells == "NA")
+        if bare_na_is_missing and b'"NA"' not in content:
+            cells = cells.mask(cells == "NA")
     return finish(names, cells, options, source)
 
 
@@ -100,7 +103,7 @@ def _is_spaced(lines: list[str], candidates: list[str]) -> bool:
 def _parse(content: bytes, separator: str, options: Options) -> Iterator[Row]:
     """Give the rows that hold anything, one by one, each with the line on which it starts."""
     csv.field_size_limit(MAX_BYTES)
-    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", newline="\n")
+    lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)' if separator != " " else " +$")
     reader = csv.reader(
         (padding.sub("", line) for line in lines), delimiter=separator, skipinitialspace=True, strict=True
@@ -118,27 +121,32 @@ def _parse(content: bytes, separator: str, options: Options) -> Iterator[Row]:
         ) from error
 
 
-def _parse_regular(content: bytes, separator: str, first_line: int, width: int) -> pd.DataFrame | None:
+def _parse_regular(
+    content: bytes, separator: str, first_line: int, width: int, bare_na_is_missing: bool
+) -> pd.DataFrame | None:
     """Parse at full speed if every line is one row of `width` cells, and otherwise give None."""
-    start = 0
-    for _ in range(first_line - 1):
-        start = content.index(b"\n", start) + 1
+    start = max((end.end() for end in islice(_LINE_END.finditer(content), first_line - 1)), default=0)
     names = [str(position) for position in range(width)]
     try:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(content)[start:]),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**24),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                column_types=dict.fromkeys(names, pa.large_string()),
+                check_utf8=False,
+                null_values=["", "NA"] if bare_na_is_missing else [""],
+                strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
             ),
         )
     except pa.ArrowInvalid:
         return None
     # Arrow lets an unclosed quotation mark swallow the lines below it.
-    if b'"' in content and parsed.num_rows != content.count(b"\n", start):
+    if b'"' in content and any(holds_any(column, "\r\n") for column in parsed.columns):
         return None
-    if is_note(Row(0, [column[-1].as_py() for column in parsed.columns]), width):
+    closing = [Row(0, [cell or "" for cell in row.values()]) for row in parsed[-20:].to_pylist()]
+    if any(is_note(row, width) for row in closing):
         return None
     columns = {position: pd.array(column, dtype="str") for position, column in enumerate(parsed.columns)}
     return pd.DataFrame(columns, index=pd.RangeIndex(first_line, first_line + parsed.num_rows), copy=False)

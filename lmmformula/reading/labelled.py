@@ -39,14 +39,17 @@ def _with_labels(table: Any, about: Any, options: Options, source: str) -> pd.Da
         elif table[name].dtype == object:
             table[name] = table[name].infer_objects()
         if options.labels and (labels := about.variable_value_labels.get(name)):
-            table[name] = _label(table[name], labels, about.variable_measure.get(name), source)
+            table[name] = _label(table[name], labels, about.variable_measure.get(name), options, source)
         if table[name].dtype == "str":
             text.append(name)
     return respell(table, options.decimal, exact=set(table.columns).difference(text))
 
 
-def _label(codes: pd.Series, labels: Mapping[Any, str], measure: str | None, source: str) -> pd.Series:
+def _label(
+    codes: pd.Series, labels: Mapping[Any, str], measure: str | None, options: Options, source: str
+) -> pd.Series:
     """Make a factor in the order of its codes, unless the labels only annotate a numeric scale."""
+    codes = codes.mask(codes.isin(list(options.missing or ())))
     seen = sorted(codes.dropna().unique())
     labelled = [code for code in seen if code in labels]
     bare = [code for code in seen if code not in labels]
@@ -80,14 +83,12 @@ def read_r(content: bytes, options: Options, source: str) -> pd.DataFrame:
     """Read the data frame in an .rds or .RData file. Factors keep their order, and no R code runs."""
     from rdata import conversion, parser
 
-    def from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:
-        labels = attributes.get("labels")
-        codes = pd.Series(values)
-        if labels is None or not options.labels:
-            return values
-        return _label(
-            codes, labels.to_series().pipe(lambda x: dict(zip(x, x.index, strict=True))), None, source
-        ).array
+    def from_haven(codes: Any, attributes: Mapping[str, Any]) -> Any:
+        named = attributes.get("labels")
+        if named is None or not options.labels:
+            return codes
+        labels = {code: str(label) for label, code in named.to_series().items()}
+        return _label(pd.Series(codes), labels, None, options, source).array
 
     def from_days(days: Any, _: Any) -> Any:
         return pd.to_datetime(days, unit="D").array

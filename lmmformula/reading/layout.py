@@ -9,8 +9,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..errors import DataError, list_some, warn
+from .cells import as_floats, is_within, to_arrow
 from .columns import is_missing_mark, tidy, tidy_cell
-from .numerals import as_floats, is_number, readings, respell, to_arrow
+from .numerals import is_number, readings, respell
 from .options import Options
 
 SAMPLE_ROWS = 200
@@ -61,6 +62,8 @@ def split_header(rows: Sequence[Row], options: Options) -> tuple[Row, list[Row]]
     header, body = rows[start], list(rows[start + 1 :])
     if len(body) > 1 and body[1].cell(0).startswith('{"ImportId"'):
         return header, body[2:]  # Qualtrics puts the questions and their ids under the names
+    if body and not "".join(body[0].filled).strip("-–—=:"):
+        body = body[1:]  # a rule under the names, or a row of units that has none
     _check_header(header, body[:SAMPLE_ROWS], numeric)
     return header, body
 
@@ -87,7 +90,12 @@ def _find_header(rows: Sequence[Row], numeric: list[int]) -> int:
             if stands_apart:
                 continue
         # A column of row names has an empty name, or none at all as R writes it.
-        names_rows = (width > 1 and not row.cell(0)) or (len(row.cells) == fields - 1 and not names_follow)
+        names_rows = (width > 1 and not row.cell(0)) or (
+            len(row.cells) == fields - 1
+            and below is not None
+            and len(below.cells) == fields
+            and not names_follow
+        )
         if len(row.filled) + names_rows < width:
             continue
         above = [
@@ -174,7 +182,7 @@ def finish(
 def _drop_repeated_headers(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Files that were joined end to end repeat their header, and not always in the same order."""
     named = [position for position, name in enumerate(names) if name and not is_number(name)]
-    if len(named) < 2:
+    if len(named) < 2 or any(is_within(to_arrow(table[position]), "+", "9") for position in named):
         return table
     words = [names[position] for position in named]
     repeats = table[table[named[0]].isin(words)][named]

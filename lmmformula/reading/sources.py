@@ -90,9 +90,8 @@ def read(
         table = stack(_read_files(files, options, untyped, source), source)
     # Types are settled after stacking, so that a column means the same in every file.
     text = [name for name in table.columns if name in untyped and table[name].dtype == "str"]
-    for name in table.columns.difference(text) if missing else ():
-        table[name] = table[name].mask(table[name].isin(list(missing or ())))
-    return infer_types(table, text, missing, source)
+    table = infer_types(table, text, missing, source)
+    return table.mask(table.isin(list(missing))) if missing else table
 
 
 def as_table(data: Any) -> pd.DataFrame:

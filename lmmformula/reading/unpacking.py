@@ -36,7 +36,7 @@ def unpack(path: Path) -> bytes:
         if path.stat().st_size > MAX_BYTES:
             raise _too_large()
         with path.open("rb") as file:
-            content = _read_within_limit(file)
+            content = file.read() if path.is_file() else _read_within_limit(file)
     except OSError as error:
         raise DataError(f"the file cannot be opened ({error.strerror}).") from error
     try:
@@ -49,7 +49,8 @@ def unpack(path: Path) -> bytes:
 
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
-    """Give text as UTF-8 with Unix line ends, without byte-order marks or padding."""
+    """Give text as UTF-8, without byte-order marks or padding."""
+    content = content.removeprefix(codecs.BOM_UTF8)
     if encoding is not None:
         try:
             content = content.decode(encoding).encode()
@@ -57,11 +58,12 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
             raise DataError(f"the file cannot be read with encoding={encoding!r} ({error}).") from error
     elif not _is_utf8(content):
         content = _decode(content).encode()
-    if not content.isascii():
+    # Looking for one byte first spares a large file the slower search.
+    if codecs.BOM_UTF8[2:] in content:
         content = content.replace(codecs.BOM_UTF8, b"")
-    if b"\r" in content:
-        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return content.replace(b"\0", b"").rstrip(b"\n\x1a") + b"\n"
+    if b"\0" in content:
+        content = content.replace(b"\0", b"")
+    return content.removesuffix(b"\x1a")
 
 
 def _is_utf8(content: bytes) -> bool:
@@ -70,9 +72,11 @@ def _is_utf8(content: bytes) -> bool:
     if start.count(0) > len(start) / 5:
         return False
     try:
-        return content.isascii() or bool(content.decode())
-    except UnicodeDecodeError:
+        bounds = pa.array([0, len(content)], pa.int64()).buffers()[1]
+        pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(content)).validate(full=True)
+    except pa.ArrowInvalid:
         return False
+    return True
 
 
 def _decode(content: bytes) -> str:

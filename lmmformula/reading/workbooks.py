@@ -1,6 +1,7 @@
 """Read a sheet of an Excel or OpenDocument workbook."""
 
 import io
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -30,15 +31,17 @@ def _choose_sheet(content: bytes, wanted: str | int | None) -> list[list[Any]]:
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = book.sheet_names
+    # OpenDocument files name their type in their first bytes, and calamine cannot list their merged cells.
+    load = partial(book.get_sheet_by_name, load_merged_cells=b"opendocument" not in content[:200])
     if wanted is not None:
         name = names[wanted - 1] if isinstance(wanted, int) and 0 < wanted <= len(names) else str(wanted)
         if name not in names:
             raise DataError(
                 f"there is no sheet {wanted!r} among {list_some(names)}.{did_you_mean(name, names)}"
             )
-        return _cells(book.get_sheet_by_name(name))
+        return _cells(load(name))
     sheets = [
-        book.get_sheet_by_name(sheet.name)
+        load(sheet.name)
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
