@@ -65,7 +65,7 @@ def _tidy_each(cells: pa.Array) -> pa.Array:
 def infer_types(
     table: pd.DataFrame, names: Collection[str], missing: Collection[str | float] | None, source: str
 ) -> pd.DataFrame:
-    """Convert the named columns of text. Words such as None are missing among numbers but not among labels."""
+    """Convert the named columns of text. None and its like are missing among numbers, not among labels."""
     table = table.copy(deep=False)
     with_na: dict[str, pa.ChunkedArray] = {}
     numbers_have_na = False
@@ -76,10 +76,10 @@ def infer_types(
         values = _convert(cells)
         table[name] = pd.array(cells, dtype="str") if values is None else values
         if missing is None and _has_na(cells):
-            if values is None:
-                with_na[name] = cells
-            else:
+            if values is not None:
                 numbers_have_na = True
+            else:
+                with_na[name] = cells
     if with_na:
         where = f"{source}: 'NA' among the labels of {list_some(repr(name) for name in with_na)}"
         if numbers_have_na:

@@ -13,7 +13,17 @@ import pyarrow.csv
 
 from ..errors import DataError, list_some
 from .cells import holds_any
-from .layout import SAMPLE_ROWS, NoRowsError, Row, drop_notes, finish, from_rows, is_note, split_header
+from .layout import (
+    MAX_FOOTER_ROWS,
+    SAMPLE_ROWS,
+    NoRowsError,
+    Row,
+    drop_notes,
+    finish,
+    from_rows,
+    is_note,
+    split_header,
+)
 from .numerals import is_number
 from .options import Options
 from .unpacking import MAX_BYTES, to_utf8
@@ -106,7 +116,10 @@ def _parse(content: bytes, separator: str, options: Options) -> Iterator[Row]:
     lines = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8")
     padding = re.compile(f'(?<=") +(?={re.escape(separator)}|$)' if separator != " " else " +$")
     reader = csv.reader(
-        (padding.sub("", line) for line in lines), delimiter=separator, skipinitialspace=True, strict=True
+        (padding.sub("", line) if " " in line else line for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
     )
     skipped, number = set(options.skip), 1
     try:
@@ -129,7 +142,7 @@ def _parse_regular(
     names = [str(position) for position in range(width)]
     try:
         parsed = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[start:]),
+            pa.BufferReader(pa.py_buffer(content)[start : _end_of_data(content, start, separator, width)]),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=2**22),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=True),
             pyarrow.csv.ConvertOptions(
@@ -145,11 +158,23 @@ def _parse_regular(
     # Arrow lets an unclosed quotation mark swallow the lines below it.
     if b'"' in content and any(holds_any(column, "\r\n") for column in parsed.columns):
         return None
-    closing = [Row(0, [cell or "" for cell in row.values()]) for row in parsed[-20:].to_pylist()]
+    closing = [Row(0, [cell or "" for cell in row.values()]) for row in parsed[-MAX_FOOTER_ROWS:].to_pylist()]
     if any(is_note(row, width) for row in closing):
         return None
     columns = {position: pd.array(column, dtype="str") for position, column in enumerate(parsed.columns)}
     return pd.DataFrame(columns, index=pd.RangeIndex(first_line, first_line + parsed.num_rows), copy=False)
+
+
+def _end_of_data(content: bytes, start: int, separator: str, width: int) -> int:
+    """Find where closing notes begin, so that they do not cost a large file the fast parser."""
+    end = len(content)
+    closing = content[max(start, end - _SAMPLE_BYTES) :].splitlines(keepends=True)[1:][-MAX_FOOTER_ROWS:]
+    for line in reversed(closing):
+        row = Row(0, line.decode().split(separator))
+        if b'"' in line or (row.filled and not is_note(row, width)):
+            break
+        end -= len(line)
+    return end
 
 
 def _has_row_names(header: Row, body: list[Row]) -> bool:
@@ -179,13 +204,14 @@ def _check_widths(header: Row, names: list[str], rows: list[Row], separator: str
             f"If a name contains {separator!r}, put the name in double quotes. Otherwise give lmm.read the "
             f"right separator= or header=. The names found are {list_some(map(repr, names), limit=15)}."
         )
+    cells = "1 cell" if len(row.cells) == 1 else f"{len(row.cells)} cells"
     remedy = (
         "If the cells left off are the last ones, lmm.read(path, fill=True) reads them as missing."
         if len(row.cells) < named
         else f"If a label or a decimal number contains {separator!r}, put it in double quotes."
     )
     raise DataError(
-        f"row {row.number} has {len(row.cells)} cells, but the header (row {header.number}) has {named} "
+        f"row {row.number} has {cells}, but the header (row {header.number}) has {named} "
         f"names. {remedy} Otherwise correct or skip= the rows that do not fit "
         f"({list_some(misfit.number for misfit in misfits)})."
     )

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, warn
@@ -93,8 +94,24 @@ def read_r(content: bytes, options: Options, source: str) -> pd.DataFrame:
     def from_days(days: Any, _: Any) -> Any:
         return pd.to_datetime(days, unit="D").array
 
+    def from_frame(columns: Mapping[str, Any], attributes: Any) -> Any:
+        flat = {}
+        for name, values in columns.items():
+            if getattr(values, "ndim", 1) == 1:
+                flat[name] = values
+                continue
+            # scale() and poly() leave a matrix in a column.
+            parts = np.asarray(values).T
+            flat.update({name if len(parts) == 1 else f"{name}.{i}": part for i, part in enumerate(parts, 1)})
+        return conversion.dataframe_constructor(flat, attributes)
+
     is_workspace = content.startswith(b"RD")
-    classes = {**conversion.DEFAULT_CLASS_MAP, "haven_labelled": from_haven, "Date": from_days}
+    classes: Any = {
+        **conversion.DEFAULT_CLASS_MAP,
+        "haven_labelled": from_haven,
+        "Date": from_days,
+        "data.frame": from_frame,
+    }
     with warnings.catch_warnings():
         # rdata remarks on every class that it passes over, such as a tibble's.
         warnings.filterwarnings("ignore", "Missing constructor|Unknown encoding|Tag not implemented")

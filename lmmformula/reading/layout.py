@@ -15,10 +15,15 @@ from .numerals import is_number, readings, respell
 from .options import Options
 
 SAMPLE_ROWS = 200
-_MAX_FOOTER_ROWS = 10
+MAX_FOOTER_ROWS = 10
 _SUMMARY_LABEL = re.compile(
-    r"((grand )?(totals?|sums?|means?|averages?)|avg|median|sd|sem?|stdev|std|summe|gesamt|mittelwert"
-    r"|moyenne|合計|総計|計|平均値?|標準偏差)[.:]?",
+    r"((grand )?(totals?|sums?|means?|averages?)|avg|median|std|stdev|summe|gesamt|mittelwert|moyenne"
+    r"|合計|総計|平均値?|標準偏差)[.:]?",
+    re.IGNORECASE,
+)
+# These also name ordinary levels, so they count only beside a row that does hold sums or means.
+_POSSIBLE_SUMMARY_LABEL = re.compile(
+    r"(m|n|sd|sem?|st(an)?d(ard)?\.? ?(dev(iation)?|error)|var(iance)?|(min|max)(imum)?|count|計)[.:]?",
     re.IGNORECASE,
 )
 
@@ -140,7 +145,7 @@ def _check_header(header: Row, body: Sequence[Row], numeric: list[int]) -> None:
 def drop_notes(body: list[Row], width: int) -> list[Row]:
     """Leave out closing rows that hold one remark where the data have several cells."""
     end = len(body)
-    while end > max(1, len(body) - _MAX_FOOTER_ROWS) and is_note(body[end - 1], width):
+    while end > max(1, len(body) - MAX_FOOTER_ROWS) and is_note(body[end - 1], width):
         end -= 1
     return body[:end]
 
@@ -149,7 +154,7 @@ def is_note(row: Row, width: int) -> bool:
     """Tell whether a row is a remark, as opposed to an observation with nothing but its id."""
     if width < 2 or len(row.filled) != 1 or not row.cell(0) or is_number(row.cell(0)):
         return False
-    return len(row.cells) < width or (width > 2 and " " in row.cell(0))
+    return len(row.cells) < width or row.cell(0).count(" ") > (width == 2)
 
 
 def from_rows(body: Sequence[Row], width: int) -> pd.DataFrame:
@@ -219,12 +224,12 @@ def _name_columns(names: list[str], table: pd.DataFrame, source: str) -> dict[in
 
 def _drop_summary_rows(table: pd.DataFrame, source: str) -> pd.DataFrame:
     """Leave out closing rows of totals or means, which would pass for one more participant."""
-    tail = table.iloc[2:].tail(_MAX_FOOTER_ROWS).fillna("")
+    tail = table.iloc[2:].tail(MAX_FOOTER_ROWS).fillna("")
     rows = [Row(number, cells) for number, cells in zip(tail.index, tail.to_numpy().tolist(), strict=True)]
     summaries: list[Row] = []
     for row in reversed(rows):
         label = row.filled[0]
-        if not (_SUMMARY_LABEL.fullmatch(label) or label in ("M", "N")):
+        if not (_SUMMARY_LABEL.fullmatch(label) or _POSSIBLE_SUMMARY_LABEL.fullmatch(label)):
             break
         if (table.iloc[:, row.cells.index(label)] == label).sum() > 1 or not any(map(is_number, row.cells)):
             break
@@ -235,10 +240,11 @@ def _drop_summary_rows(table: pd.DataFrame, source: str) -> pd.DataFrame:
             _refuse_unlabelled_summary(table.iloc[:-1], rows[-1])
         return table
     numbers, labels = [row.number for row in summaries], [row.filled[0] for row in summaries]
-    if any(any(_summarises(data, row)) for row in summaries if len(row.filled[0]) > 1 or len(summaries) > 1):
+    plain = [row for row in summaries if _SUMMARY_LABEL.fullmatch(row.filled[0])]
+    if (plain or len(summaries) > 1) and any(any(_summarises(data, row)) for row in summaries):
         warn(f"{source}: the closing rows of totals or means ({list_some(labels)}) were left out.")
         return data
-    if all(label in ("M", "N") for label in labels):
+    if not plain:
         return table
     raise DataError(
         f"row {numbers[0]} is labelled '{labels[0]}', like a summary of the rows above. Delete it or use "

@@ -1,7 +1,6 @@
 """Read a sheet of an Excel or OpenDocument workbook."""
 
 import io
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -31,17 +30,15 @@ def _choose_sheet(content: bytes, wanted: str | int | None) -> list[list[Any]]:
 
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
     names = book.sheet_names
-    # OpenDocument files name their type in their first bytes, and calamine cannot list their merged cells.
-    load = partial(book.get_sheet_by_name, load_merged_cells=b"opendocument" not in content[:200])
     if wanted is not None:
         name = names[wanted - 1] if isinstance(wanted, int) and 0 < wanted <= len(names) else str(wanted)
         if name not in names:
             raise DataError(
                 f"there is no sheet {wanted!r} among {list_some(names)}.{did_you_mean(name, names)}"
             )
-        return _cells(load(name))
+        return _cells(book, name)
     sheets = [
-        load(sheet.name)
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
@@ -52,14 +49,20 @@ def _choose_sheet(content: bytes, wanted: str | int | None) -> list[list[Any]]:
             f"several sheets hold tables ({list_some(repr(sheet.name) for sheet in tables)}). "
             f"Choose one, as in lmm.read(path, sheet={tables[0].name!r})."
         )
-    return _cells(tables[0]) if tables else []
+    return _cells(book, tables[0].name) if tables else []
 
 
 def _has_numbers(sheet: Any) -> bool:
     return any(isinstance(cell, int | float) for cells in sheet.to_python() for cell in cells)
 
 
-def _cells(sheet: Any) -> list[list[Any]]:
+def _cells(book: Any, name: str) -> list[list[Any]]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # in OpenDocument files
+        return book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     grid = sheet.to_python(skip_empty_area=False)
     # A label merged down several rows is stored in the first, but belongs to them all.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():

@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -95,3 +97,28 @@ def test_one_of_several_frames_in_a_workspace_must_be_chosen(tmp_path):
     with pytest.raises(lmm.DataError, match=r"\(pilot, main\).*name="):
         lmm.read(path)
     assert_frame_equal(lmm.read(path, name="main"), DOSES)
+
+
+def test_a_column_made_by_scale_in_r_is_an_ordinary_column(tmp_path):
+    def attribute(name, value, rest):
+        return f"1026 1 262153 {len(name)} {name} {value} {rest}"
+
+    # data.frame(z = I(matrix(c(-1, 1)))) in R's text serialisation, without the AsIs class.
+    matrix = "526 2 -1 1 " + attribute("dim", "13 2 2 1", "254")
+    rows = attribute("row.names", "13 2 NA -2", "254")
+    frame = attribute("names", "16 1 262153 1 z", attribute("class", "16 1 262153 10 data.frame", rows))
+    (tmp_path / "a.rds").write_text(f"A 2 262144 131840 787 1 {matrix} {frame} ".replace(" ", "\n"))
+    assert lmm.read(tmp_path / "a.rds").to_dict("list") == {"z": [-1, 1]}
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cells = [
+        'office:value-type="string" office:string-value="rt"',
+        'office:value-type="float" office:value="1.5"',
+    ]
+    rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in cells)
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert lmm.read(tmp_path / "a.ods").to_dict("list") == {"rt": [1.5]}

@@ -275,3 +275,9 @@ def test_any_table_comes_back_as_it_was_saved(read, rows, marks, quoting, title)
     table = pd.DataFrame(rows, columns=["label", "score", "count"])
     saved = table.assign(score=table["score"].map(lambda value: str(value).replace(".", marks[1])))
     assert_frame_equal(read(title + saved.to_csv(index=False, sep=marks[0], quoting=quoting)), table)
+
+
+def test_a_block_of_summaries_goes_whole_but_a_lone_abbreviation_stays(read):
+    with pytest.warns(lmm.AnalysisWarning, match=r"\(M, SD, Max\) were left out"):
+        assert_frame_equal(read(CLEAN + ",M,835.56\n,SD,537.8\n,Max,1630.25\n"), EXPECTED)
+    assert len(read("sex,y\nF,1\nF,3\nF,2\nM,2\n")) == 4
