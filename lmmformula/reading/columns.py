@@ -9,25 +9,12 @@ import pyarrow.compute as pc
 
 from ..errors import list_some, warn
 from .cells import as_floats, blank, holds_any, is_within, map_distinct, to_arrow
-from .numerals import narrow_digits
+from .numerals import is_number, narrow_digits
 
+# What stands for a missing value among numbers, in lower case.
 MISSING_MARKS = frozenset(
-    {
-        "",
-        ".",
-        "-",
-        "na",
-        "n/a",
-        "[n/a]",
-        "nan",
-        "none",
-        "null",
-        "undefined",
-        "<na>",
-        "#n/a",
-        "#null!",
-        "#div/0!",
-    }
+    {"", ".", "?", "-", "--", "[]", "na", "n.a.", "n/a", "[n/a]", "<na>", "nan", "none", "null", "missing"}
+    | {"undefined", "#n/a", "#null!", "#div/0!"}
 )
 _TRUTH = frozenset({"TRUE", "True", "true", "FALSE", "False", "false"})
 _MAX_CONDITIONS = 10
@@ -41,7 +28,7 @@ def is_missing_mark(cell: str) -> bool:
 
 def tidy_cell(cell: str) -> str:
     """Give one spelling to text that looks the same: no outer spaces, and accents composed."""
-    return unicodedata.normalize("NFC", cell).strip()
+    return unicodedata.normalize("NFC", cell).strip().strip("\u200b\ufeff")
 
 
 def tidy(column: pd.Series) -> pd.Series:
@@ -67,7 +54,7 @@ def infer_types(
 ) -> pd.DataFrame:
     """Convert the named columns of text. None and its like are missing among numbers, not among labels."""
     table = table.copy(deep=False)
-    with_na: dict[str, pa.ChunkedArray] = {}
+    with_na, with_none = [], []
     numbers_have_na = False
     for name in names:
         cells = to_arrow(table[name])
@@ -75,27 +62,46 @@ def infer_types(
             cells = blank(cells, [str(mark) for mark in missing])
         values = _convert(cells)
         table[name] = pd.array(cells, dtype="str") if values is None else values
-        if missing is None and _has_na(cells):
-            if values is not None:
-                numbers_have_na = True
-            else:
-                with_na[name] = cells
-    if with_na:
-        where = f"{source}: 'NA' among the labels of {list_some(repr(name) for name in with_na)}"
-        if numbers_have_na:
-            for name, cells in with_na.items():
-                table[name] = pd.array(blank(cells, ["NA"]), dtype="str")
-            warn(
-                f"{where} is read as missing, as among the numbers. "
-                "lmm.read(path, missing=[]) keeps it as a label."
-            )
-        else:
-            warn(f"{where} is read as a label. lmm.read(path, missing=['NA']) reads it as missing.")
+        if values is None:
+            if _has(cells, "NA") and not any(map(is_number, table[name].dropna().unique())):
+                with_na.append(name)
+            continue
+        numbers_have_na = numbers_have_na or _has(cells, "NA")
+        # Programs write None for no answer, but people write none for a condition, as in none, 2, 4.
+        if _has(cells, "none") and values.nunique() <= _MAX_CONDITIONS and not holds_any(cells, "."):
+            with_none.append(name)
+            if missing is not None:
+                levels = ["none", *(f"{value:.0f}" for value in sorted(values.dropna().unique()))]
+                codes = values.rank(method="dense").fillna(-1).mask(pd.array(cells, dtype="str") == "none", 0)
+                table[name] = pd.Categorical.from_codes(codes.astype(int), levels)
+    na_is_missing = numbers_have_na and missing is None
+    for name in with_na:
+        table[name] = table[name].mask(table[name] == "NA") if na_is_missing else _as_factor(table[name])
+    if missing is None:
+        _warn_of_mark(source, "NA", with_na, is_missing=na_is_missing)
+        _warn_of_mark(source, "none", with_none, is_missing=True)
     return table
 
 
-def _has_na(cells: pa.ChunkedArray) -> bool:
-    return holds_any(cells, "N") and bool(pc.any(pc.equal(cells, "NA")).as_py())
+def _as_factor(labels: pd.Series) -> pd.Series:
+    """Make a factor, whose levels a formula takes as they are, where it would drop the text NA."""
+    levels = sorted(labels.dropna().unique(), key=str.casefold)
+    if len({level.casefold() for level in levels}) < len(levels):
+        return labels  # as text, levels that differ only by case are refused
+    return labels.astype(pd.CategoricalDtype(levels))
+
+
+def _warn_of_mark(source: str, mark: str, names: list[str], *, is_missing: bool) -> None:
+    if names:
+        meaning, other, option = ("missing", "a level", []) if is_missing else ("a level", "missing", [mark])
+        warn(
+            f"{source}: '{mark}' in {list_some(map(repr, names))} is read as {meaning}. "
+            f"If it is {other}, use lmm.read(path, missing={option})."
+        )
+
+
+def _has(cells: pa.ChunkedArray, mark: str) -> bool:
+    return holds_any(cells, mark[0]) and bool(pc.any(pc.equal(cells, mark)).as_py())
 
 
 def _convert(cells: pa.ChunkedArray) -> pd.Series | None:
@@ -118,9 +124,6 @@ def _convert(cells: pa.ChunkedArray) -> pd.Series | None:
     if 0 < others <= len(_TRUTH) and _TRUTH.issuperset(set(distinct.to_pylist()).difference(marks)):
         truth = pc.starts_with(cells, "t", ignore_case=True).to_pandas()
         return truth.astype("boolean" if cells.null_count else bool)
-    # Programs write None for no answer, but people write none for a condition, as in none, 2, 4.
-    if "none" in marks and others <= _MAX_CONDITIONS:
-        return None
     return _convert_numbers(cells)
 
 

@@ -178,12 +178,16 @@ def test_words_for_nothing_are_labels_among_labels_and_missing_among_numbers(rea
 
 
 def test_none_beside_a_few_counts_may_be_a_condition(read):
-    assert read("load,rt\n" + "none,1.5\n2,2.5\n4,3.5\n" * 3)["load"].tolist() == ["none", "2", "4"] * 3
+    content = "load,rt\n12,1.5\nnone,2.5\n4,3.5\n,4.5\n"
+    with pytest.warns(lmm.AnalysisWarning, match="'none' in 'load' is read as missing"):
+        np.testing.assert_array_equal(read(content)["load"], [12, np.nan, 4, np.nan])
+    load = read(content, missing=[])["load"]
+    assert (load.cat.categories.tolist(), load.cat.codes.tolist()) == (["none", "4", "12"], [2, 0, 1, -1])
 
 
 def test_na_among_labels_is_never_settled_silently_unless_quotes_settle_it(read):
     assert read('"affect","y"\n"PA",1\nNA,2\n')["affect"].isna().tolist() == [False, True]
-    with pytest.warns(lmm.AnalysisWarning, match="read as a label"):
+    with pytest.warns(lmm.AnalysisWarning, match="read as a level"):
         assert read("affect,y\nPA,1\nNA,2\n")["affect"].tolist() == ["PA", "NA"]
     content = "affect,y\nPA,NA\nNA,2\n"
     with pytest.warns(lmm.AnalysisWarning, match="read as missing"):
@@ -192,9 +196,9 @@ def test_na_among_labels_is_never_settled_silently_unless_quotes_settle_it(read)
 
 
 def test_quotes_tell_the_level_na_from_a_missing_label(read):
-    with pytest.warns(lmm.AnalysisWarning, match="read as a label"):
+    with pytest.warns(lmm.AnalysisWarning, match="read as a level"):
         table = read('"affect","y"\n"PA",NA\n"NA",2\nNA,3\n')
-    assert table["affect"].fillna("missing").tolist() == ["PA", "NA", "missing"]
+    assert table["affect"].cat.codes.tolist() == [1, 0, -1]
 
 
 def test_declared_codes_are_missing_however_they_are_spelt(read):
