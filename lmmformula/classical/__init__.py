@@ -1,0 +1,1 @@
+"""t-tests, correlations, counts, ANOVA and regression, by quadrature and closed forms."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+VISIBLE_ERROR = 5e-4  # a smaller numerical error would print as 0.0%
 # Jeffreys's grades, with the labels of Lee and Wagenmakers (2013), by their lower limits.
 GRADES = ((1, "anecdotal"), (3, "moderate"), (10, "strong"), (30, "very strong"), (100, "extreme"))
 
@@ -36,7 +37,12 @@ def format_bayes_factor(log_value: float) -> str:
         return format_number(value, max(0, 2 - rounded_power))
     exponent = math.floor(power)
     mantissa, carry = f"{10 ** (power - exponent):.2e}".split("e")
-    return f"{mantissa} × 10{str(exponent + int(carry)).translate(_SUPERSCRIPTS)}"
+    return f"{mantissa} × {format_power_of_ten(exponent + int(carry))}"
+
+
+def format_power_of_ten(exponent: int) -> str:
+    """Write '10⁻⁶' as plain text, which needs no markup in a terminal or a figure."""
+    return f"10{str(exponent).translate(_SUPERSCRIPTS)}" if exponent else "1"
 
 
 def grade_evidence(log_value: float) -> str:

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 # For each alternative, its relation to the null value and its subscript in JASP's notation.
 ALTERNATIVES = {"two-sided": ("≠", "₁"), "greater": (">", "₊"), "less": ("<", "₋")}
-_VISIBLE_ERROR = 5e-4
 
 
 @dataclass(frozen=True)
@@ -251,7 +250,7 @@ class BayesFactor:
 
     @property
     def _error(self) -> str:
-        return f" (±{self.log_bf10_se:.1%})" if self.log_bf10_se >= _VISIBLE_ERROR else ""
+        return f" (±{self.log_bf10_se:.1%})" if self.log_bf10_se >= apa.VISIBLE_ERROR else ""
 
     @property
     def _full_prior(self) -> str:

@@ -1,0 +1,42 @@
+"""Post-hoc t-tests of a factor's levels, with Westfall's correction of the prior odds.
+
+References
+----------
+Westfall, Johnson and Utts (1997), Biometrika 84, 419-427.
+"""
+
+import math
+from itertools import combinations
+from typing import Any
+
+import pandas as pd
+
+from ..errors import DataError
+from ..evidence.bayes_factor import exponentiate
+from .long_samples import compare_levels
+from .ttests import check_settings, weigh_samples
+
+
+def compare_pairs(cells: pd.DataFrame, prior: float | str) -> list[dict[str, Any]]:
+    """Test each pair of levels of `group` on `value`, person by person if there is an `id`."""
+    settings = check_settings("two-sided", prior, None)
+    levels = cells["group"].cat.remove_unused_categories().cat.categories
+    # With this probability for each pair, all the levels are equal with probability one half.
+    null = 0.5 ** (2 / len(levels))
+    prior_odds = (1 - null) / null
+    rows = []
+    for first, second in combinations(levels, 2):
+        pair = cells.assign(group=cells["group"].cat.set_categories([first, second])).dropna()
+        is_paired = "id" in pair and pair["id"].duplicated().any()
+        try:
+            result = weigh_samples(compare_levels(pair, [], outcome="", paired=is_paired), 0, True, settings)
+        except DataError as error:
+            raise DataError(f"'{first}' and '{second}' cannot be compared: {error}") from None
+        rows.append(
+            {"first": first, "second": second, "paired": bool(is_paired)}
+            | {name: result.statistics[name] for name in ("t", "df")}
+            | {"log_bf10": result.log_bf10, "bf10": result.bf10, "prior_odds": prior_odds}
+            | {"posterior_odds": exponentiate(result.log_bf10 + math.log(prior_odds))}
+            | dict(zip(("median", "lower", "upper"), (result.median, *result.interval), strict=True))
+        )
+    return rows

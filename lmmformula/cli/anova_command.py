@@ -1,0 +1,51 @@
+"""`lmmformula anova`."""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .output import show
+
+
+def run(
+    data: options.Data,
+    formula: Annotated[str, typer.Argument(help='Such as "rt ~ a * b + (a + b | id)".')],
+    prior: Annotated[float, typer.Option(help="The Cauchy scale for factors.")] = 0.5,
+    group_prior: Annotated[float, typer.Option(help="The Cauchy scale for group terms.")] = 1,
+    covariate: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A predictor that is not a factor. May be repeated."),
+    ] = None,
+    covariate_prior: Annotated[
+        float, typer.Option(help="The Cauchy scale for covariates.", show_default="0.354")
+    ] = 2**0.5 / 4,
+    pairs: Annotated[
+        str | None, typer.Option(metavar="FACTOR", help="Add post-hoc tests of its levels.")
+    ] = None,
+    cells: options.Cells = None,
+    within: options.Within = None,
+    exclude: options.Exclude = None,
+    read: options.Read = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bayesian ANOVA or ANCOVA: between, within or mixed.
+
+    \b
+    Examples:
+      lmmformula anova study.sav "intrusions ~ condition" --pairs condition
+      lmmformula anova long.csv "rt ~ a * b + (a + b | id)"
+      lmmformula anova wide.csv "score ~ time + (1 | id)" --within time --cell pre --cell post
+    """
+    from ..classical.variance_analysis import anova
+
+    result = anova(
+        formula,
+        options.reshape(options.load(data, read), formula, cells, within),
+        prior=prior,
+        group_prior=group_prior,
+        covariates=covariate or (),
+        covariate_prior=covariate_prior,
+        exclude=options.as_exclusions(exclude),
+    )
+    show(result, as_json=as_json, **({"pairs": result.pairs(pairs)} if pairs else {}))

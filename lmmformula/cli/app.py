@@ -1,0 +1,66 @@
+"""The application, and what becomes of errors and warnings in every subcommand."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..errors import Error
+from . import (
+    anova_command,
+    binomial_command,
+    contingency_command,
+    correlation_command,
+    describe_command,
+    regression_command,
+    ttest_command,
+)
+from .output import report_warning
+
+BAD_INPUT = 2
+
+# Plain help: it loads faster, and formulas' brackets are not taken for markup.
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+app.command("ttest")(ttest_command.run)
+app.command("correlation")(correlation_command.run)
+app.command("anova")(anova_command.run)
+app.command("regression")(regression_command.run)
+app.command("binomial")(binomial_command.run)
+app.command("contingency")(contingency_command.run)
+app.command("describe")(describe_command.run)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"lmmformula {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Bayesian mixed models and Bayes factors for psychology.
+
+    \b
+    Examples:
+      lmmformula ttest sleep.csv "extra ~ group" --paired ID
+      lmmformula anova stroop.csv "rt ~ congruency * posture + (congruency + posture | id)"
+    """
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line and exit: with status 2, and no traceback, for bad input."""
+    with warnings.catch_warnings():
+        warnings.showwarning = report_warning
+        try:
+            app(arguments, prog_name="lmmformula")
+        except (Error, OSError) as error:
+            typer.echo(f"Error: {error}", err=True)
+            raise SystemExit(BAD_INPUT) from None

@@ -1,0 +1,43 @@
+"""`lmmformula correlation`."""
+
+from typing import Annotated
+
+import typer
+
+from . import options
+from .output import show
+
+
+def run(
+    data: options.Data,
+    columns: Annotated[
+        list[str] | None,
+        typer.Argument(help="Two columns, or more for a matrix; without any, all numeric ones."),
+    ] = None,
+    method: Annotated[str, typer.Option(help="pearson or kendall.")] = "pearson",
+    prior: Annotated[float, typer.Option(help="The stretched beta prior's width.")] = 1,
+    alternative: options.Alternative = "two-sided",
+    exclude: options.Exclude = None,
+    read: options.Read = None,
+    as_json: options.Json = False,
+) -> None:
+    """Bayesian correlation test, or a matrix of them.
+
+    \b
+    Examples:
+      lmmformula correlation survey.csv anxiety sleep --alternative less
+      lmmformula correlation survey.csv --method kendall
+    """
+    from ..classical.correlations import correlation
+
+    table = options.load(data, read)
+    variables = [table] if not columns else columns if len(columns) <= 2 else [columns]
+    result = correlation(
+        *variables,
+        data=table if columns else None,
+        method=method,
+        prior=prior,
+        alternative=alternative,
+        exclude=options.as_exclusions(exclude),
+    )
+    show(result, as_json=as_json)

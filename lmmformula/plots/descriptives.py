@@ -1,0 +1,75 @@
+"""The figure of condition means with their intervals."""
+
+import math
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..errors import Error
+from .style import MARKERS, PALETTE, new_figure
+
+if TYPE_CHECKING:
+    from ..classical.descriptives import Descriptives
+
+_MOST_PANELS = 36
+
+
+def plot_means(descriptives: "Descriptives") -> Figure:
+    """Draw the first factor along the axis, the second as lines, and any others as panels."""
+    table, factors = descriptives.table, descriptives.factors
+    panels = list(table.groupby(level=list(factors[2:]), observed=True)) if factors[2:] else [((), table)]
+    if len(panels) > _MOST_PANELS:
+        raise Error(f"these factors need {len(panels)} panels, and a figure holds {_MOST_PANELS}. Use fewer.")
+    columns = min(len(panels), 3)
+    rows = math.ceil(len(panels) / columns)
+    size = (2.4 + 2.6 * columns, 0.8 + 2.8 * rows)
+    with new_figure(rows, columns, size=size, sharey=True, squeeze=False) as (figure, grid):
+        lines: dict[str, Any] = {}
+        for axes, (levels, cells) in zip(grid.flat, panels, strict=False):
+            lines |= _draw_panel(axes, cells, descriptives)
+            axes.set_title(
+                ", ".join(f"{name} = {level}" for name, level in zip(factors[2:], levels, strict=True))
+            )
+        for axes in grid.flat[len(panels) :]:
+            axes.set_axis_off()
+        for axes in grid[:, 0]:
+            axes.set_ylabel(descriptives.response)
+        if len(factors) > 1:
+            figure.legend(list(lines.values()), list(lines), title=factors[1], loc="outside right center")
+        figure.suptitle(f"Means with {descriptives.interval_name}", fontsize=9)
+    return figure
+
+
+def _draw_panel(axes: Axes, cells: pd.DataFrame, descriptives: "Descriptives") -> dict[str, Any]:
+    factors = descriptives.factors
+    along, series = (_levels(descriptives.table, position) for position in (0, 1))
+    lines = {}
+    styles = zip(range(len(series)), series, cycle(PALETTE), cycle(MARKERS))
+    for position, level, colour, marker in styles:
+        chosen = cells[cells.index.get_level_values(1) == level] if len(factors) > 1 else cells
+        x = along.get_indexer(chosen.index.get_level_values(0)) if factors else np.zeros(1)
+        dodge = (position - (len(series) - 1) / 2) * min(0.08, 0.4 / len(series))
+        spread = chosen["upper"] - chosen["mean"]
+        lines[str(level)] = axes.errorbar(
+            x + dodge, chosen["mean"], spread, color=colour, marker=marker, capsize=3
+        )
+    if factors:
+        is_crowded = sum(len(str(level)) + 2 for level in along) > 36
+        slant: dict[str, Any] = (
+            {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+        )
+        axes.set_xticks(range(len(along)), [str(level) for level in along], **slant)
+        axes.set(xlabel=factors[0], xlim=(-0.5, len(along) - 0.5))
+    else:
+        axes.set_xticks([])
+    return lines
+
+
+def _levels(table: pd.DataFrame, position: int) -> pd.Index:
+    if position >= table.index.nlevels:
+        return pd.Index([""])
+    return table.index.get_level_values(position).unique().sort_values()

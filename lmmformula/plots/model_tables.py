@@ -1,0 +1,50 @@
+"""Figures of the inclusion Bayes factors of an ANOVA or a regression."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..evidence.apa import format_bayes_factor
+from .bayes_factors import draw_evidence_axis
+from .style import BLUE, ORANGE, new_figure
+
+if TYPE_CHECKING:
+    from ..classical.model_tables import ModelComparison
+
+
+def plot_inclusion(comparison: "ModelComparison") -> Figure:
+    """Draw a bar for each term, on a log scale about 1."""
+    values = comparison.effects["log_bf10"]
+    with new_figure(size=(6, 1.1 + 0.38 * len(values))) as (figure, axes):
+        places = np.arange(len(values))
+        bars = axes.barh(places, values, height=0.55, color=np.where(values < 0, ORANGE, BLUE))
+        axes.bar_label(bars, [format_bayes_factor(value) for value in values], padding=4, fontsize=9)
+        axes.set_yticks(places, values.index)
+        axes.invert_yaxis()
+        draw_evidence_axis(axes.xaxis, values, margin=0.27)
+        axes.set_xlabel("Inclusion Bayes factor (above 1 favours the term)")
+    return figure
+
+
+def plot_robustness(comparison: "ModelComparison") -> Figure:
+    """Draw a panel for each term, with its inclusion Bayes factor against the prior scale."""
+    count = len(comparison.terms)
+    columns = min(count, 3)
+    rows = math.ceil(count / columns)
+    with new_figure(rows, columns, size=(1 + 2.3 * columns, 0.6 + 2.1 * rows), squeeze=False) as (
+        figure,
+        grid,
+    ):
+        for axes, term in zip(grid.flat, comparison.terms, strict=False):
+            result = comparison.bayes_factor(term)
+            axes.plot(result.robustness.setting, result.robustness.log_bf10, color=BLUE)
+            axes.plot(result.robustness.used, result.log_bf10, "o", color=ORANGE, markeredgecolor="white")
+            axes.set_title(term)
+            draw_evidence_axis(axes.yaxis, result.robustness.log_bf10)
+        for axes in grid.flat[count:]:
+            axes.set_axis_off()
+        figure.supxlabel("Cauchy prior scale (dot: the one used)", fontsize=10)
+        figure.supylabel("Inclusion Bayes factor", fontsize=10)
+    return figure
