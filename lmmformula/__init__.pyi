@@ -19,3 +19,5 @@ from .classical.regressions import regression as regression
 from .classical.regressions import regression_from_stats as regression_from_stats
 from .classical.variance_analysis import anova as anova
 from .classical.wide import from_wide as from_wide
+from .matrices.building import design as design
+from .matrices.designs import Design as Design

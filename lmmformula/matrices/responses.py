@@ -1,0 +1,83 @@
+"""The left of the first formula on one table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..formula import Expression, Formulas
+from ..formula.syntax import split
+from .encoding import Encoder, fitted_levels, refuse_incomplete
+from .frames import Frame
+from .records import Column, Response
+from .values import Factor, Mask, Numbers, crossed, factor_of, to_series
+
+_OUTCOMES = (None, "dec", "cens")  # what was observed, which data for a prediction need not hold
+
+
+@dataclass(frozen=True)
+class Part:
+    """A column of the response (with no term), or one argument of a term after the bar."""
+
+    term: str | None
+    argument: str
+    node: Expression
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether an infinite value is a fault. A bound may be infinite."""
+        return self.term != "trunc" and self.argument != "y2"
+
+    def evaluate(self, frame: Frame) -> Numbers | Factor:
+        """Evaluate the part for every row."""
+        if self.term == "set" or self.argument == "gr":
+            return crossed([frame.labels(node) for node in split(self.node, ":")], "_")
+        return frame.measured(self.node)
+
+
+def parts_of(formulas: Formulas) -> Iterator[Part]:
+    """Visit the response's columns, then the arguments of its terms."""
+    yield from (Part(None, "", node) for node in formulas.response)
+    for term, arguments in formulas.response_terms.items():
+        yield from (Part(term, argument, node) for argument, node in arguments.items())
+
+
+def rows_that_need(part: Part, formulas: Formulas, frame: Frame) -> Mask:
+    """Find the rows that cannot do without this part. A censored trial needs no decision."""
+    terms = formulas.response_terms
+    if "cens" in terms and (part.term == "dec" or part.argument == "y2"):
+        censoring = factor_of(frame.measured(terms["cens"]["x"]))
+        needing = ("none", "0", "false") if part.term == "dec" else ("interval", "2")
+        # brms takes any start of these words.
+        return censoring.by_level(
+            (any(x.startswith(y.lower()) for x in needing) for y in censoring.levels), True
+        )
+    return np.full(len(frame.table), "mi" not in terms or part.term not in (None, "mi"))
+
+
+def encode_response(formulas: Formulas, encoder: Encoder) -> Response:
+    """Evaluate the response and its terms. From new data, take those whose columns are present."""
+    frame = encoder.frame
+    index = frame.table.index[encoder.keep]
+    columns: list[Column] = []
+    terms: dict[str, dict[str, Column]] = {
+        name: {} for name, given in formulas.response_terms.items() if not given
+    }
+    for part in parts_of(formulas):
+        if frame.is_new and not all(
+            name.name in frame.columns for name in frame.columns.names_read(part.node)
+        ):
+            continue
+        value = part.evaluate(frame).take(encoder.keep)
+        if frame.is_new and part.term not in (*_OUTCOMES, "mi"):
+            refuse_incomplete(frame, part.node, value, finite=part.is_finite)
+        if isinstance(value, Factor):
+            used = value.used()
+            levels = frame.remember((part, "levels"), lambda: used.levels)  # noqa: B023
+            value = used if part.term == "set" else fitted_levels(part.node, used, levels)
+        column = Column(part.node.text, to_series(value, index, part.node.text))
+        if part.term is None:
+            columns.append(column)
+        else:
+            terms.setdefault(part.term, {})[part.argument] = column
+    return Response(tuple(columns) if len(columns) == len(formulas.response) else (), terms)

@@ -1,0 +1,111 @@
+"""Single columns and exclusions, for models and the classical tests alike."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, FormulaError, name_rows
+from ..formula import Expression, Name, parse_expression
+from .cleaning import read_labels, refuse_variants
+from .frames import Frame
+from .records import Column
+from .values import Basis, Factor, Mask, Numbers, Value, to_series
+
+type Exclude = Mapping[str, str] | Sequence[str] | str | None
+
+
+def evaluate_column(text: str, table: pd.DataFrame) -> Column:
+    """Evaluate a column's name or an expression. Missing values stay; infinite ones are an error."""
+    frame = Frame(table)
+    node = Name(text) if isinstance(text, str) and text in frame.columns else parse_expression(text)
+    frame.columns.read_by([node])
+    value = frame.measured(node)
+    refuse_undefined(frame, node, value, np.ones(len(table), dtype=bool))
+    return Column(text, to_series(value.used() if isinstance(value, Factor) else value, table.index, text))
+
+
+def as_factor(series: pd.Series) -> pd.Series:
+    """Read a column as `factor()` does: a categorical of the levels that occur, in R's order."""
+    factor = read_labels(series).used()
+    if factor.is_text:
+        refuse_variants(series.name, factor.levels)
+    return to_series(factor, series.index, series.name)
+
+
+def parse_exclusions(exclude: Exclude) -> dict[str, Expression]:
+    """Parse each reason's condition. A condition without a reason is its own."""
+    if exclude is None:
+        return {}
+    conditions = [exclude] if isinstance(exclude, str) else exclude
+    if isinstance(conditions, Mapping):
+        return {str(reason): parse_expression(text) for reason, text in conditions.items()}
+    if not isinstance(conditions, list | tuple):
+        raise FormulaError('exclude maps a reason to a condition, as in {"anticipations": "rt < 0.15"}.')
+    return {str(text): parse_expression(text) for text in conditions}
+
+
+def apply_exclusions(table: pd.DataFrame, exclude: Exclude) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Remove the rows that meet each condition in turn, and count them by reason."""
+    keep, counts = rows_not_excluded(table, parse_exclusions(exclude))
+    return (table if keep.all() else table[keep]), counts
+
+
+def rows_not_excluded(
+    table: pd.DataFrame, conditions: Mapping[str, Expression]
+) -> tuple[Mask, dict[str, int]]:
+    """Apply each condition to the rows that earlier ones left. A missing answer excludes nothing."""
+    keep = np.ones(len(table), dtype=bool)
+    if table.empty:
+        raise DataError("the data have no rows.")
+    counts = {}
+    for reason, condition in conditions.items():
+        columns = table.iloc[:, Frame(table).columns.read_by([condition])]
+        value = Frame(columns[keep], whole=columns).measured(condition)
+        if isinstance(value, Factor) or not np.isin(value.values[~value.missing], (0, 1)).all():
+            raise condition.error(f"the condition for '{reason}' must be true or false, as rt < 0.15 is.")
+        counts[reason] = int((value.values == 1).sum())
+        keep[keep] = value.values != 1
+        if not keep.any():
+            raise DataError(
+                f"excluding '{reason}' ({condition.text}) leaves no rows. A condition names the rows to "
+                "remove, in the data's own units."
+            )
+    return keep, counts
+
+
+def refuse_undefined(
+    frame: Frame, node: Expression, value: Value, rows: Mask, *, finite: bool = True
+) -> None:
+    """Refuse infinite values, and those like log(-1) that would otherwise pass for missing."""
+    index = frame.table.index
+    if isinstance(value, Factor):
+        is_infinite = np.zeros_like(rows)
+    elif isinstance(value, Basis):
+        is_infinite = ~np.isfinite(value.rows).all(axis=1)[value.codes] & ~value.missing
+    else:
+        is_infinite = np.isinf(value.values)
+    if finite and (is_infinite & rows).any():
+        where = name_rows(index, is_infinite & rows)
+        raise DataError(f"'{node.text}' is infinite in {where}. Correct or exclude those rows.")
+    is_undefined = value.missing & rows
+    if isinstance(node, Name) or not is_undefined.any() or _makes_missing(node):
+        return
+    for name in frame.columns.names_read(node):
+        is_undefined &= ~_missing_in(frame, name)
+    if is_undefined.any():
+        raise DataError(
+            f"'{node.text}' is undefined in {name_rows(index, is_undefined)}, where no value is missing. "
+            "Change the formula, or correct or exclude those rows."
+        )
+
+
+def _makes_missing(node: Expression) -> bool:
+    return any(str(inner) == "NA" for inner in node.walk() if not inner.children)
+
+
+def _missing_in(frame: Frame, name: Name) -> Mask:
+    value: Numbers | Factor = (
+        frame.single(name) if frame.holds_numbers(name) else frame.labels(name, checked=False)
+    )
+    return value.missing
