@@ -82,8 +82,8 @@ class Name(Expression):
 class Literal(Expression):
     """A number, a truth value or a text. `NA` is NaN."""
 
-    value: float | bool | str
-    spelling: str = field(init=False, repr=False)  # tells TRUE from 1
+    value: float | bool | str = field(compare=False)
+    spelling: str = field(init=False, repr=False)  # tells TRUE from 1, and makes NA equal itself
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "spelling", _spell(self.value))

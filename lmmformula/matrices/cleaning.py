@@ -44,11 +44,13 @@ def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
         return factor.with_levels([level for level in factor.levels if level])
     if not _holds_text(column):
         codes, values = pd.factorize(column, sort=True)
-        return Factor(codes, ()).renamed([level_name(value) for value in values])
+        distinct = values.to_numpy() if types.is_float_dtype(column) else values
+        return Factor(codes, ()).renamed([level_name(value) for value in distinct])
     factor = _read_text(column)
     rest = [level for level in factor.levels if level.casefold() not in _MISSING_AMONG_NUMBERS]
     if not (rest and (all(map(_NUMBER.fullmatch, rest)) or _are_truth_values(rest))):
-        are_keys = all(len(level) == 1 for level in rest)
+        # "z" and "." are the keys of a two-choice task, but "m", "f" and "." have a missing value.
+        are_keys = all(len(level) == 1 for level in rest) and (len(rest) < 2 or not "".join(rest).isalnum())
         marks = _MISSING if are_keys else _MISSING | _MISSING_UNLESS_KEYS
         rest = [level for level in factor.levels if level not in marks]
     elif not _are_truth_values(rest) and (len(rest) < len(factor.levels) or not _is_all_text(column)):

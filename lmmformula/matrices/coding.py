@@ -33,7 +33,7 @@ class Block:
     term: Term  # empty for the intercept
     variables: Term
     indicators: frozenset[Expression] = frozenset()  # factors with a column for each level
-    centred: frozenset[Expression] = frozenset()
+    centred: frozenset[Expression] = frozenset()  # numbers less their mean, factors with equal priors
     weight: float = 1.0
 
 
@@ -73,7 +73,7 @@ def equal_prior_blocks(terms: Terms, values: Values) -> list[Block]:
     """Lay out an intercept and the same terms with contrasts only, spanning what R's columns span.
 
     A factor's indicators are split into their mean and their contrasts, and each piece goes to the first
-    term that holds it. So `0 + a:b` gets one column fewer than it has cells. A number is centred unless
+    term that holds it. So `0 + a:b` gets one column fewer than it has cells. A variable is centred unless
     that would change the model, as it would in `x:a` without `a`.
     """
     pieces = {frozenset[Expression](): Block((), ())}
@@ -87,9 +87,9 @@ def equal_prior_blocks(terms: Terms, values: Values) -> list[Block]:
     blocks = []
     for piece, block in pieces.items():
         centred, margins = set(), [piece]
-        for variable in block.variables:
+        for variable in sorted(block.variables, key=lambda v: not isinstance(values[v], Factor)):
             smaller = [margin - {variable} for margin in margins]
-            if not isinstance(values[variable], Factor) and all(margin in pieces for margin in smaller):
+            if all(margin in pieces for margin in smaller):
                 centred.add(variable)
                 margins += smaller
         blocks.append(replace(block, centred=frozenset(centred)))
@@ -126,8 +126,11 @@ def build_matrix(
     for block, width in zip(blocks, widths, strict=True):
         product, parts = np.full((len(examples), 1), block.weight), [""]
         for variable in block.variables:
-            columns, suffixes = _columns(cells[variable], variable in block.indicators)
-            if means and variable in block.centred:
+            value = cells[variable]
+            if isinstance(value, Factor) and variable in block.centred:
+                value = replace(value, contrast=("equal_prior", None))
+            columns, suffixes = _columns(value, variable in block.indicators)
+            if means and variable in means and variable in block.centred:
                 columns = columns - means[variable]
             with np.errstate(over="ignore", invalid="ignore"):
                 product = (columns[:, :, None] * product[:, None, :]).reshape(len(examples), -1)

@@ -1,7 +1,7 @@
 """A model's matrices with all that is needed to encode new data in the same way."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, list_some
-from ..formula import Call, Expression, Formulas, Name, parse_expression
+from ..formula import Call, Expression, Formulas, Name, names_in, parse_expression
 from ..formula.syntax import split, unbracket
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .coding import build_matrix, equal_prior_blocks, mean_of
@@ -174,10 +174,7 @@ class Design:
         if newdata is not None:
             for node in (*terms.variables, *terms.offsets):
                 refuse_incomplete(encoder.frame, node, encoder.frame.value(node))
-        values = {
-            node: replace(value, contrast=("equal_prior", None)) if isinstance(value, Factor) else value
-            for node, value in encoder.values(terms).items()
-        }
+        values = encoder.values(terms)
         return encoder.predictor(
             terms, build_matrix(equal_prior_blocks(terms, values), values, encoder.rows, means)
         )
@@ -208,16 +205,19 @@ class Design:
             assert isinstance(column, Numbers)
             if column.logical:
                 return tuple(np.unique(column.values[~column.missing]).astype(bool).tolist())
-            if not _is_read_as_labels(name, variable):
+            calls = [x for x in variable.walk() if isinstance(x, Call) and x.function in LABEL_FUNCTIONS]
+            if not calls:
                 return None
-            return tuple(int(x) if x.is_integer() else x for x in np.unique(column.values).tolist() if x == x)
+            numbers = np.unique(column.values[~column.missing]).tolist()
+            # The levels of factor(size / 2) stand for the column's values, but not those of factor(size > 4).
+            if not any(name in call.arguments or self._is_one_to_one(call, name, numbers) for call in calls):
+                return None
+            return tuple(int(x) if x.is_integer() else x for x in numbers)
         return frame.labels(name, checked=False).take(keep).used().levels
 
-
-def _is_read_as_labels(name: Name, variable: Expression) -> bool:
-    """Tell `factor(size)`, whose levels are the column's values, from `cut(size, 3)`."""
-    calls = (node for node in variable.walk() if isinstance(node, Call))
-    return any(call.function in LABEL_FUNCTIONS and name in call.arguments for call in calls)
+    def _is_one_to_one(self, call: Call, name: Name, numbers: list[float]) -> bool:
+        levels = self.encoder.frame.labels(call).take(self.encoder.keep).used().levels
+        return names_in(call) == (name.name,) and len(levels) == len(numbers)
 
 
 def _expanded(matrix: Matrix, names: tuple[str, ...], index: pd.Index) -> pd.DataFrame:

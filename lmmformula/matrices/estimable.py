@@ -34,7 +34,7 @@ def check_estimable(design: Design) -> None:
 
 def _faults(encoder: Encoder, terms: Terms) -> Iterator[str]:
     coded = encoder.code(terms)
-    if redundant := _redundant(coded.matrix.values):
+    if redundant := _redundant(coded):
         yield _explain(encoder, terms, coded, *next(iter(redundant.items())))
     for bar in terms.bars:
         levels = encoder.group(bar.group).levels
@@ -62,18 +62,19 @@ def _constant_slopes(encoder: Encoder, effects: Terms) -> list[Term]:
     ]
 
 
-def _redundant(values: Floats) -> dict[int, list[int]]:
+def _redundant(coded: Coded) -> dict[int, list[int]]:
     """Map each column that earlier columns determine to those columns."""
+    values = coded.matrix.values
     if values.size == 0:
         return {}
     is_constant = _is_constant(values)
-    intercepts = np.flatnonzero(is_constant & (values[0] != 0))[:1].tolist()
+    intercepts = np.flatnonzero(is_constant & (values[0] != 0))[:1].tolist() or _stand_in_for_intercept(coded)
     # Centring keeps a predictor far from zero, such as a date, from passing for the intercept.
     means = values.mean(axis=0) if intercepts else np.zeros(values.shape[1])
     sizes = np.maximum(values.max(axis=0) - means, means - values.min(axis=0))
     is_idle = is_constant if intercepts else sizes == 0
     redundant: dict[int, list[int]] = {int(i): [] for i in np.flatnonzero(is_idle) if i not in intercepts}
-    columns = np.flatnonzero(~is_idle)
+    columns = np.setdiff1d(np.flatnonzero(~is_idle), intercepts).astype(np.intp)
     triangle = np.empty((0, len(columns)))
     for start in range(0, len(values), _CHUNK_ROWS):
         chunk = (values[start : start + _CHUNK_ROWS, columns] - means[columns]) / sizes[columns]
@@ -95,6 +96,15 @@ def _redundant(values: Floats) -> dict[int, list[int]]:
                 weights = np.linalg.lstsq(triangle[:, independent], column)[0]
                 redundant[int(columns[i])] = columns[independent][np.abs(weights) > 1e-5].tolist()
     return dict(sorted(redundant.items()))
+
+
+def _stand_in_for_intercept(coded: Coded) -> list[int]:
+    """Find indicators that sum to 1, and give one that the intercept could replace."""
+    for columns in coded.terms.values():
+        block = coded.matrix.values[:, columns]
+        if (block.sum(axis=1) == 1).all():
+            return [columns[np.flatnonzero(block.any(axis=0))[0]]]
+    return []
 
 
 def _term_of(terms: Terms, coded: Coded, column: int) -> Term:
@@ -145,12 +155,14 @@ def _repaired(encoder: Encoder, terms: Terms) -> Terms:
     if _works(encoder, terms):
         return terms
     # R's coding alone can repeat a column, as in a:b with an intercept. Then nothing need be lost.
-    for candidate in (replace(terms, intercept=False), _with_margins(terms)):
+    values = encoder.values(terms)
+    has_cells = any(len(x) > 1 and all(isinstance(values.get(v), Factor) for v in x) for x in terms.terms)
+    for candidate in (replace(terms, intercept=terms.intercept and not has_cells), _with_margins(terms)):
         if _works(encoder, candidate) and _rank(encoder, candidate) == _rank(encoder, terms):
             return candidate
     for _ in range(_MOST_REPAIRS):
         coded = encoder.code(terms)
-        if not (redundant := _redundant(coded.matrix.values)):
+        if not (redundant := _redundant(coded)):
             return terms
         faulty = {frozenset(_term_of(terms, coded, column)) for column in redundant}
         terms = replace(terms, terms=tuple(x for x in terms.terms if not any(f <= set(x) for f in faulty)))
@@ -164,12 +176,12 @@ def _with_margins(terms: Terms) -> Terms:
 
 
 def _rank(encoder: Encoder, terms: Terms) -> int:
-    values = encoder.code(terms).matrix.values
-    return values.shape[1] - len(_redundant(values))
+    coded = encoder.code(terms)
+    return len(coded.r_names) - len(_redundant(coded))
 
 
 def _works(encoder: Encoder, terms: Terms) -> bool:
     try:
-        return not _redundant(encoder.code(terms).matrix.values)
+        return not _redundant(encoder.code(terms))
     except Error:
         return False

@@ -16,12 +16,13 @@ from .values import Factor, Floats, Numbers, crossed, level_name
 if TYPE_CHECKING:
     from .frames import Frame
 
+FACTOR_ARGUMENTS = ("x", "levels", "labels", "ordered")
 _MOST_INTERVALS = 1_000
 
 
 def factor(frame: "Frame", call: Call) -> Factor:
     """`factor`, `ordered` and their `as.` forms."""
-    given = call.bind(["x", "levels", "labels", "ordered"])
+    given = call.bind(FACTOR_ARGUMENTS)
     result = frame.labels(given["x"], checked="levels" not in given).used()
     if "levels" in given:
         levels = _names(frame, given["levels"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..formula import Expression, Formulas
+from ..formula import Expression, Formulas, Name
 from ..formula.syntax import split
 from .encoding import Encoder, fitted_levels, refuse_incomplete
 from .frames import Frame
@@ -73,9 +73,10 @@ def encode_response(formulas: Formulas, encoder: Encoder) -> Response:
             refuse_incomplete(frame, part.node, value, finite=part.is_finite)
         if isinstance(value, Factor):
             used = value.used()
-            levels = frame.remember((part, "levels"), lambda: used.levels)  # noqa: B023
+            levels = frame.memory.setdefault((part, "levels"), used.levels)
             value = used if part.term == "set" else fitted_levels(part.node, used, levels)
-        column = Column(part.node.text, to_series(value, index, part.node.text))
+        name = part.node.name if isinstance(part.node, Name) else part.node.text
+        column = Column(part.node.text, to_series(value, index, name))
         if part.term is None:
             columns.append(column)
         else:

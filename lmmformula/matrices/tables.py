@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, name_rows
-from ..formula import Expression, Name, parse_expression
+from ..formula import Call, Expression, Literal, Name, parse_expression
 from .cleaning import read_labels, refuse_variants
+from .factor_functions import FACTOR_ARGUMENTS
 from .frames import Frame
 from .records import Column
 from .values import Basis, Factor, Mask, Numbers, Value, to_series
@@ -101,7 +102,12 @@ def refuse_undefined(
 
 
 def _makes_missing(node: Expression) -> bool:
-    return any(str(inner) == "NA" for inner in node.walk() if not inner.children)
+    """Whether rows are left out on purpose: by `NA`, or by listing only some levels of a factor."""
+    return any(
+        (isinstance(x, Call) and x.function in ("factor", "ordered") and "levels" in x.bind(FACTOR_ARGUMENTS))
+        or (isinstance(x, Literal) and x.spelling == "NA")
+        for x in node.walk()
+    )
 
 
 def _missing_in(frame: Frame, name: Name) -> Mask:

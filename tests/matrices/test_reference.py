@@ -8,6 +8,8 @@ from lmmformula import DataError
 from lmmformula.matrices import build_design, check_estimable
 
 CASES = json.loads((Path(__file__).parent / "formulas.json").read_text(encoding="utf-8"))[1:]
+# From R 4.5's model.matrix on the same table. A column's checksum is its dot product with sin(1:n).
+MORE_CASES = json.loads((Path(__file__).parent / "model_matrices.json").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["input"]["formula"])
@@ -39,3 +41,19 @@ def test_matrices_are_those_of_r_and_groups_those_of_brms(case, table):
             check_estimable(design)
         repaired = build_design(str(refusal.value).splitlines()[-1], table).X
         assert np.linalg.matrix_rank(repaired) == repaired.shape[1] == r["rank"]
+
+
+@pytest.mark.parametrize("case", MORE_CASES, ids=lambda case: case["formula"])
+def test_functions_and_random_term_algebra_give_the_matrix_of_r(case, table):
+    design = build_design(case["formula"], table)
+    X = design.X.to_numpy()
+    assert list(design.X.columns) == case["columns"]
+    np.testing.assert_allclose(np.sin(np.arange(1, case["rows"] + 1)) @ X, case["checksums"], atol=1e-8)
+
+    # One row alone has none of the table's means, knots or levels.
+    alone = design.encode(design.table.iloc[[-1]]).predictors["mu"].matrix
+    np.testing.assert_allclose(alone.values[alone.index], X[[-1]], atol=1e-12)
+
+    recoded = design.equal_prior_matrix().matrix
+    spans = [recoded.values[recoded.index], np.c_[np.ones(len(X)), X]]
+    assert len({np.linalg.matrix_rank(span) for span in (*spans, np.hstack(spans))}) == 1
