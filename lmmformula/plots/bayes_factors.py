@@ -27,7 +27,7 @@ def plot_prior_and_posterior(result: BayesFactor) -> Figure:
         estimate = f"Median and interval\n{result.describe_estimate()}" if result.find_quantiles else ""
         _draw_header(header, result, estimate)
         draw_densities(axes, curves)
-        top = axes.get_ylim()[1]
+        top = _height_to_show(curves)
         if result.find_quantiles:
             lower, upper = result.interval
             spread = [[result.median - lower], [upper - result.median]]
@@ -40,6 +40,15 @@ def plot_prior_and_posterior(result: BayesFactor) -> Figure:
     return figure
 
 
+def _height_to_show(curves: Curves) -> float:
+    """Give the densities' top, short of any spike at the end of a bounded effect's range."""
+    masses = np.cumsum(curves.posterior * np.gradient(curves.effect))
+    middle = np.searchsorted(masses, masses[-1] / 2)
+    at_null = np.interp(curves.null, curves.effect, curves.prior).max()
+    top = min(max(curves.posterior.max(), curves.prior.max()), 4 * curves.posterior[middle])
+    return 1.05 * max(top, at_null)
+
+
 def draw_densities(axes: Axes, curves: Curves) -> None:
     """Draw a prior and a posterior, and mark the null."""
     axes.plot(curves.effect, curves.prior, color=GREY, linestyle="--", label="Prior")
@@ -47,7 +56,9 @@ def draw_densities(axes: Axes, curves: Curves) -> None:
     axes.fill_between(curves.effect, curves.posterior, color=BLUE, alpha=0.12, linewidth=0)
     low, high = curves.null
     if low < high:
-        axes.axvspan(low, high, color=LIGHT_GREY, alpha=0.7, linewidth=0, zorder=0, label="Null interval")
+        axes.axvspan(
+            low, high, ymax=0.88, color=LIGHT_GREY, alpha=0.7, linewidth=0, zorder=0, label="Null interval"
+        )
     else:
         for density, colour in ((curves.prior, GREY), (curves.posterior, BLUE)):
             height = np.interp(low, curves.effect, density)
@@ -63,10 +74,8 @@ def plot_robustness(result: BayesFactor) -> Figure:
         least, most = (apa.format_bayes_factor(pick(curve.log_bf10)) for pick in (np.nanmin, np.nanmax))
         _draw_header(header, result, f"{result.names[0]} over this range\n{least} to {most}")
         axes.plot(curve.setting, curve.log_bf10, color=BLUE)
-        label = f"Prior used ({curve.used:.3g})"
-        axes.plot(curve.used, result.log_bf10, "o", color=ORANGE, markeredgecolor="white", ms=8, label=label)
-        axes.set_xlabel(curve.label)
-        axes.legend(loc="best")
+        axes.plot(curve.used, result.log_bf10, "o", color=ORANGE, markeredgecolor="white", ms=8)
+        axes.set_xlabel(f"{curve.label} (dot: the one used, {curve.used:.3g})")
         _label_evidence(axes, result, curve.log_bf10)
     return figure
 

@@ -41,12 +41,12 @@ def plot_scatter_matrix(matrix: "CorrelationMatrix") -> Figure:
             axes.locator_params(nbins=4)
             test = matrix.tests.get((names[min(row, column)], names[max(row, column)]))
             if row == column:
-                axes.hist(matrix.values[names[row]].dropna(), "sturges", color=LIGHT_GREY, ec=GREY, lw=0.5)
+                _draw_histogram(axes, matrix.values[names[row]].dropna().to_numpy())
                 axes.set_title(names[row], fontweight="bold", fontsize=9)
                 axes.set_yticks([])
             elif test is None:
                 axes.set(xticks=[], yticks=[])
-                axes.text(0.5, 0.5, "not tested", ha="center", color=GREY)
+                axes.text(0.5, 0.5, "not tested", ha="center", color=GREY, transform=axes.transAxes)
             elif row > column:
                 _draw_points(axes, test.pairs[0][1], test.pairs[1][1], size=7)
             else:
@@ -66,8 +66,25 @@ def _caption(result: "Correlation", separator: str) -> str:
     return f"{result.sample}{separator}{result.names[0]} = {format_bayes_factor(result.log_bf10)}"
 
 
+def _draw_histogram(axes: Axes, values: Any) -> None:
+    is_rating = len(values) and np.ptp(values) <= 12 and (values == np.round(values)).all()
+    bins: Any = np.arange(values.min() - 0.5, values.max() + 1) if is_rating else "sturges"
+    axes.hist(values, bins, color=LIGHT_GREY, edgecolor=GREY, linewidth=0.5)
+
+
 def _draw_points(axes: Axes, x: Any, y: Any, size: float) -> None:
-    opacity = float(np.clip(8 / np.sqrt(len(x)), 0.05, 0.8))
-    axes.scatter(x, y, s=size, color=BLUE, alpha=opacity, linewidths=0, rasterized=len(x) > 2000)
+    # Tied points, as ratings give, share one dot whose area shows their number.
+    points, ties = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
+    areas = size * ties / max(1, ties.max() / 12)
+    opacity = float(np.clip(8 / np.sqrt(len(ties)), 0.05, 0.8))
+    axes.scatter(
+        points[:, 0],
+        points[:, 1],
+        s=areas,
+        color=BLUE,
+        alpha=opacity,
+        linewidths=0,
+        rasterized=len(ties) > 2000,
+    )
     line = np.polynomial.Polynomial.fit(x, y, 1)
     axes.plot(*line.linspace(2), color=INK, linewidth=1)

@@ -50,6 +50,9 @@ def _font_families() -> list[str]:
     # Importing the font's package would change the global settings, so only its file is used.
     path = str(metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf"))
     font_manager.fontManager.addfont(path)
+    # It has one weight. Listed as bold too, it spares every bold title a logged warning.
+    bold = font_manager.FontEntry(fname=path, name="IPAexGothic", weight=700, size="scalable")
+    font_manager.fontManager.ttflist.append(bold)
     return ["DejaVu Sans", "IPAexGothic"]
 
 
@@ -90,6 +93,8 @@ def new_figure(
     `size` is in inches. The figure belongs to pyplot, so `pyplot.show()` shows it and
     `pyplot.close(figure)` frees it.
     """
+    # This starts the backend. Started inside the style, a notebook's own setup would be undone with it.
+    pyplot.draw_if_interactive()
     with _styled():
         figure, axes = pyplot.subplots(
             rows, columns, figsize=size, layout="constrained", FigureClass=StyledFigure, **options
