@@ -20,6 +20,7 @@ _PLANS = {
     "both": "hypergeometric sampling, both margins fixed",
 }
 _MOST_WITH_BOTH_MARGINS = 1e7
+_MOST_UNLABELLED_ROWS = 10
 _MARGIN_LABELS = {"all", "total", "totals", "sum", "合計"}
 
 
@@ -146,5 +147,11 @@ def _label_rows(source: Any) -> Any:
         raise DataError(
             f"column '{text[0]}' does not hold counts. If each row is one observation, pass the table as "
             "data= with a formula such as '~ group + answer'."
+        )
+    is_numbered = frame.index.name is None and is_numeric_dtype(frame.index)
+    if frame.index.has_duplicates or (is_numbered and len(frame) > _MOST_UNLABELLED_ROWS):
+        raise DataError(
+            f"these {len(frame):,} rows look like observations, not counts. Pass them as data= with a "
+            "formula such as '~ group + answer' or, if they are counts, give each row its own label."
         )
     return frame

@@ -139,7 +139,7 @@ def correlate_table(
             notes.append(f"Columns that do not hold only numbers were left out: {list_some(left_out)}.")
         return _correlate_all(table, names, notes, test_pair)
     table, notes = open_table(data, exclude)
-    if y is None and not isinstance(x, str):
+    if y is None and np.ndim(x) == 1:
         return _correlate_all(table, [str(name) for name in x], notes, test_pair)
     if y is None and is_formula(x, table):
         simple = read_formula(x, table.columns, groups="For repeated measures, use lmm.fit.")
@@ -157,7 +157,7 @@ def _as_frame(x: Any) -> Any:
         return x
     if np.ndim(x) != 2:
         raise DataError("a correlation needs y as well, or a table with a column for each variable.")
-    return pd.DataFrame(x)
+    return pd.DataFrame(x).infer_objects()
 
 
 def _correlate_all(

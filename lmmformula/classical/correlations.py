@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import DataError, Error, PriorError, did_you_mean
+from ..errors import DataError, Error
 from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
 from .correlation_models import KendallModel, PearsonModel, log_pearson_closed_form
@@ -144,11 +144,8 @@ class _Settings:
 def _check_settings(method: str, prior: float, alternative: str) -> _Settings:
     check_alternative(alternative)
     if method not in METHODS:
-        hint = did_you_mean(str(method), METHODS) or " For ranks, use 'kendall'."
-        raise Error(f"method must be 'pearson' or 'kendall', not {method!r}.{hint}")
-    if as_scale(prior) > _WIDEST_PRIOR:
-        raise PriorError(f"the prior's width must be at most {_WIDEST_PRIOR}; 1 is already uniform.")
-    return _Settings(method, float(prior), alternative)
+        raise Error(f"method must be 'pearson' or 'kendall', not {method!r}. For ranks, use 'kendall'.")
+    return _Settings(method, as_scale(prior, most=_WIDEST_PRIOR), alternative)
 
 
 def _test_statistic(settings: _Settings, r: float, n: float) -> BayesFactor:

@@ -116,14 +116,13 @@ def describe(
     if is_formula(formula, table):
         simple = read_formula(formula, table.columns, groups="Name the people's column in id=.")
         response, factors = simple.response, simple.predictors
+    values = numbers(table, response)
     names = [response, *factors, *([id] if id else [])]
     if len(set(names)) < len(names):
         raise DataError(
             f"the response, the factors and id= must be different columns, not {list_some(names)}."
         )
-    frame, missing = complete_rows(
-        {response: numbers(table, response)} | {x: labels(table, x) for x in names[1:]}
-    )
+    frame, missing = complete_rows({response: values} | {x: labels(table, x) for x in names[1:]})
     return summarise_cells(frame[response], frame[factors], frame[id] if id else None, level, notes + missing)
 
 

@@ -10,7 +10,8 @@ from ..errors import DataError, Error, PriorError, list_some
 from .quadrature import Floats
 
 LARGEST_COUNT = 1e10  # beyond it, rounding in sums of logs would show in the result
-_SCALES = (1e-6, 1e6)
+LARGEST_EFFECT = 1e6
+_NARROWEST = 1e-6
 
 
 def as_numbers(values: Any, name: str) -> Floats:
@@ -106,10 +107,10 @@ def as_finite(value: Any, name: str) -> float:
     return float(value)
 
 
-def as_scale(value: Any, name: str = "prior") -> float:
+def as_scale(value: Any, name: str = "prior", most: float = LARGEST_EFFECT) -> float:
     """Convert a prior's scale, width or concentration."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not _SCALES[0] <= float(value) <= _SCALES[1]:
-        raise PriorError(f"{name} must be a positive number from 1e-6 to 1e6, not {value!r}.")
+    if isinstance(value, bool) or not isinstance(value, Real) or not _NARROWEST <= float(value) <= most:
+        raise PriorError(f"{name} must be a positive number from {_NARROWEST:g} to {most:g}, not {value!r}.")
     return float(value)
 
 

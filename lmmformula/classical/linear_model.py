@@ -23,6 +23,7 @@ from .quadrature import Floats
 type Codes = NDArray[np.intp]
 
 _MOST_COLUMNS = 600
+_MOST_NUMBERS = 10**8  # in the rows of the design
 _NUMBERS_AT_ONCE = 2**17
 
 
@@ -164,10 +165,10 @@ def _choose_blocks(groups: Sequence[GroupColumns], fixed: int, rows: int) -> tup
         columns = sum((local.get(k, g.codes).max() + 1) * g.values.shape[1] for k, g in enumerate(groups))
         options.append((fixed + columns, candidate, local))
     columns, blocks, local = min(options, key=lambda option: option[0])
-    if columns > _MOST_COLUMNS:
+    if columns > (limit := min(_MOST_COLUMNS, _MOST_NUMBERS // rows)):
         raise DataError(
             f"this design needs {columns} columns beyond one block for each person, and the limit is "
-            f"{_MOST_COLUMNS}. Name numeric predictors in covariates=, average over items, or use lmm.fit."
+            f"{limit}. Name numeric predictors in covariates=, average over trials or items, or use lmm.fit."
         )
     return blocks, local
 

@@ -87,6 +87,8 @@ def _from_long(
             f"a t-test compares two levels, but '{predictors[0]}' has {len(levels)}: {list_some(levels)}."
             + remedy * (len(levels) > 2)
         )
+    if all(len(level) == 1 or not level[0].isalpha() for level in levels):  # "1 minus 2" would read as a sum
+        frame["group"] = frame["group"].cat.rename_categories(lambda level: f"{predictors[0]} {level}")
     return compare_levels(frame, notes, outcome=outcome, paired=paired, aggregate=aggregate)
 
 

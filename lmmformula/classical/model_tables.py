@@ -88,15 +88,15 @@ class ModelComparison:
         """A row for each term, with its inclusion Bayes factor over matched models.
 
         That compares the models that hold the term, but no interaction with it, with the same models
-        less the term. The two probabilities are those of the first set.
+        less the term. `p_included` and `p_excluded` are the posterior probabilities of the two sets.
         """
         rows = {}
         for term in self.terms:
             log_bf10, error = self._include(term, self.evidence)
-            holding = self._matched[term][0]
+            holding, lacking = self._matched[term]
             rows[term] = {"log_bf10": log_bf10, "bf10": exponentiate(log_bf10), "log_bf10_se": error}
-            rows[term]["prior_probability"] = len(holding) / len(self.submodels)
-            rows[term]["posterior_probability"] = self._probabilities[holding].sum()
+            rows[term]["p_included"] = self._probabilities[holding].sum()
+            rows[term]["p_excluded"] = self._probabilities[lacking].sum()
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("term")
 
     @property
@@ -184,13 +184,14 @@ class ModelComparison:
 
     def __repr__(self) -> str:
         best = self.models.head(_MODELS_SHOWN)
-        models = _show(best, "BF₁₀", "probability", "P(M | data)")
+        models = _show(best, "BF₁₀", {"probability": "P(M | data)"})
         models.index = pd.Index([" + ".join(terms) or "Null model" for terms in best["terms"]])
         if self.r2 is not None:
             models["R²"] = [apa.format_number(value, 3, bounded=True) for value in best["r2"]]
         kept = f"; all include {' + '.join(self.group_terms)}" if self.group_terms else ""
         shown = f", the best {len(best)} of {len(self.models):,}" if len(best) < len(self.models) else ""
-        effects = _show(self.effects, "BF incl", "posterior_probability", "P(incl | data)").rename_axis(None)
+        titles = {"p_included": "P(incl | data)", "p_excluded": "P(excl | data)"}
+        effects = _show(self.effects, "BF incl", titles).rename_axis(None)
         lines = [f"Bayesian {self.test}: {self.formula}", f"Data: {self.sample}", f"Prior: {self.prior}", ""]
         lines += [f"Models against the null model{shown}{kept}", models.to_string(col_space=9), ""]
         lines += ["Effects, across matched models", effects.to_string(col_space=9)]
@@ -232,9 +233,10 @@ class ModelComparison:
         return Robustness("Cauchy prior scale", _PRIOR_MULTIPLES * self.scale, log_bf10, self.scale)
 
 
-def _show(table: pd.DataFrame, title: str, probability: str, probability_title: str) -> pd.DataFrame:
+def _show(table: pd.DataFrame, title: str, probabilities: Mapping[str, str]) -> pd.DataFrame:
     shown = pd.DataFrame(index=table.index)
-    shown[probability_title] = [apa.format_number(value, 3, bounded=True) for value in table[probability]]
+    for name, heading in probabilities.items():
+        shown[heading] = [apa.format_number(value, 3, bounded=True) for value in table[name]]
     shown[title] = table["log_bf10"].map(apa.format_bayes_factor)
     if table["log_bf10_se"].max() >= apa.VISIBLE_ERROR:
         shown["error"] = table["log_bf10_se"].map("{:.1%}".format)

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import DataError
-from ..evidence.bayes_factor import ALTERNATIVES, Curves, Robustness, Sequential
+from ..evidence.bayes_factor import ALTERNATIVES, Curves, Robustness, Sequential, exponentiate
 from .quadrature import WHOLE_LINE, Anchor, Floats, Integral, Region, integrate
 
 # The closed forms and fixed rules are at least this accurate.
@@ -126,10 +126,11 @@ class EffectModel(ABC):
         x = np.unique(np.concatenate([bulk, np.linspace(first, last, 300), ends]))
         is_allowed = np.any([(start <= x) & (x <= end) for start, end in self.regions], axis=0)
         to_density = np.where(is_allowed, -self.log_slope(x), -np.inf)
-        prior = np.exp(self.log_prior(x) + to_density - self._log_prior_mass(self.regions))
-        posterior = np.exp(self.log_joint(x) + to_density - self.posterior.log_value)
+        prior = exponentiate(self.log_prior(x) + to_density - self._log_prior_mass(self.regions))
+        posterior = exponentiate(self.log_joint(x) + to_density - self.posterior.log_value)
         low, high = self.to_effect(np.array([low, high]))
-        return Curves(self.to_effect(x), prior, posterior, (low, high))
+        is_finite = np.isfinite(prior + posterior)  # a beta's density can be unbounded
+        return Curves(self.to_effect(x)[is_finite], prior[is_finite], posterior[is_finite], (low, high))
 
     def robustness(self) -> Robustness:
         """Repeat the test over a range of priors."""

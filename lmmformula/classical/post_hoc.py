@@ -35,8 +35,8 @@ def compare_pairs(cells: pd.DataFrame, prior: float | str) -> list[dict[str, Any
         rows.append(
             {"first": first, "second": second, "paired": bool(is_paired)}
             | {name: result.statistics[name] for name in ("t", "df")}
-            | {"log_bf10": result.log_bf10, "bf10": result.bf10, "prior_odds": prior_odds}
-            | {"posterior_odds": exponentiate(result.log_bf10 + math.log(prior_odds))}
             | dict(zip(("median", "lower", "upper"), (result.median, *result.interval), strict=True))
+            | {"prior_odds": prior_odds, "log_bf10": result.log_bf10, "bf10": result.bf10}
+            | {"posterior_odds": exponentiate(result.log_bf10 + math.log(prior_odds))}
         )
     return rows

@@ -1,12 +1,12 @@
 """Read the informed priors of the simple tests, which are spelt as in Stan."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..errors import FormulaError, PriorError
 from ..formula import Call, evaluate, parse_expression
+from .inputs import LARGEST_EFFECT
 
 _PARAMETERS = {"student_t": ("df", "location", "scale"), "beta": ("a", "b")}
 _LOCATION_AND_SCALE = ("location", "scale")
@@ -25,6 +25,6 @@ def read_prior(text: str, families: Sequence[str]) -> tuple[str, list[float]]:
             values = [float(evaluate(node, {})) for node in call.bind(names, len(names)).values()]
     except FormulaError as error:
         raise PriorError(f"the prior cannot be used: {error}") from None
-    if not all(map(math.isfinite, values)):
-        raise PriorError(f"the prior '{text}' needs finite numbers.")
+    if not all(abs(value) <= LARGEST_EFFECT for value in values):
+        raise PriorError(f"the prior '{text}' needs numbers within ±{LARGEST_EFFECT:g}.")
     return call.function, values

@@ -11,7 +11,16 @@ import numpy as np
 from ..errors import DataError, Error, PriorError
 from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
-from .inputs import as_counts, as_finite, as_numbers, as_scale, broadcast, refuse_table_options, require
+from .inputs import (
+    LARGEST_EFFECT,
+    as_counts,
+    as_finite,
+    as_numbers,
+    as_scale,
+    broadcast,
+    refuse_table_options,
+    require,
+)
 from .many import run_tests
 from .one_effect import follow_evidence
 from .quadrature import Floats, Region
@@ -137,7 +146,7 @@ def check_settings(alternative: str, prior: float | str, null: Any) -> dict[str,
     check_alternative(alternative)
     if null is not None:
         ends = as_numbers(null, "null")
-        if ends.shape != (2,) or not -math.inf < ends[0] < ends[1] < math.inf:
+        if ends.shape != (2,) or not -LARGEST_EFFECT <= ends[0] < ends[1] <= LARGEST_EFFECT:
             raise Error(
                 f"null must be an interval of effect sizes, such as (-0.1, 0.1), not {null!r}. "
                 "For another point null, use mu=."

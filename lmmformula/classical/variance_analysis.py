@@ -27,6 +27,7 @@ from .ttests import DEFAULT_SCALE as T_SCALE
 from .variance_evidence import VarianceProblem
 
 _MOST_MODELS = 2048
+_WIDEST = 100
 _MANY_LEVELS = 12
 _LARGE_ERROR = 0.02
 
@@ -106,9 +107,9 @@ def anova(
     van den Bergh, Wagenmakers and Aust (2023), Advances in Methods and Practices in
     Psychological Science 6(2).
     """
-    scale, group_scale = as_scale(prior), as_scale(group_prior, "group_prior")
-    covariate_scale = as_scale(covariate_prior, "covariate_prior")
-    covariates = [covariates] if isinstance(covariates, str) else list(covariates)
+    scale, group_scale = as_scale(prior, most=_WIDEST), as_scale(group_prior, "group_prior", _WIDEST)
+    covariate_scale = as_scale(covariate_prior, "covariate_prior", _WIDEST)
+    covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
     table, notes = open_table(data, exclude)
     simple = read_formula(formula, table.columns)
     encoded = encode_terms(simple, _with_factors(table, simple, covariates), _MOST_MODELS)

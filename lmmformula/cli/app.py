@@ -17,7 +17,7 @@ from . import (
     regression_command,
     ttest_command,
 )
-from .output import report_warning
+from .output import report_warning, with_options
 
 BAD_INPUT = 2
 
@@ -62,5 +62,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         try:
             app(arguments, prog_name="lmmformula")
         except (Error, OSError) as error:
-            typer.echo(f"Error: {error}", err=True)
+            typer.echo(f"Error: {with_options(str(error))}", err=True)
             raise SystemExit(BAD_INPUT) from None

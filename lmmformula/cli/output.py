@@ -2,10 +2,20 @@
 
 import io
 import json
+import re
 import sys
 from typing import Any
 
 import typer
+
+_OPTIONS = {
+    "covariates": "--covariate",
+    **{name: f"--{name}" for name in ("aggregate", "paired", "id", "exclude", "mu", "within")},
+    **{
+        name: f"--read {name}="
+        for name in ("encoding", "separator", "decimal", "header", "skip", "fill", "missing", "sheet")
+    },
+}
 
 
 def show(result: Any, *, as_json: bool, **tables: Any) -> None:
@@ -30,4 +40,11 @@ def show(result: Any, *, as_json: bool, **tables: Any) -> None:
 
 def report_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     """Print a warning without the line of code that raised it."""
-    typer.echo(f"Warning: {message}", err=True)
+    typer.echo(f"Warning: {with_options(str(message))}", err=True)
+
+
+def with_options(message: str) -> str:
+    """Say how the Python keywords that a message recommends are spelt on the command line."""
+    keywords = dict.fromkeys(re.findall(r"\b([a-z_]+)=(?!=)", message))
+    spellings = [f"{name}= is {_OPTIONS[name]}" for name in keywords if name in _OPTIONS]
+    return f"{message}\nOn the command line, {', '.join(spellings)}." if spellings else message
