@@ -183,8 +183,10 @@ def test_bad_input_names_its_cause(arguments, options, message):
         lmm.ttest(*arguments, **options)
 
 
-def test_a_test_on_arrays_loads_no_slow_library():
-    script = "import sys, lmmformula as lmm; print(lmm.ttest([1, 2, 4]).text(), *sys.modules)"
+@pytest.mark.parametrize("prior", [1, "normal(0, 1)"])
+def test_a_test_on_arrays_loads_no_slow_library(prior):
+    script = "import sys, lmmformula as lmm; print(lmm.ttest([1, 2, 4], prior={!r}).text(), *sys.modules)"
+    script = script.format(prior)
     output = subprocess.run(
         [sys.executable, "-X", "utf8", "-c", script], capture_output=True, check=True
     ).stdout
