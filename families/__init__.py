@@ -1,0 +1,1 @@
+"""A module a family: its parameters, checks, default scales, density and simulator."""

@@ -1,0 +1,1 @@
+"""Compiled log densities: written once in PyTensor, differentiated, vectorised and cached."""

@@ -1,0 +1,1 @@
+"""What is computed from the draws: the summary, predictions, marginal means and saved fits."""

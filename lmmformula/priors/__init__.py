@@ -1,0 +1,1 @@
+"""Priors in Stan's spelling, their unit-free defaults, and matching by class."""

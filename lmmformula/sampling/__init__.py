@@ -1,0 +1,1 @@
+"""From a program to converged draws: a pilot, nutpie's NUTS, checks, and repair."""

@@ -1,0 +1,34 @@
+"""One of two answers. The second level, or the larger number, is the event."""
+
+import numpy as np
+import pytensor.tensor as pt
+
+from lmmformula.matrices import Design
+
+from . import checks
+from .family import Array, Family, Outcome, probability_parameter
+from .scales import probability
+from .values import Values
+
+
+def read(design: Design) -> Outcome:
+    column = checks.the_response(design, "bernoulli")
+    y, labels = checks.two_levels(column, "the bernoulli family needs")
+    return Outcome(
+        {"y": y}, labels=labels, notes=(f"The event is {column.text}: {labels[1]}, not {labels[0]}.",)
+    )
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+    return {"y": rng.binomial(1, v.mu)}
+
+
+BERNOULLI = Family(
+    name="bernoulli",
+    parameters=(probability_parameter("mu"),),
+    read=read,
+    scales=lambda outcome, links: {"mu": probability(0.5, links["mu"])},
+    logp=lambda v: pt.switch(v.y > 0, v.log("mu"), v.log1m("mu")),
+    simulate=simulate,
+    discrete=True,
+)

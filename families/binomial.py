@@ -1,0 +1,43 @@
+"""Successes out of a known number of trials."""
+
+import numpy as np
+import pytensor.tensor as pt
+
+from lmmformula.kernels.special import Tensor, log_choose
+from lmmformula.matrices import Design
+
+from . import checks
+from .bernoulli import BERNOULLI
+from .family import Array, Family, Outcome
+from .values import Values
+
+
+def read(design: Design) -> Outcome:
+    y, trials = checks.successes_and_trials(design, "binomial")
+    return Outcome(
+        {"y": y, "trials": trials}, encode=lambda new: {"trials": checks.trials_of(new, "binomial")}
+    )
+
+
+def count_logp(v: Values, log_yes: Tensor, log_no: Tensor) -> Tensor:
+    """An answer that was never given adds nothing, even if its probability is zero."""
+    yes = pt.switch(v.y > 0, v.y * log_yes, 0.0)
+    no = pt.switch(v.y < v.trials, (v.trials - v.y) * log_no, 0.0)
+    return log_choose(v.trials, v.y) + yes + no
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+    return {"y": rng.binomial(v.trials.astype(int), v.mu)}
+
+
+BINOMIAL = Family(
+    name="binomial",
+    parameters=BERNOULLI.parameters,
+    terms=("trials",),
+    read=read,
+    scales=BERNOULLI.scales,
+    logp=lambda v: count_logp(v, v.log("mu"), v.log1m("mu")),
+    simulate=simulate,
+    mean=lambda v: v.trials * v.mu,
+    discrete=True,
+)

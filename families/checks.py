@@ -1,0 +1,112 @@
+"""Checks of a response against a family's support. Each error names the rows and a remedy."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lmmformula.errors import DataError, list_some, name_rows
+from lmmformula.matrices import Design
+from lmmformula.matrices.records import Column, Response
+
+from .family import Array
+
+
+def the_response(design: Design, family: str) -> Column:
+    if len(design.outcome.columns) != 1:
+        raise design.formulas.left.error(f"the {family} family takes one response column, not cbind().")
+    return design.outcome.columns[0]
+
+
+def required_term(response: Response, term: str, example: str) -> Column:
+    """The argument of a response term that the family cannot do without."""
+    if "x" not in response.terms.get(term, {}):
+        raise DataError(f"this family needs {term}() and its column in the data, as in '{example}'.")
+    return response.terms[term]["x"]
+
+
+def is_labelled(column: Column) -> bool:
+    return isinstance(column.values.dtype, pd.CategoricalDtype)
+
+
+def numbers(column: Column, family: str) -> Array:
+    if is_labelled(column):
+        raise DataError(
+            f"the {family} family needs numbers in '{column.text}', but it holds the labels "
+            f"{list_some(column.values.cat.categories)}. For labels, use the bernoulli, cumulative or "
+            "categorical family."
+        )
+    return column.values.to_numpy(dtype=float, na_value=np.nan)
+
+
+def refuse_rows(column: Column, is_bad: Array, needs: str, fault: str, remedy: str) -> None:
+    if is_bad.any():
+        where = name_rows(column.values.index, is_bad)
+        raise DataError(f"{needs}, but '{column.text}' {fault} in {where}. {remedy}")
+
+
+def varying(column: Column, family: str) -> Array:
+    """Numbers that are not all the same, which would leave no spread to estimate."""
+    y = numbers(column, family)
+    if np.nanmin(y) == np.nanmax(y):
+        raise DataError(f"'{column.text}' is {np.nanmin(y):g} in every row, so there is nothing to model.")
+    return y
+
+
+def above_zero(column: Column, family: str) -> Array:
+    y = varying(column, family)
+    remedy = f"If those are missed trials, drop them with exclude={{'missed': '{column.text} <= 0'}}."
+    refuse_rows(column, y <= 0, f"the {family} family needs positive values", "is 0 or less", remedy)
+    return y
+
+
+def counts(column: Column, family: str) -> Array:
+    y = numbers(column, family)
+    whole = np.round(y)
+    # Counts that were computed, as proportion * n is, may be off by rounding.
+    is_bad = (y < 0) | (np.abs(y - whole) > 1e-9 * np.maximum(whole, 1))
+    remedy = "Give whole counts, not rates or proportions, or choose a continuous family."
+    refuse_rows(column, is_bad, f"the {family} family needs counts", "is negative or fractional", remedy)
+    return whole
+
+
+def successes_and_trials(design: Design, family: str) -> tuple[Array, Array]:
+    """Read `k | trials(n)` or `cbind(k, n - k)`."""
+    response = design.outcome
+    if len(response.columns) == 2 and "trials" not in response.terms:
+        successes, failures = (counts(column, family) for column in response.columns)
+        return successes, successes + failures
+    column = the_response(design, family)
+    total = required_term(response, "trials", f"{column.text} | trials(n) ~ ...")
+    successes, trials = counts(column, family), counts(total, family)
+    remedy = "Check that the two columns are not swapped."
+    refuse_rows(
+        column, successes > trials, "successes cannot exceed trials", f"is above '{total.text}'", remedy
+    )
+    return successes, trials
+
+
+def trials_of(response: Response, family: str) -> Array:
+    """The number of trials in new data."""
+    if len(response.columns) == 2:
+        return counts(response.columns[0], family) + counts(response.columns[1], family)
+    return counts(required_term(response, "trials", "k | trials(n) ~ ..."), family)
+
+
+def two_levels(column: Column, needs: str) -> tuple[Array, tuple[str, str]]:
+    """Code a two-valued column as 0 and 1, in level order. Missing values stay missing."""
+    values = column.values
+    levels: list[Any] = (
+        list(values.cat.categories) if is_labelled(column) else sorted(values.dropna().unique())
+    )
+    if not is_labelled(column) and set(levels) <= {0, 1}:
+        labels = ("FALSE", "TRUE") if values.dtype.kind == "b" else ("0", "1")
+        return values.to_numpy(dtype=float, na_value=np.nan), labels
+    shown = [str(level) if is_labelled(column) else f"{level:g}" for level in levels]
+    if len(levels) != 2:
+        event = f'"{shown[-1]}"' if is_labelled(column) else shown[-1]
+        raise DataError(
+            f"{needs} two different values, but '{column.text}' has {len(levels)}: {list_some(shown)}. "
+            f"Drop invalid answers with exclude=, or name the event, as in {column.text} == {event}."
+        )
+    return np.where(values.isna(), np.nan, values == levels[1]), (shown[0], shown[1])

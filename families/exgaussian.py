@@ -1,0 +1,67 @@
+"""A normal plus an exponential with mean `beta`.
+
+In `exgaussian`, as in brms, `mu` is the mean. In `exgaussian_location`, as in Muto (2021), it is the
+normal part's mean.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pytensor.tensor as pt
+
+from lmmformula.kernels.special import Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
+from lmmformula.matrices import Design
+
+from . import checks
+from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .scales import Scale, location, positive
+from .values import Values
+
+
+def _log_scaled_density(v: Values, z: Tensor) -> Tensor:
+    """log(beta * density) at z normal SDs above the location."""
+    ratio = v.sigma / v.beta
+    # On the left, two large squares cancel to -z^2 / 2. Writing that keeps a tiny tail exact.
+    return log_ndtr_parts(z - ratio) + pt.switch(z - ratio < 0, -0.5 * z * z, ratio * (0.5 * ratio - z))
+
+
+def _family(
+    name: str, normal_mean: Callable[[Values], Tensor], derived: Mapping[str, Callable[[Values], Array]]
+) -> Family:
+    def read(design: Design) -> Outcome:
+        return Outcome({"y": checks.varying(checks.the_response(design, name), name)})
+
+    def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
+        y = outcome.columns["y"]
+        part = 0.7 * location(y).unit
+        mu = location(y if "location" in derived else y - part, links["mu"])
+        return {"mu": mu, "sigma": positive(part, links["sigma"]), "beta": positive(part, links["beta"])}
+
+    def tails(v: Values, x: Tensor) -> tuple[Tensor, Tensor]:
+        z = (x - normal_mean(v)) / v.sigma
+        delayed = _log_scaled_density(v, z)
+        return log_subtract(log_ndtr(z), delayed), log_add(log_ndtr(-z), delayed)
+
+    def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+        return {"y": rng.normal(normal_mean(v), v.sigma) + rng.exponential(v.beta)}
+
+    return Family(
+        name=name,
+        parameters=(
+            Parameter("mu", ("identity", "log")),
+            positive_parameter("sigma"),
+            positive_parameter("beta"),
+        ),
+        read=read,
+        scales=scales,
+        logp=lambda v: _log_scaled_density(v, (v.y - normal_mean(v)) / v.sigma) - v.log("beta"),
+        tails=tails,
+        simulate=simulate,
+        mean=derived.get("mean", lambda v: v.mu),
+        effect_unit=lambda v: v.xp.sqrt(v.sigma * v.sigma + v.beta * v.beta),
+        derived={**derived, "rate": lambda v: 1 / v.beta},
+    )
+
+
+EXGAUSSIAN = _family("exgaussian", lambda v: v.mu - v.beta, {"location": lambda v: v.mu - v.beta})
+EXGAUSSIAN_LOCATION = _family("exgaussian_location", lambda v: v.mu, {"mean": lambda v: v.mu + v.beta})

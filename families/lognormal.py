@@ -1,0 +1,32 @@
+"""The lognormal distribution: `mu` and `sigma` are the mean and SD of the log response."""
+
+import numpy as np
+import pytensor.tensor as pt
+
+from lmmformula.matrices import Design
+
+from . import checks, gaussian
+from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .values import Values
+
+
+def read(design: Design) -> Outcome:
+    return Outcome({"y": checks.above_zero(checks.the_response(design, "lognormal"), "lognormal")})
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+    return {"y": rng.lognormal(v.mu, v.sigma)}
+
+
+LOGNORMAL = Family(
+    name="lognormal",
+    parameters=(Parameter("mu"), positive_parameter("sigma")),
+    read=read,
+    scales=lambda outcome, links: gaussian.normal_scales(np.log(outcome.columns["y"]), links),
+    logp=lambda v: gaussian.normal_logp(v, pt.log(v.y)) - pt.log(v.y),
+    tails=lambda v, x: gaussian.tails(v, pt.log(pt.maximum(x, 1e-300))),
+    simulate=simulate,
+    mean=lambda v: np.exp(v.mu + v.sigma**2 / 2),
+    effect_unit=lambda v: v.sigma,
+    to_normal=lambda y: (np.log(y), -np.log(y)),
+)

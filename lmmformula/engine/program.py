@@ -1,0 +1,220 @@
+"""A model as the compiled density reads it, and the means to call that density from Python."""
+
+import ctypes
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from ..kernels.cache import compile_module
+from ..kernels.machine import CHUNK
+from .layout import BLOCK, PROGRAM, TERM, Floats, Slots
+from .whitening import scratch_size
+
+_ENTRIES = """\
+import numba
+from numba import types
+
+from lmmformula.engine import density
+from lmmformula.kernels.machine import OPTIONS
+
+VECTOR = types.CPointer(types.float64)
+
+
+@numba.cfunc(types.int64(types.uint64, VECTOR, VECTOR, VECTOR, types.int64), cache=True, **OPTIONS)
+def logp(size, x, gradient, out, program):
+    return density.entry(x, gradient, out, program)
+
+
+@numba.cfunc(types.int64(types.uint64, types.uint64, VECTOR, VECTOR, types.int64), cache=True, **OPTIONS)
+def position(size, _, x, out, program):
+    density.to_position(density.read_program(program), numba.carray(x, size), numba.carray(out, size))
+    return 0
+"""
+_SOURCES = ("engine/density.py", "engine/layout.py", "engine/whitening.py")
+_CALL = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
+
+
+def entries() -> ModuleType:
+    """The compiled C functions `logp` and `position`."""
+    return compile_module(_ENTRIES, (*_SOURCES, "kernels/functions.py", "kernels/machine.py"))
+
+
+@dataclass(frozen=True)
+class Block:
+    """The effects of one grouping factor."""
+
+    first: int
+    position: int  # where its z begins in the sampler's position
+    sds: NDArray[np.uint32]
+    partials: NDArray[np.uint32]  # canonical partial correlations, below the diagonal
+    units: Floats  # a plausible size for each effect
+    codes: NDArray[np.intp]  # each row's level, from which nesting is read
+    levels: int
+
+    @property
+    def width(self) -> int:
+        return len(self.sds)
+
+    @property
+    def positions(self) -> Slots:
+        return self.position + np.arange(self.width * self.levels).reshape(self.width, self.levels)
+
+    @property
+    def targets(self) -> Slots:
+        return self.positions - self.position + self.first + 1
+
+    @property
+    def effects(self) -> Slots:
+        return self.targets + self.width * self.levels
+
+    @property
+    def means(self) -> Slots:
+        return self.first + 1 + 2 * self.width * self.levels + np.arange(self.width)
+
+
+@dataclass(frozen=True)
+class Term:
+    """A weighted sum of a kernel over rows. `slots` and `data` are padded past the last row."""
+
+    kernel: int
+    slots: NDArray[np.uint32]
+    shared: NDArray[np.uint32]  # whether every row reads the same slot for this input
+    data: Floats
+    weights: Floats
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """The Gaussian stand-in of `whitening`: a precision for each block, and rows that give its targets."""
+
+    precisions: tuple[Floats, ...]
+    rows: sparse.csr_array
+    offsets: Floats
+
+
+@dataclass(frozen=True)
+class Preconditioner:
+    """position = centre + scale * (x + directions' (stretches * (directions x)))."""
+
+    centre: Floats
+    scale: Floats
+    directions: Floats
+    stretches: Floats
+
+    def apply(self, x: Floats) -> Floats:
+        return self.centre + self.scale * (x + (x @ self.directions.T * self.stretches) @ self.directions)
+
+
+@dataclass(frozen=True)
+class Program:
+    """A normalised log posterior over an unconstrained position: the scalars, then each block's z."""
+
+    scalars: NDArray[Any]
+    drives: NDArray[np.bool_]  # scalars that the likelihood reads
+    weighs: NDArray[np.bool_]  # scalars, such as a constant sigma, that scale the likelihood's precision
+    blocks: tuple[Block, ...]
+    terms: tuple[Term, ...]
+    rows: sparse.csr_array
+    offsets: Floats
+    constant: float
+    stand_in: StandIn | None = None  # without one, the position holds the effects, and they have no prior
+    preconditioner: Preconditioner | None = None
+
+    @property
+    def size(self) -> int:
+        return len(self.scalars) + sum(block.width * block.levels for block in self.blocks)
+
+    def __call__(self, x: Floats) -> tuple[float, Floats]:
+        """The log density, which is minus infinity at an invalid point, and its gradient."""
+        point, gradient, logp = np.array(x, dtype=float), np.empty(self.size), np.empty(1)
+        if point.shape != gradient.shape:
+            raise ValueError(f"expected a position of {self.size} numbers, not of shape {point.shape}")
+        status = self._logp(
+            self.size, point.ctypes.data, gradient.ctypes.data, logp.ctypes.data, self.address
+        )
+        return -np.inf if status else float(logp[0]), gradient
+
+    def log_densities(self, points: Floats) -> Floats:
+        """The log density at each row of `points`."""
+        return np.fromiter(self._visit(points, self.address), float, len(points))
+
+    def values(self, points: Floats, slots: Slots) -> Floats:
+        """The workspace's `slots` at each row of `points`."""
+        # Slots depend only on earlier ones, so the predictors beyond those wanted need not be computed.
+        needed = [slots.max(initial=0), self.scalars["slot"].max(initial=0) + 1]
+        needed += [max(block.means[-1], block.sds.max(), block.partials.max()) for block in self.blocks]
+        workspace = np.empty(int(max(needed)) + 1)
+        header = self._header[0].copy()
+        header["term_count"], header["workspace"] = 0, len(workspace)
+        header["values_out"] = workspace.ctypes.data
+        out = np.empty((len(points), *slots.shape))
+        for row, _ in enumerate(self._visit(points, header.ctypes.data)):
+            out[row] = workspace[slots]
+        return out
+
+    def with_offsets(self, x: Floats, slots: Slots, added: Floats) -> tuple[float, Floats, Floats]:
+        """The log density once `added` is added to `slots`, with its gradients in `x` and in `added`."""
+        offsets = self.offsets.copy()
+        offsets[slots] += added
+        program, adjoints = replace(self, offsets=offsets), np.empty(len(offsets))
+        program._header[0]["adjoints_out"] = adjoints.ctypes.data
+        return *program(x), adjoints[slots]
+
+    @property
+    def address(self) -> int:
+        return self._header[0].ctypes.data
+
+    @cached_property
+    def _logp(self) -> Any:
+        return _CALL(entries().logp.address)
+
+    def _visit(self, points: Floats, header: int) -> Iterator[float]:
+        points = np.ascontiguousarray(points, dtype=float).reshape(len(points), self.size)
+        gradient, logp = np.empty(self.size), np.empty(1)
+        call, size, first, outputs = self._logp, self.size, points.ctypes.data, (gradient, logp)
+        at_gradient, at_logp = (output.ctypes.data for output in outputs)
+        for row in range(len(points)):
+            yield -np.inf if call(size, first + 8 * size * row, at_gradient, at_logp, header) else logp[0]
+
+    @cached_property
+    def _header(self) -> tuple[NDArray[Any], list[NDArray[Any]]]:
+        """The program's record, and the arrays that its addresses point into."""
+        alive: list[NDArray[Any]] = []
+
+        def at(array: Any, dtype: Any = np.float64) -> int:
+            alive.append(np.ascontiguousarray(array, dtype=dtype))
+            return alive[-1].ctypes.data
+
+        def at_rows(rows: sparse.csr_array) -> tuple[int, int, int]:
+            return at(rows.indptr, np.int32), at(rows.indices, np.int32), at(rows.data)
+
+        stand_in, size = self.stand_in, self.size
+        precisions = [at(matrix) for matrix in stand_in.precisions] if stand_in else [0] * len(self.blocks)
+        blocks = [
+            (b.width, b.levels, b.first, b.position, at(b.sds, "u4"), at(b.partials, "u4"), precision)
+            for b, precision in zip(self.blocks, precisions, strict=True)
+        ]
+        terms = [
+            (t.kernel, len(t.weights), len(t.slots), len(t.data))
+            + (at(t.slots, "u4"), at(t.shared, "u4"), at(t.data), at(t.weights))
+            for t in self.terms
+        ]
+        scratch = sum(scratch_size(block.width, block.levels) for block in self.blocks)
+        scratch += CHUNK * max((1 + 2 * len(term.slots) + len(term.data) for term in self.terms), default=0)
+        shape = self.preconditioner or Preconditioner(np.zeros(size), np.ones(size), np.empty(0), np.empty(0))
+        fields = (
+            *(size, len(self.offsets), scratch, at(self.offsets + (stand_in.offsets if stand_in else 0))),
+            *(at(self.scalars, self.scalars.dtype), len(self.scalars)),
+            *(at(blocks, BLOCK), len(blocks), at(terms, TERM), len(terms)),
+            *at_rows(self.rows),
+            *(at_rows(stand_in.rows) if stand_in else (0, 0, 0)),
+            *(at(shape.centre), at(shape.scale), at(shape.directions), at(shape.stretches)),
+            *(len(shape.stretches), stand_in is None, 0, 0, self.constant),
+        )
+        return np.array([fields], dtype=PROGRAM), alive

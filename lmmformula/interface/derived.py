@@ -1,0 +1,7 @@
+"""Quantities derived from the parameters of a fit."""
+
+from .base import HasPosterior
+
+
+class Derived(HasPosterior):
+    pass

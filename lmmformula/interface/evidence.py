@@ -1,0 +1,7 @@
+"""Bayes factors, hypotheses and model comparison of a fit."""
+
+from .base import HasPosterior
+
+
+class Evidence(HasPosterior):
+    pass

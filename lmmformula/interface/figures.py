@@ -1,0 +1,7 @@
+"""Figures of a fit."""
+
+from .base import HasPosterior
+
+
+class Figures(HasPosterior):
+    pass

@@ -1,0 +1,7 @@
+"""Predictions, marginal means and contrasts of a fit."""
+
+from .base import HasPosterior
+
+
+class Predictions(HasPosterior):
+    pass

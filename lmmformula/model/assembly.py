@@ -1,0 +1,153 @@
+"""Assemble the program whose density is sampled: unknowns, linear predictors, then the likelihood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.builder import Builder
+from ..engine.layout import Floats, Slots
+from ..engine.program import Program
+from ..families.family import Array
+from ..families.values import COVARIATE
+from ..kernels.kernel import Kernel
+from ..matrices.records import Matrices
+from . import names
+from .cells import cells_of, distinct, interleaved
+from .declaration import Declarer, GroupSlots
+from .pooling import pool
+from .specification import Specification
+
+
+@dataclass(frozen=True)
+class Population:
+    """One parameter's population predictor: `matrix` times the coefficients gives `rows`."""
+
+    coefficients: Slots  # with the intercept at the mean of the predictors
+    matrix: Floats
+    rows: Slots
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A program, and where the model's quantities lie in its workspace."""
+
+    program: Program
+    scalars: Mapping[str, int]  # coefficients, thresholds and constants, under brms's names
+    groups: Mapping[str, GroupSlots]
+    populations: Mapping[str, Population]
+
+
+def assemble(specification: Specification, declarer: Declarer | None = None) -> Assembly:
+    structure = specification.structure
+    declarer = declarer or Declarer(specification)
+    builder = declarer.builder
+
+    # Each name that a kernel may read, with its slot: one for all rows, or one for each.
+    inputs: dict[str, int | Slots] = {name: builder.fixed(value) for name, value in structure.fixed.items()}
+    scalars: dict[str, int] = {}
+    for parameter in structure.constants:
+        scalars[parameter.name] = declarer.scalar(
+            specification.priors[parameter.name], domain=parameter.domain
+        )
+        inputs[parameter.name] = scalars[parameter.name] + 1
+    coefficients = declarer.all_coefficients(inputs)
+    thresholds = dict(
+        zip(names.threshold_names(structure.outcome.thresholds), declarer.thresholds(), strict=True)
+    )
+    inputs |= thresholds
+    coarsest_first = sorted(structure.groupings, key=lambda grouping: len(grouping.levels))
+    groups = {g.name: slots for g in coarsest_first if (slots := declarer.group_effects(g))}
+    for name, slots in coefficients.items():
+        scalars |= _printed_coefficients(
+            builder, specification, name, slots, thresholds if name == "mu" else {}
+        )
+    scalars |= {f"b_{name}": slot for name, slot in thresholds.items() if "mu" not in coefficients}
+
+    pooled = pool(structure)
+    matrices = pooled.matrices if pooled else structure.matrices
+    populations = {}
+    for name, slots in coefficients.items():
+        values, means = matrices.predictors[name].matrix.values, structure.geometries[name].means
+        # Pooled rows are rotated, so their first column stands in for the column of ones.
+        centred = values - values[:, :1] * means if means.any() else values
+        populations[name] = Population(slots, centred, builder.linear(slots, centred))
+        inputs[name] = _add_predictor(builder, matrices, name, populations[name].rows, groups)
+
+    declarer.finish()
+    if pooled:
+        builder.constant += pooled.constant
+        builder.add(pooled.kernel, inputs | pooled.columns)
+    else:
+        observations = structure.observations
+        columns = {**observations.columns, **{COVARIATE + n: x for n, x in matrices.covariates.items()}}
+        for kernel, part in specification.kernels:
+            _add_rows(builder, kernel, inputs | columns, part.rows, observations.weights)
+    return Assembly(builder.build(), scalars, groups, populations)
+
+
+def _printed_coefficients(
+    builder: Builder,
+    specification: Specification,
+    parameter: str,
+    slots: Slots,
+    thresholds: Mapping[str, int],
+) -> dict[str, int]:
+    """Move the intercept, or the thresholds, from the predictors' mean to their zero."""
+    structure = specification.structure
+    columns, means = (
+        structure.matrices.predictors[parameter].matrix.names,
+        structure.geometries[parameter].means,
+    )
+    printed = {
+        names.coefficient_name(parameter, column): int(slot)
+        for column, slot in zip(columns, slots, strict=True)
+    }
+    if thresholds:
+        del printed["b_Intercept"]
+        moved = {
+            f"b_{name}": builder.linear([slot, *slots], [1, *means])[0] for name, slot in thresholds.items()
+        }
+        return moved | printed
+    if structure.is_centred(parameter):
+        printed[names.coefficient_name(parameter, columns[0])] = builder.linear(slots, [1, *-means[1:]])[0]
+    return printed
+
+
+def _add_predictor(
+    builder: Builder, matrices: Matrices, parameter: str, population: Slots, groups: Mapping[str, GroupSlots]
+) -> Slots:
+    """Add the offset and the group effects, once a cell. Gives each row's slot."""
+    predictor = matrices.predictors[parameter]
+    varying = [
+        (matrices.group_terms[effect.term], effect.column, slots)
+        for group in groups.values()
+        for effect, slots in zip(group.effects, group.values, strict=True)
+        if effect.parameter == parameter
+    ]
+    if not varying and predictor.offset is None:
+        return population[predictor.matrix.index]
+    cell, first = cells_of(matrices, parameter)
+    slots = [population[predictor.matrix.index[first]], *(at[term.codes[first]] for term, _, at in varying)]
+    weights = [
+        np.ones(len(first)),
+        *(term.matrix.values[term.matrix.index[first], k] for term, k, _ in varying),
+    ]
+    offsets = 0.0 if predictor.offset is None else predictor.offset[first]
+    return builder.linear(np.column_stack(slots), np.column_stack(weights), offsets)[cell]
+
+
+def _add_rows(
+    builder: Builder, kernel: Kernel, values: Mapping[str, int | Array], rows: Array, weights: Array
+) -> None:
+    """Add a kernel for some rows. Identical rows, such as equal answers in one cell, count as one heavier row."""
+    rows = rows[weights[rows] > 0]
+    read = {name: np.broadcast_to(values[name], weights.shape)[rows] for name in kernel.inputs + kernel.data}
+    if len(rows):
+        same, first = distinct(read.values(), len(rows))
+        order = interleaved(distinct((read[name][first] for name in kernel.inputs), len(first))[0])
+        builder.add(
+            kernel,
+            {name: x[first[order]] for name, x in read.items()},
+            np.bincount(same, weights[rows])[order],
+        )

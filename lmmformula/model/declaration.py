@@ -1,0 +1,131 @@
+"""Declare a model's unknowns to the engine, with their priors."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.builder import Bounds, Builder
+from ..engine.layout import Slots
+from ..priors.distribution import Distribution, prior_kernel, truncated
+from ..priors.matching import Assigned
+from ..priors.spelling import Spelling
+from . import names
+from .groups import Effect, Grouping
+from .specification import Specification
+from .unknowns import coefficient_unknowns
+
+
+@dataclass(frozen=True)
+class GroupSlots:
+    """Where one grouping factor's quantities lie. Effects whose SD is fixed at zero are left out."""
+
+    effects: tuple[Effect, ...]
+    sds: Slots
+    partials: Slots
+    values: Slots  # (effect, level)
+
+
+class Declarer:
+    """Declares the model as specified. A null model overrides what it fixes."""
+
+    def __init__(self, specification: Specification) -> None:
+        self.structure, self.priors = specification.structure, specification.priors
+        self.builder = Builder()
+        self.zero = int(self.builder.constants(0.0)[0])
+        self.fixed: Mapping[str, float] = {}  # SDs and correlations, by name
+        self._with_priors: list[tuple[int, Distribution]] = []
+
+    def add_prior(self, slot: int, distribution: Distribution) -> None:
+        self._with_priors.append((slot, distribution))
+
+    def finish(self) -> None:
+        """Add all the priors as one term."""
+        if self._with_priors:
+            slots, distributions = zip(*self._with_priors, strict=True)
+            rows = [distribution.kernel_data for distribution in distributions]
+            self.builder.add(prior_kernel(), {"x": slots} | {k: [row[k] for row in rows] for k in rows[0]})
+
+    def scalar(self, row: Assigned, *, domain: Bounds | None = None, drives: bool = True) -> int:
+        """The slot of one unknown, free or fixed."""
+        unknown, distribution = row.unknown, row.distribution
+        if (value := self.fixed.get(unknown.name, distribution.fixed)) is not None:
+            return self.builder.fixed(value, domain)
+        start, unit, bounds = unknown.start, unknown.unit, (distribution.lower, distribution.upper)
+        if not row.is_default:
+            low, middle, high = distribution.quartiles
+            unit = min(unit, high - low) or unit
+            start = start if bounds[0] < start < bounds[1] else middle
+        slot = self.builder.scalar(start, unit, bounds, domain=domain, drives=drives)
+        self.add_prior(slot, distribution)
+        return slot
+
+    def all_coefficients(self, constants: Mapping[str, int | Slots]) -> dict[str, Slots]:
+        """`coefficients` for each formula. A test prior may scale with the `constants`, such as sigma."""
+        return {name: self.coefficients(name) for name in self.structure.matrices.predictors}
+
+    def coefficients(self, parameter: str) -> Slots:
+        """A slot for each column of the population matrix, with the intercept at the predictors' mean."""
+        unknowns = coefficient_unknowns(self.structure, parameter)
+        return np.array([self.scalar(self.priors[name]) if name else self.zero for name in unknowns], np.intp)
+
+    def thresholds(self) -> Slots:
+        """Ordered values: the first, and positive steps from each to the next."""
+        rows = [self.priors[name] for name in names.threshold_names(self.structure.outcome.thresholds)]
+        if not rows:
+            return np.empty(0, np.intp)
+        starts, unit = [row.unknown.start for row in rows], rows[0].unknown.unit
+        steps = [self.builder.scalar(starts[0], unit)]
+        steps += [self.builder.scalar(step, unit, (0.0, math.inf)) for step in np.diff(starts)]
+        slots = self.builder.linear(steps, np.tri(len(rows)))
+        for slot, row in zip(slots, rows, strict=True):
+            self.add_prior(slot, row.distribution)
+        self.builder.constant -= _log_chance_of_order([row.distribution for row in rows])
+        return slots
+
+    def group_effects(self, grouping: Grouping) -> GroupSlots | None:
+        rows = {effect: self.priors[names.sd_name(grouping.name, effect.name)] for effect in grouping.effects}
+        kept = [e for e, row in rows.items() if self.fixed.get(row.unknown.name, row.distribution.fixed) != 0]
+        if not kept:
+            return None
+        # A correlation equals its partial correlation only if one of its effects comes first.
+        pairs = [(grouping.effects[i], grouping.effects[k]) for i, k in grouping.correlated_pairs]
+        pinned = {
+            (a, b): self.fixed[name]
+            for a, b in pairs
+            if (name := names.correlation_name(grouping.name, a.name, b.name)) in self.fixed
+        }
+        kept.sort(key=lambda effect: all(effect != a for a, _ in pinned))
+
+        sds = np.array([self.scalar(rows[effect], drives=False) for effect in kept])
+        partials = np.full((len(kept), len(kept)), self.zero)
+        for i, k in zip(*np.tril_indices(len(kept), -1), strict=True):
+            if (kept[k], kept[i]) in pinned:
+                partials[i, k] = self.builder.fixed(pinned[kept[k], kept[i]])
+            elif kept[i].circle == kept[k].circle:
+                size = sum(effect.circle == kept[k].circle for effect in grouping.effects)
+                place = sum(effect.circle == kept[k].circle for effect in kept[:k])
+                eta = self.priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
+                partials[i, k] = self.builder.scalar(0.0, 0.5, (-1.0, 1.0), drives=False)
+                self.add_prior(partials[i, k], partial_correlation_prior(eta, size, place))
+        units = np.array([rows[effect].unknown.unit for effect in kept])
+        values = self.builder.effects(sds, partials, units, grouping.codes, len(grouping.levels))
+        return GroupSlots(tuple(kept), sds, partials, values)
+
+
+def partial_correlation_prior(eta: float, size: int, place: int = 0) -> Distribution:
+    """Under LKJ, the partial correlations are independent. At place 0 they are the correlations themselves."""
+    return truncated(Spelling("lkj", (eta + (size - 2 - place) / 2,)))
+
+
+def _log_chance_of_order(distributions: Sequence[Distribution]) -> float:
+    """The chance that independent draws come out in rising order, which normalises the thresholds' prior."""
+    if len(set(distributions)) == 1:
+        return -math.lgamma(len(distributions) + 1)
+    grid = np.unique([d.quantile(np.linspace(0, 1, 2001)[1:-1]) for d in distributions])
+    chance = distributions[0].cdf(grid)
+    for distribution in distributions[1:]:
+        middles = (chance + np.append(0, chance[:-1])) / 2
+        chance = np.cumsum(middles * np.diff(distribution.cdf(grid), prepend=0))
+    return math.log(chance[-1])

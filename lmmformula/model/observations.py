@@ -1,0 +1,146 @@
+"""Which rows add what to the likelihood, given weights(), cens() and trunc()."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pytensor.tensor as pt
+
+from ..errors import DataError, list_some, name_rows
+from ..families import checks
+from ..families.family import Array, Family, Outcome
+from ..families.values import Values
+from ..kernels.special import Tensor, log_between
+from ..matrices import Design
+from ..matrices.records import Column, Response
+
+_CENSORING = {"left": -1, "none": 0, "right": 1, "interval": 2}
+
+
+@dataclass(frozen=True)
+class Contribution:
+    """Some rows' share of the log likelihood."""
+
+    density: Callable[[Values], Tensor]
+    rows: Array
+
+
+@dataclass(frozen=True)
+class Observations:
+    columns: Mapping[str, Array]  # the outcome's, with any censoring and truncation points
+    weights: Array
+    contributions: tuple[Contribution, ...]
+    is_plain: bool  # every row adds its density and nothing else
+
+
+def read_observations(design: Design, family: Family, outcome: Outcome) -> Observations:
+    response, rows = design.outcome, design.matrices.rows
+    allowed = {*family.terms, "weights", *(("cens", "trunc") if family.tails else ())}
+    for term in response.terms.keys() - allowed:
+        raise design.formulas.error(term, f"the {family.name} family does not take {term}().")
+    columns = {**outcome.columns, **truncation_points(response, family)}
+    kinds = censoring_codes(response) if "cens" in response.terms else np.zeros(rows, int)
+
+    def tails(v: Values, column: str, shift: float = 0.0) -> tuple[Tensor, Tensor]:
+        assert family.tails
+        return family.tails(v, v[column] + shift)
+
+    def within(v: Values, lower: bool, upper: bool) -> Tensor:
+        # A count equal to the lower bound is inside the range.
+        above = tails(v, "lb", -1.0 if family.discrete else 0.0) if lower else None
+        below = tails(v, "ub") if upper else None
+        return log_between(above, below) if above and below else above[1] if above else below and below[0]
+
+    densities: dict[int, Callable[[Values], Tensor]] = {
+        0: family.logp,
+        -1: lambda v: tails(v, "y")[0],
+        1: lambda v: tails(v, "y")[1],
+        2: lambda v: log_between(tails(v, "y"), tails(v, "y2")),
+    }
+    if (kinds == 2).any():
+        columns["y2"] = _interval_ends(response, columns["y"], kinds == 2, family)
+    if "trunc" in response.terms:
+        _check_truncated(response, columns, kinds)
+        kinds, columns = _cut_censored_to_range(kinds, columns, family)
+    parts = [Contribution(density, np.flatnonzero(kinds == kind)) for kind, density in densities.items()]
+    if "trunc" in response.terms:
+        has_lower, has_upper = np.isfinite(columns["lb"]), np.isfinite(columns["ub"])
+        for ends in ((True, False), (False, True), (True, True)):
+            bounded = np.flatnonzero((has_lower == ends[0]) & (has_upper == ends[1]))
+            parts.append(Contribution(lambda v, ends=ends: pt.neg(within(v, *ends)), bounded))  # type: ignore[misc]
+    used = tuple(part for part in parts if len(part.rows))
+    return Observations(columns, _weights(response, family, rows), used, len(used) == 1 and not kinds.any())
+
+
+def censoring_codes(response: Response) -> Array:
+    """brms's coding: -1 left, 0 none, 1 right, 2 interval. True means right."""
+    column = response.terms["cens"]["x"]
+    if checks.is_labelled(column):
+        words = {
+            label: next((code for word, code in _CENSORING.items() if word.startswith(label.lower())), 9)
+            for label in column.values.cat.categories
+        }
+        codes = column.values.map(words).to_numpy(dtype=float)
+    else:
+        codes = column.values.to_numpy(dtype=float)
+    needs = f"cens() takes {list_some(_CENSORING)}, or -1, 0, 1, 2, or true for right-censored"
+    remedy = "A comparison works too, as in cens(rt >= 2)."
+    checks.refuse_rows(column, ~np.isin(codes, list(_CENSORING.values())), needs, "is something else", remedy)
+    return codes.astype(int)
+
+
+def truncation_points(response: Response, family: Family) -> dict[str, Array]:
+    if "trunc" not in response.terms:
+        return {}
+    given = {name: checks.numbers(column, family.name) for name, column in response.terms["trunc"].items()}
+    if not given:
+        raise DataError("the data lack the columns that trunc() reads.")
+    unbounded = np.full(len(next(iter(given.values()))), np.inf)
+    return {"lb": -unbounded, "ub": unbounded} | given
+
+
+def _interval_ends(response: Response, y: Array, is_interval: Array, family: Family) -> Array:
+    if "y2" not in response.terms["cens"]:
+        raise DataError("interval censoring needs each interval's upper end, as in cens(kind, upper).")
+    column = response.terms["cens"]["y2"]
+    ends = checks.numbers(column, family.name)
+    is_bad = is_interval & ~((ends > y) & np.isfinite(ends))
+    remedy = "Mark a row without an upper end as right-censored."
+    checks.refuse_rows(column, is_bad, "an interval must end above the response", "does not", remedy)
+    return np.where(is_interval, ends, y)
+
+
+def _check_truncated(response: Response, columns: Mapping[str, Array], kinds: Array) -> None:
+    y, lower, upper = columns["y"], columns["lb"], columns["ub"]
+    is_bad = (y < lower) | (y > upper) | (lower >= upper) | ((kinds > 0) & (y == upper))
+    if is_bad.any():
+        column: Column = response.columns[0]
+        raise DataError(
+            f"'{column.text}' lies outside the range of trunc() in {name_rows(column.values.index, is_bad)}. "
+            "Drop such rows with exclude=, or widen the range."
+        )
+
+
+def _cut_censored_to_range(
+    kinds: Array, columns: dict[str, Array], family: Family
+) -> tuple[Array, dict[str, Array]]:
+    """A censored value of a truncated response lies between its censoring point and the bound."""
+    y, lower, upper = columns["y"], columns["lb"], columns["ub"]
+    left, right = (kinds == -1) & np.isfinite(lower), (kinds == 1) & np.isfinite(upper)
+    ends = np.where(right, upper, np.minimum(columns.get("y2", y), upper))
+    return np.where(left | right, 2, kinds), columns | {
+        "y": np.where(left, lower - family.discrete, y),
+        "y2": ends,
+    }
+
+
+def _weights(response: Response, family: Family, rows: int) -> Array:
+    if "weights" not in response.terms:
+        return np.ones(rows)
+    column = response.terms["weights"]["x"]
+    weights = checks.numbers(column, family.name)
+    checks.refuse_rows(column, weights < 0, "weights cannot be negative", "is", "Give 0 to ignore a row.")
+    if not weights.any():
+        raise DataError(f"'{column.text}' is 0 in every row, which leaves no data.")
+    is_scaled = "scale" in response.terms["weights"] and response.terms["weights"]["scale"].values.all()
+    return weights / weights.mean() if is_scaled else weights

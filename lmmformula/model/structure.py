@@ -1,0 +1,182 @@
+"""Join a design to a family: which parameters are predicted, constant or fixed, and through which links."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import DataError, FormulaError, did_you_mean
+from ..families.family import Family, Outcome, Parameter
+from ..families.links import LINKS
+from ..families.scales import Scale
+from ..families.values import Wiring
+from ..formula import Formulas, names_in
+from ..matrices import Design, check_estimable
+from ..matrices.records import Matrices
+from ..priors.defaults import Geometry, geometry
+from .groups import Grouping, gather_groupings
+from .names import threshold_names
+from .observations import Observations, read_observations
+
+type LinkChoice = str | Mapping[str, str] | None
+
+# A constant is sampled on its own scale, and reaches the density through the link that suits its domain.
+_LINK_OF_DOMAIN = {
+    (-math.inf, math.inf): "identity",
+    (0, math.inf): "log",
+    (1, math.inf): "logm1",
+    (0, 1): "logit",
+}
+
+
+@dataclass(frozen=True)
+class Structure:
+    """A model without its priors."""
+
+    design: Design
+    family: Family
+    outcome: Outcome
+    observations: Observations
+    wiring: Wiring
+    constants: tuple[Parameter, ...]  # estimated, with no formula
+    fixed: Mapping[str, float]  # on the scale of the link
+    scales: Mapping[str, Scale]
+
+    @cached_property
+    def matrices(self) -> Matrices:
+        return self.spread(self.design.matrices)
+
+    @cached_property
+    def groupings(self) -> tuple[Grouping, ...]:
+        return gather_groupings(self.matrices)
+
+    @cached_property
+    def geometries(self) -> dict[str, Geometry]:
+        predictors = self.matrices.predictors.items()
+        return {name: geometry(x.matrix, centred=self.is_centred(name)) for name, x in predictors}
+
+    def is_centred(self, parameter: str) -> bool:
+        """As in brms, a non-linear parameter's intercept is an ordinary coefficient."""
+        return self.matrices.predictors[parameter].has_intercept and parameter in self.wiring.links
+
+    def formula_of(self, parameter: str) -> str:
+        """The name under which the design knows this parameter's formula."""
+        follows = {p.name: p.follows for p in self.family.parameters}.get(parameter)
+        return follows if follows and parameter not in self.design.formulas.parameters else parameter
+
+    def spread(self, matrices: Matrices) -> Matrices:
+        """Copy a formula to the parameters that follow it, as each category follows the first formula."""
+        copies = {p.name: self.formula_of(p.name) for p in self.family.parameters if p.follows}
+        if not copies:
+            return matrices
+        sources = copies | {name: name for name in matrices.predictors if name != "mu"}
+        terms = [
+            replace(term, parameter=name)
+            for name, source in sources.items()
+            for term in matrices.group_terms
+            if term.parameter == source
+        ]
+        predictors = {name: matrices.predictors[x] for name, x in sources.items() if x in matrices.predictors}
+        return replace(matrices, predictors=predictors, group_terms=tuple(terms))
+
+
+def build_structure(design: Design, family: Family, link: LinkChoice = None) -> Structure:
+    formulas = design.formulas
+    outcome = family.read(design)
+    family = family.specialise(outcome) if family.specialise else family
+    observations = read_observations(design, family, outcome)
+    _check_names(formulas, family)
+    links, settings = _choose_links(family, link)
+
+    values = {p.name: p.default for p in family.parameters if p.name not in formulas.parameters}
+    for target in formulas.tied.values():
+        values.pop(target, None)  # "lapse = guess" frees a guess that would otherwise be zero
+    natural = {name: value for name, value in values.items() if value is not None} | dict(formulas.fixed)
+    decided = {*formulas.parameters, *natural}
+    constants = tuple(p for p in family.parameters if p.name not in decided and not p.follows)
+    for parameter in family.parameters:
+        if parameter in constants or parameter.name in natural:
+            links[parameter.name] = _LINK_OF_DOMAIN[parameter.domain]
+    with np.errstate(divide="ignore"):
+        linked = {
+            n: float(LINKS[links.get(n, "identity")].forward(np.float64(x))) for n, x in natural.items()
+        }
+    fixed = {name: value for name, value in linked.items() if math.isfinite(value)}
+    at_bound = {name: value for name, value in natural.items() if name not in fixed}
+
+    predictors = {*design.matrices.predictors, *links, *fixed, *threshold_names(outcome.thresholds)}
+    wiring = Wiring(
+        links,
+        frozenset(predictors),
+        formulas.nonlinear,
+        formulas.tied,
+        at_bound,
+        {**outcome.settings, **settings},
+    )
+    scales = family.scales(replace(outcome, settings=wiring.settings), links)
+    structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
+    check_estimable(design)
+    _check_identified(structure)
+    return structure
+
+
+def _check_names(formulas: Formulas, family: Family) -> None:
+    parameters = {parameter.name: parameter for parameter in family.parameters}
+    read = {name for right in formulas.nonlinear.values() for name in names_in(right)}
+    known = {*parameters, *(read & set(formulas.parameters))}
+    for name in (*formulas.parameters, *formulas.tied.values()):
+        if name not in known and name != "mu":
+            others = ", ".join(other for other in parameters if other != "mu") or "none"
+            hint = did_you_mean(name, parameters) or f" Beside the first formula's, it has: {others}."
+            raise formulas.error(name, f"the {family.name} family has no parameter '{name}'.{hint}")
+    for name, value in formulas.fixed.items():
+        if name in parameters and value != parameters[name].default:
+            low, high = parameters[name].domain
+            if not low < value < high:
+                raise formulas.error(
+                    name, f"'{name}' must lie between {low:g} and {high:g}, not at {value:g}."
+                )
+    for name, target in formulas.tied.items():
+        if {name, target} <= set(parameters) and parameters[name].domain != parameters[target].domain:
+            raise formulas.error(
+                name, f"'{name}' and '{target}' have different ranges, so they cannot be tied."
+            )
+
+
+def _choose_links(family: Family, link: LinkChoice) -> tuple[dict[str, str], dict[str, str]]:
+    chosen = dict(link) if isinstance(link, Mapping) else {} if link is None else {"mu": link}
+    offered = {parameter.name: parameter.links for parameter in family.parameters}
+    offered |= {p.follows: p.links for p in family.parameters if p.follows and p.follows not in offered}
+    offered |= {"mu": family.curves} if family.curves else {}
+    for name, choice in chosen.items():
+        if name not in offered:
+            raise FormulaError(
+                f"the {family.name} family has no parameter '{name}'.{did_you_mean(name, offered)}"
+            )
+        if choice not in offered[name]:
+            raise FormulaError(
+                f"'{name}' of the {family.name} family has no link {choice!r}."
+                f"{did_you_mean(str(choice), offered[name])} Its links are {', '.join(offered[name])}."
+            )
+    links = {
+        p.name: chosen.get(p.name, chosen.get(p.follows or "", offered[p.name][0])) for p in family.parameters
+    }
+    return (links | {"mu": "identity"}, {"curve": links["mu"]}) if family.curves else (links, {})
+
+
+def _check_identified(structure: Structure) -> None:
+    design, matrices = structure.design, structure.matrices
+    if structure.outcome.thresholds and "mu" in matrices.predictors and not structure.is_centred("mu"):
+        raise design.formulas.error("mu", "the thresholds take the intercept's place, so do not remove it.")
+    # Known standard errors separate the two variances, as in a meta-analysis.
+    has_residual = any(p.name == "sigma" for p in structure.constants) and "se" not in design.outcome.terms
+    for term in matrices.group_terms:
+        is_intercept = term.parameter == "mu" and "Intercept" in term.matrix.names
+        if has_residual and is_intercept and len(term.levels) == matrices.rows:
+            raise DataError(
+                f"'{term.group}' has a different level in each of the {matrices.rows} rows, so its SD cannot be "
+                f"told from sigma: only the sum of the two variances is identified. Drop (... | {term.group}), "
+                "or fit the single trials."
+            )

@@ -1,0 +1,125 @@
+"""List a model's unknowns, each with its default prior and a place to start."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..families.links import LINKS, NUMERIC
+from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
+from ..priors.matching import PriorTable, Unknown, assign, assign_priors, narrowest
+from ..priors.spelling import Prior, Spelling, parse_distribution
+from . import names
+from .structure import Structure
+
+_SD_START = 0.2  # in units; small, so that early effects stay within a family's support
+_QUARTILES_PER_SD = 1.35
+
+
+def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
+    """Every prior of the model: the user's where one matches, and the default elsewhere."""
+    unknowns: list[Unknown] = []
+    units = {name: scale.unit for name, scale in structure.scales.items()}
+    for parameter in structure.matrices.predictors:
+        if parameter in structure.wiring.links:
+            unknowns += _coefficients(structure, parameter)
+        else:
+            found, units[parameter] = _nonlinear_coefficients(structure, parameter, priors)
+            unknowns += found
+    return assign_priors([*unknowns, *_group_unknowns(structure, units), *_constants(structure)], priors)
+
+
+def coefficient_unknowns(structure: Structure, parameter: str) -> list[str | None]:
+    """The unknown behind each column of a population matrix; None where thresholds replace the intercept."""
+    columns = structure.matrices.predictors[parameter].matrix.names
+    found: list[str | None] = [names.coefficient_name(parameter, column) for column in columns]
+    if structure.is_centred(parameter):
+        has_thresholds = parameter == "mu" and structure.outcome.thresholds
+        found[0] = None if has_thresholds else names.centred_intercept_name(parameter)
+    return found
+
+
+def _dpar(parameter: str) -> str | None:
+    return None if parameter == "mu" else parameter
+
+
+def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
+    predictor, shape = structure.matrices.predictors[parameter], structure.geometries[parameter]
+    scale = structure.scales[parameter]
+    centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
+    for column, name in enumerate(coefficient_unknowns(structure, parameter)):
+        if name is None:
+            continue
+        start, unit = centre * float(shape.level[column]), scale.unit * float(shape.reach[column])
+        is_intercept = column == 0 and structure.is_centred(parameter)
+        yield Unknown(
+            name,
+            "Intercept" if is_intercept else "b",
+            wide_prior(start, COEFFICIENT_WIDTH * unit),
+            start,
+            unit,
+            _dpar(parameter),
+            None if is_intercept else predictor.matrix.names[column],
+        )
+
+
+def _nonlinear_coefficients(
+    structure: Structure, parameter: str, priors: Sequence[Prior]
+) -> tuple[list[Unknown], float]:
+    """The user's priors are all that tells a non-linear parameter's scale."""
+    found, units = [], []
+    for column, reach in zip(
+        structure.matrices.predictors[parameter].matrix.names,
+        structure.geometries[parameter].reach,
+        strict=True,
+    ):
+        unknown = Unknown(names.coefficient_name(parameter, column), "b", None, 0.0, 1.0, parameter, column)
+        distribution = assign(unknown, narrowest(priors, unknown)).distribution
+        if distribution.fixed is None:
+            low, middle, high = distribution.quartiles
+            unknown = replace(unknown, start=middle, unit=(high - low) / _QUARTILES_PER_SD)
+            units.append(unknown.unit / reach)
+        found.append(unknown)
+    return found, float(np.median(units)) if units else 1.0
+
+
+def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[Unknown]:
+    reaches = [geometry(term.matrix).reach for term in structure.matrices.group_terms]
+    for grouping in structure.groupings:
+        for effect in grouping.effects:
+            unit = units[effect.parameter] * float(reaches[effect.term][effect.column])
+            yield Unknown(
+                names.sd_name(grouping.name, effect.name),
+                "sd",
+                wide_prior(0.0, unit),
+                _SD_START * unit,
+                unit,
+                _dpar(effect.parameter),
+                effect.coefficient,
+                grouping.name,
+                bounds=(0.0, math.inf),
+            )
+        if grouping.correlated_pairs:
+            name, lkj = names.correlation_name(grouping.name), Spelling("lkj", (1.0,))
+            yield Unknown(name, "cor", lkj, 0.0, 0.5, group=grouping.name, bounds=(-1.0, 1.0))
+
+
+def _constants(structure: Structure) -> Iterator[Unknown]:
+    for parameter in structure.constants:
+        scale, link = structure.scales[parameter.name], LINKS[structure.wiring.links[parameter.name]]
+        start, further = (float(link.inverse(NUMERIC, scale.centre + step)) for step in (0, scale.unit))
+        default = (
+            parse_distribution(scale.prior)
+            if scale.prior
+            else wide_prior(start, COEFFICIENT_WIDTH * scale.unit)
+        )
+        bounds = (parameter.domain[0], min(parameter.domain[1], scale.upper))
+        yield Unknown(parameter.name, parameter.name, default, start, further - start, bounds=bounds)
+    if count := structure.outcome.thresholds:
+        unit = structure.scales["mu"].unit
+        shares = (np.bincount(structure.outcome.columns["y"].astype(int), minlength=count + 1) + 1.0).cumsum()
+        starts = LINKS["logit"].forward(shares[:-1] / shares[-1]) * unit / COEFFICIENT_WIDTH
+        for k, name in enumerate(names.threshold_names(count)):
+            default = wide_prior(0.0, COEFFICIENT_WIDTH * unit)
+            yield Unknown(name, "Intercept", default, float(starts[k]), unit, coef=str(k + 1))

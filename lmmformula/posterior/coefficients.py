@@ -1,0 +1,49 @@
+"""Population and group coefficients, as brms's fixef, ranef and coef give them."""
+
+import numpy as np
+import pandas as pd
+
+from ..engine.layout import Floats
+from ..model.groups import Grouping
+from .intervals import describe_draws
+from .record import Posterior
+
+
+def population_draws(posterior: Posterior) -> dict[str, Floats]:
+    """By name, without the leading "b_"."""
+    return {name[2:]: posterior.flat(name) for name in posterior.draws if name.startswith("b_")}
+
+
+def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bool) -> dict[str, Floats]:
+    """Each coefficient shaped (draw, level). One that does not vary is the same in every level."""
+    effects = posterior.effects[grouping.name].reshape(posterior.count, len(grouping.effects), -1)
+    found = {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
+    if not with_population:
+        return found
+    shape, own = (posterior.count, len(grouping.levels)), {}
+    for name, draws in population_draws(posterior).items():
+        # A person who scores higher has lower thresholds.
+        deviation = -found.get("Intercept", 0) if name.startswith("Intercept[") else found.get(name, 0)
+        own[name] = np.broadcast_to(draws[:, None] + deviation, shape)
+    has_thresholds = posterior.specification.structure.outcome.thresholds
+    return own | {
+        n: x for n, x in found.items() if n not in own and not (has_thresholds and n == "Intercept")
+    }
+
+
+def population_table(posterior: Posterior, level: float) -> pd.DataFrame:
+    draws = population_draws(posterior)
+    return describe_draws(np.reshape(list(draws.values()), (-1, posterior.count)).T, level, list(draws))
+
+
+def group_tables(posterior: Posterior, level: float, *, with_population: bool) -> dict[str, pd.DataFrame]:
+    tables = {}
+    for grouping in posterior.specification.structure.groupings:
+        levels = pd.Index(grouping.levels, name=grouping.name)
+        draws = level_draws(posterior, grouping, with_population=with_population)
+        stacked = pd.concat(
+            {name: describe_draws(x, level, levels) for name, x in draws.items()}, names=["coefficient"]
+        )
+        by_level = np.arange(len(stacked)).reshape(len(draws), -1).T.ravel()
+        tables[grouping.name] = stacked.swaplevel().iloc[by_level]
+    return tables

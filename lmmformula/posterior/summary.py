@@ -1,0 +1,184 @@
+"""The summary, in brms's layout."""
+
+import html
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..evidence.apa import as_plain
+from ..model import names
+from ..model.structure import Structure
+from ..sampling.convergence import Convergence
+from .intervals import describe_draws
+from .record import Posterior
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    labels: Mapping[str, str]  # each draw's name, to the label of its row
+    subtitle: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it, or take `to_frame()` or `to_dict()`."""
+
+    header: Mapping[str, list[str]]
+    sections: tuple[Section, ...]
+    notes: tuple[str, ...]
+    convergence: Convergence
+    level: float
+    _table: pd.DataFrame
+    _facts: Mapping[str, Any]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each parameter, under brms's name for its draws."""
+        return self._table.copy()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary in strict JSON types."""
+        verdict = self.convergence
+        return as_plain(
+            {
+                **self._facts,
+                "level": self.level,
+                "converged": verdict.converged,
+                "divergences": verdict.divergences,
+                "problems": verdict.problems,
+                "notes": self.notes,
+                "parameters": self._table.to_dict("index"),
+            }
+        )
+
+    def formatted(self, section: Section) -> pd.DataFrame:
+        """One section as text. Each row has enough decimals to show two digits of its error."""
+        percent = f"{100 * self.level:g}%"
+        rows = []
+        for row in self._table.loc[list(section.labels)].to_numpy():
+            size = row[1] if np.isfinite(row[4]) else abs(row[0])
+            decimals = max(2, 1 - math.floor(math.log10(size))) if 0 < size < math.inf else 2
+            numbers = [f"{x:z.{decimals}f}" if decimals <= 8 else f"{x:.3e}" for x in row[:4]]
+            checks = zip(row[4:], (".2f", ".0f", ".0f"), strict=True)
+            rows.append(numbers + [format(x, form) if np.isfinite(x) else "NA" for x, form in checks])
+        columns = [
+            "Estimate",
+            "Est.Error",
+            f"l-{percent} CI",
+            f"u-{percent} CI",
+            "Rhat",
+            "Bulk_ESS",
+            "Tail_ESS",
+        ]
+        return pd.DataFrame(rows, index=list(section.labels.values()), columns=columns)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{name + ':' if not k else '':>8} {line}"
+            for name, texts in self.header.items()
+            for k, line in enumerate(texts)
+        ]
+        for section, title in self._titled():
+            with pd.option_context("display.unicode.east_asian_width", True):
+                body = self.formatted(section).to_string()
+            lines += ["", *filter(None, (title and f"{title}:", section.subtitle)), body]
+        return "\n".join([*lines, "", *self.notes, str(self.convergence)])
+
+    def _repr_html_(self) -> str:
+        def cell(texts: list[str]) -> str:
+            return f'<td style="text-align: left">{"<br>".join(map(html.escape, texts))}</td>'
+
+        parts = [
+            "<table>",
+            *(f"<tr><th>{name}</th>{cell(x)}</tr>" for name, x in self.header.items()),
+            "</table>",
+        ]
+        for section, title in self._titled():
+            parts += [f"<h4>{title}</h4>"] if title else []
+            parts += [f"<p>{html.escape(section.subtitle)}</p>"] if section.subtitle else []
+            parts.append(self.formatted(section).to_html(border=0))
+        parts += [f"<p>{html.escape(note)}</p>" for note in (*self.notes, str(self.convergence))]
+        # These classes stop a notebook from typesetting dollar signs in users' names.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _titled(self) -> Iterator[tuple[Section, str]]:
+        for k, section in enumerate(self.sections):
+            yield section, "" if k and self.sections[k - 1].title == section.title else section.title
+
+
+def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -> Summary:
+    structure, settings = posterior.specification.structure, posterior.settings
+    design = structure.design
+    draws = np.column_stack([posterior.flat(name) for name in posterior.draws])
+    table = describe_draws(draws, level, list(posterior.draws), robust).join(posterior.convergence.table)
+    links = printed_links(structure)
+    removed = [
+        f"{count} of {len(design.source)} rows removed: {why}" for why, count in design.removed.items()
+    ]
+    header = {
+        "Family": [structure.family.name],
+        "Links": ["; ".join(f"{name} = {link}" for name, link in links.items())],
+        "Formula": list(design.formulas.texts),
+        "Data": [f"Number of observations: {design.matrices.rows}", *removed],
+        "Draws": [
+            f"{settings.chains} chains, each with warmup = {settings.warmup}; draws = {settings.draws}; "
+            f"thin = {settings.thin}; seed = {settings.seed}",
+            f"total post-warmup draws = {posterior.count}",
+        ],
+    }
+    facts = {
+        "family": structure.family.name,
+        "links": links,
+        "formula": design.formulas.texts,
+        "observations": design.matrices.rows,
+        "removed": dict(design.removed),
+        "groups": {grouping.name: len(grouping.levels) for grouping in structure.groupings},
+        "priors": {name: str(row.distribution) for name, row in posterior.specification.priors.items()},
+        "sampler": vars(settings),
+    }
+    kind = "medians and MADs" if robust else "means and SDs"
+    notes = (
+        *structure.outcome.notes,
+        f"Posterior {kind}, with {100 * level:g}% equal-tailed credible intervals (CI).",
+    )
+    return Summary(header, tuple(_sections(posterior)), notes, posterior.convergence, level, table, facts)
+
+
+def printed_links(structure: Structure) -> dict[str, str]:
+    """As in brms, a parameter without a formula is estimated on its own scale."""
+    wiring, constants = structure.wiring, {parameter.name for parameter in structure.constants}
+    predicted = {*structure.matrices.predictors, *wiring.nonlinear}
+    links = {
+        n: link if n in predicted else "identity"
+        for n, link in wiring.links.items()
+        if n in predicted | constants
+    }
+    return links | ({"curve": wiring.settings["curve"]} if structure.family.curves else {})
+
+
+def _sections(posterior: Posterior) -> Iterator[Section]:
+    structure = posterior.specification.structure
+    remaining = dict.fromkeys(posterior.draws)
+
+    def section(title: str, labels: Mapping[str, str], subtitle: str = "") -> list[Section]:
+        present = {name: label for name, label in labels.items() if name in remaining}
+        for name in present:
+            del remaining[name]
+        return [Section(title, present, subtitle)] if present else []
+
+    for grouping in structure.groupings:
+        effects = [effect.name for effect in grouping.effects]
+        labels = {names.sd_name(grouping.name, effect): f"sd({effect})" for effect in effects}
+        for a, b in ((effects[i], effects[k]) for i, k in grouping.correlated_pairs):
+            labels[names.correlation_name(grouping.name, a, b)] = f"cor({a},{b})"
+        subtitle = f"~{grouping.name} (Number of levels: {len(grouping.levels)})"
+        yield from section("Multilevel Hyperparameters", labels, subtitle)
+    yield from section(
+        "Regression Coefficients", {name: name[2:] for name in remaining if name.startswith("b_")}
+    )
+    yield from section("Further Distributional Parameters", {p.name: p.name for p in structure.constants})
+    yield from section("Derived Quantities, on the natural scale", {name: name for name in remaining})

@@ -1,0 +1,93 @@
+"""Judge a set of chains."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ..engine.layout import Floats
+from ..errors import list_some
+
+MAX_RHAT = 1.01
+_ESS_PER_DRAW = 0.1  # 400 for four chains of 1,000, the usual minimum for trusting R-hat and intervals
+_ENOUGH_ESS = 400
+_FULL_RUN = 4000
+
+
+def effective_size(draws: Floats, method: str = "mean") -> Floats:
+    """ArviZ's effective sample size of arrays whose last two axes are chain and draw."""
+    from arviz_stats.base import array_stats
+
+    # ArviZ takes a range below 1e-15 for a constant, so the units must not matter.
+    spread = draws.std(axis=(-2, -1), keepdims=True)
+    options = {"prob": (0.05, 0.95)} if method == "tail" else {}
+    return np.asarray(array_stats.ess(draws / np.where(spread > 0, spread, 1), method=method, **options))
+
+
+def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
+    """R-hat and the effective sample sizes of each quantity; missing for one that is fixed."""
+    from arviz_stats.base import array_stats
+
+    varying = {name: values for name, values in draws.items() if np.ptp(values) > 0}
+    table = pd.DataFrame(np.nan, index=list(varying), columns=["rhat", "ess_bulk", "ess_tail"])
+    if varying:
+        stacked = np.stack(list(varying.values()))
+        half = stacked.shape[2] // 2
+        # R-hat needs two chains, and the halves of a single one serve.
+        pairs = stacked if stacked.shape[1] > 1 else stacked[:, 0, : 2 * half].reshape(len(varying), 2, half)
+        table["rhat"] = array_stats.rhat(pairs)
+        table["ess_bulk"], table["ess_tail"] = (
+            effective_size(stacked, "bulk"),
+            effective_size(stacked, "tail"),
+        )
+    return table.reindex(list(draws))
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """The verdict on a fit's chains."""
+
+    table: pd.DataFrame
+    divergences: int
+    draws: int  # in all chains
+
+    @property
+    def unmixed(self) -> list[str]:
+        """The parameters with a high R-hat or too few effective draws."""
+        # R-hat's own noise grows as the run gets shorter.
+        limit = 1 + (MAX_RHAT - 1) * max(1.0, _FULL_RUN / self.draws)
+        sizes = self.table[["ess_bulk", "ess_tail"]].min(axis=1)
+        is_poor = (self.table["rhat"] > limit) | (sizes < min(_ENOUGH_ESS, _ESS_PER_DRAW * self.draws))
+        return list(self.table.index[is_poor])
+
+    @property
+    def converged(self) -> bool:
+        return not self.divergences and not self.unmixed
+
+    @property
+    def problems(self) -> list[str]:
+        """A sentence for each fault, with what to try."""
+        found = []
+        if self.unmixed:
+            worst = self.table.loc[self.unmixed].sort_values("rhat", ascending=False)
+            sizes = worst[["ess_bulk", "ess_tail"]].min(axis=1)
+            named = [f"{name} (R-hat {worst.rhat[name]:.3f}, ESS {sizes[name]:.0f})" for name in worst.index]
+            found.append(
+                f"The chains have not mixed for {list_some(named)}. Try more draws, priors that rule out "
+                "implausible values of these parameters, or a simpler model."
+            )
+        if self.divergences:
+            found.append(
+                f"{self.divergences} of {self.draws} draws diverged, so the estimates may be biased. Try narrower "
+                "priors on the SDs and the family's parameters, fewer group terms, or excluding outliers."
+            )
+        return found
+
+    def __str__(self) -> str:
+        if not self.converged:
+            return " ".join(["NOT CONVERGED.", *self.problems])
+        return (
+            f"Converged: no divergences, R-hat at most {self.table['rhat'].max():.3f}, "
+            f"bulk ESS at least {self.table['ess_bulk'].min():.0f}."
+        )

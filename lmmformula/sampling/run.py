@@ -1,0 +1,118 @@
+"""Sample a program until its chains converge, changing the settings as an expert would."""
+
+import secrets
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from numbers import Integral
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..engine.layout import Floats
+from ..engine.program import Program
+from ..errors import Error
+from .convergence import Convergence, diagnose
+from .nuts import Chains, available_cores, run_nuts
+from .pilot import reshape, run_pilot
+from .progress import progress_bar
+from .stand_in import effects_point
+
+DEFAULT_WARMUP = 300
+_CAUTIOUS_TARGETS = (0.95, 0.99, 0.999)
+_MOST_THINNING = 8
+_ATTEMPTS = 4
+_BASIS_DRAWS = 400
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What determines the draws. The number of cores does not."""
+
+    chains: int
+    draws: int
+    warmup: int
+    seed: int
+    target_accept: float = 0.8
+    thin: int = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    program: Program  # whitened and preconditioned
+    chains: Chains
+    draws: Mapping[str, Floats]  # of the quantities that had to converge
+    settings: Settings  # as finally used
+    convergence: Convergence
+    attempts: int
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)
+
+
+def choose_settings(
+    chains: int, draws: int, warmup: int | None, seed: int | None, target_accept: float
+) -> Settings:
+    """Check the user's settings. Without a seed one is drawn, so that every fit can be repeated."""
+    return Settings(
+        whole_number("chains", chains, 1),
+        whole_number("draws", draws, 10),
+        DEFAULT_WARMUP if warmup is None else whole_number("warmup", warmup, 10),
+        secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0),
+        target_accept,
+    )
+
+
+def sample(
+    program: Program,
+    settings: Settings,
+    summarise: Callable[[Program, Floats], Mapping[str, Floats]],
+    *,
+    cores: int | None = None,
+    progress: bool = False,
+    start: Floats | None = None,
+) -> Run:
+    """`summarise` gives, from positions shaped (chain, draw, coordinate), the quantities that must converge."""
+    cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
+    # Threaded linear algebra rounds differently on each machine, which would change the draws.
+    with ThreadpoolController().limit(limits=1, user_api="blas"):
+        shaped = run_pilot(program, start)
+        runs: list[Run] = []
+        for attempt in range(_ATTEMPTS):
+            with progress_bar(
+                "Sampling" if not attempt else "Sampling again, more carefully", progress
+            ) as report:
+                seed = int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
+                chains = run_nuts(shaped, **{**vars(settings), "seed": seed}, cores=cores, report=report)
+            whitened = replace(shaped, preconditioner=None)
+            diverging = chains.statistics["diverging"]
+            draws = summarise(whitened, chains.positions)
+            verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size)
+            runs.append(Run(shaped, chains, draws, settings, verdict, attempt + 1))
+            if verdict.converged or _is_hopeless(runs):
+                break
+            settings = _more_careful(settings, verdict)
+            positions = chains.positions.reshape(-1, program.size)
+            point = effects_point(whitened, positions[:: max(1, len(positions) // _BASIS_DRAWS)])
+            shaped = reshape(program, point) if np.isfinite(program(point)[0]) else shaped
+    return replace(
+        min(runs, key=lambda run: (len(run.convergence.unmixed), run.convergence.divergences)),
+        attempts=len(runs),
+    )
+
+
+def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
+    """Smaller steps cure divergences, and longer chains, thinned to the same length, cure slow mixing."""
+    target = settings.target_accept
+    if verdict.divergences:
+        target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
+    is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
+    thin = min(_MOST_THINNING, settings.thin * 3) if is_slow else settings.thin
+    return replace(settings, warmup=max(settings.warmup, 600), target_accept=target, thin=thin)
+
+
+def _is_hopeless(runs: list[Run]) -> bool:
+    """Chains that twice stay far apart have found separate modes, which no setting mends."""
+    return len(runs) > 1 and all(run.convergence.table["rhat"].max() > 1.3 for run in runs[-2:])
