@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.matrices import Design
 
 from . import checks
-from .family import Array, Family, Outcome, probability_parameter
+from .family import Family, Outcome, probability_parameter
 from .scales import probability
 from .values import Values
 
@@ -19,7 +20,7 @@ def read(design: Design) -> Outcome:
     )
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
     return {"y": rng.binomial(1, v.mu)}
 
 

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import Tensor, log_choose
 from lmmformula.matrices import Design
 
 from . import checks
 from .bernoulli import BERNOULLI
-from .family import Array, Family, Outcome
+from .family import Family, Outcome
 from .values import Values
 
 
@@ -26,7 +27,7 @@ def count_logp(v: Values, log_yes: Tensor, log_no: Tensor) -> Tensor:
     return log_choose(v.trials, v.y) + yes + no
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
     return {"y": rng.binomial(v.trials.astype(int), v.mu)}
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
 from lmmformula.matrices import Design
@@ -42,7 +43,7 @@ def _family(
         delayed = _log_scaled_density(v, z)
         return log_subtract(log_ndtr(z), delayed), log_add(log_ndtr(-z), delayed)
 
-    def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+    def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
         return {"y": rng.normal(normal_mean(v), v.sigma) + rng.exponential(v.beta)}
 
     return Family(

@@ -58,7 +58,7 @@ class Family:
     read: Callable[[Design], Outcome]
     scales: Callable[[Outcome, Mapping[str, str]], Mapping[str, Scale]]  # given each parameter's link
     logp: Callable[[Values], Tensor]  # symbolic
-    simulate: Callable[[np.random.Generator, Values], Mapping[str, Array]]  # new outcome columns
+    simulate: Callable[[np.random.Generator, Values], Mapping[str, Any]]  # new outcome columns
     mean: Callable[[Values], Array] = lambda v: v.mu
     terms: tuple[str, ...] = ()  # the response terms that `read` handles
     # Symbolic: log P(Y <= x) and log P(Y > x). A family that has them takes cens() and trunc().

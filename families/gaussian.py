@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor, log_ndtr
 from lmmformula.matrices import Design
@@ -31,7 +32,7 @@ def tails(v: Values, x: Tensor) -> tuple[Tensor, Tensor]:
     return log_ndtr(z), log_ndtr(-z)
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
     return {"y": rng.normal(v.mu, v.sigma)}
 
 

@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.matrices import Design
 
 from . import checks, gaussian
-from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .family import Family, Outcome, Parameter, positive_parameter
 from .values import Values
 
 
@@ -14,7 +15,7 @@ def read(design: Design) -> Outcome:
     return Outcome({"y": checks.above_zero(checks.the_response(design, "lognormal"), "lognormal")})
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
     return {"y": rng.lognormal(v.mu, v.sigma)}
 
 

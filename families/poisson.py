@@ -5,11 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 
 from lmmformula.matrices import Design
 
 from . import checks
-from .family import Array, Family, Outcome, Parameter
+from .family import Family, Outcome, Parameter
 from .scales import Scale, positive
 from .values import Values
 
@@ -23,7 +24,7 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     return {"mu": positive((y.sum() + 0.5) / len(y), links["mu"])}
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
     # Prior draws of a rate can exceed what NumPy can sample.
     return {"y": rng.poisson(np.minimum(v.mu, 1e15))}
 

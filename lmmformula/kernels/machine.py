@@ -8,8 +8,9 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Any = extending.intrinsic  # its stubs count the context among the caller's arguments
 
 CHUNK = 128
 KERNEL_SIGNATURE = types.void(types.int64, types.int64, types.CPointer(types.float64))

@@ -57,7 +57,7 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
     )
     inputs |= thresholds
     coarsest_first = sorted(structure.groupings, key=lambda grouping: len(grouping.levels))
-    groups = {g.name: slots for g in coarsest_first if (slots := declarer.group_effects(g))}
+    groups = {g.name: found for g in coarsest_first if (found := declarer.group_effects(g))}
     for name, slots in coefficients.items():
         scalars |= _printed_coefficients(
             builder, specification, name, slots, thresholds if name == "mu" else {}
@@ -140,7 +140,7 @@ def _add_predictor(
 def _add_rows(
     builder: Builder, kernel: Kernel, values: Mapping[str, int | Array], rows: Array, weights: Array
 ) -> None:
-    """Add a kernel for some rows. Identical rows, such as equal answers in one cell, count as one heavier row."""
+    """Add a kernel for some rows. Identical rows, such as equal answers in a cell, become one heavier row."""
     rows = rows[weights[rows] > 0]
     read = {name: np.broadcast_to(values[name], weights.shape)[rows] for name in kernel.inputs + kernel.data}
     if len(rows):

@@ -115,7 +115,7 @@ class Declarer:
 
 
 def partial_correlation_prior(eta: float, size: int, place: int = 0) -> Distribution:
-    """Under LKJ, the partial correlations are independent. At place 0 they are the correlations themselves."""
+    """Under LKJ, the partial correlations are independent. At place 0 they are plain correlations."""
     return truncated(Spelling("lkj", (eta + (size - 2 - place) / 2,)))
 
 

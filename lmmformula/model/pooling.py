@@ -18,7 +18,7 @@ from .structure import Structure
 
 @dataclass(frozen=True)
 class Pooled:
-    """Rows that stand in for the data. Each adds -(squares + weight (y - mu)^2) / (2 sigma^2) - count log sigma."""
+    """Rows that each add -(squares + weight (y - mu)^2) / (2 sigma^2) - count log sigma."""
 
     kernel: Kernel
     matrices: Matrices

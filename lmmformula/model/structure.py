@@ -176,7 +176,7 @@ def _check_identified(structure: Structure) -> None:
         is_intercept = term.parameter == "mu" and "Intercept" in term.matrix.names
         if has_residual and is_intercept and len(term.levels) == matrices.rows:
             raise DataError(
-                f"'{term.group}' has a different level in each of the {matrices.rows} rows, so its SD cannot be "
-                f"told from sigma: only the sum of the two variances is identified. Drop (... | {term.group}), "
-                "or fit the single trials."
+                f"'{term.group}' has a different level in each of the {matrices.rows} rows, so its SD "
+                "cannot be told from sigma: only the sum of the two variances is identified. "
+                f"Drop (... | {term.group}), or fit the single trials."
             )

@@ -43,7 +43,7 @@ def _read_only(values: Any) -> Any:
 
 
 def _dataset(variables: dict[str, Any], coords: dict[str, Any], attrs: dict[str, Any]) -> xr.Dataset:
-    """A DataTree reads a slash in a name, as in b_I(x/2), as a path. It gets the look-alike division slash."""
+    """A DataTree reads a slash in a name, as in b_I(x/2), as a path. A look-alike takes its place."""
 
     def safe(name: str) -> str:
         return name.replace("/", "\N{DIVISION SLASH}")

@@ -1,4 +1,4 @@
-"""The summary's extra rows: parameters brought back from their links, and each family's derived quantities."""
+"""The summary's extra rows: parameters brought back from their links, and a family's derived quantities."""
 
 from collections.abc import Callable, Mapping
 
@@ -28,7 +28,7 @@ def natural_scale(structure: Structure, draws: Mapping[str, Floats]) -> dict[str
         if parameter.name in structure.matrices.predictors and not parameter.follows
         if parameter.name != "mu" and structure.wiring.links[parameter.name] != "identity"
     }
-    found = {}
+    found: dict[str, Floats] = {}
     for name, quantity in (quantities | dict(structure.family.derived)).items():
         found |= _at_baselines(structure, draws, name, quantity)
     return found

@@ -55,7 +55,7 @@ class Posterior:
         return self.draws[name].reshape(-1)
 
     def rng(self, purpose: str, seed: int | None = None) -> np.random.Generator:
-        """A generator that depends only on the fit's seed and the purpose, unless `seed` replaces the former."""
+        """A generator that depends only on the purpose and on `seed`, which is by default the fit's."""
         return np.random.default_rng([self.requested.seed if seed is None else seed, *purpose.encode()])
 
 

@@ -79,8 +79,9 @@ class Convergence:
             )
         if self.divergences:
             found.append(
-                f"{self.divergences} of {self.draws} draws diverged, so the estimates may be biased. Try narrower "
-                "priors on the SDs and the family's parameters, fewer group terms, or excluding outliers."
+                f"{self.divergences} of {self.draws} draws diverged, so the estimates may be biased. "
+                "Try narrower priors on the SDs and the family's parameters, fewer group terms, "
+                "or excluding outliers."
             )
         return found
 

@@ -100,7 +100,8 @@ def run_nuts(
     except KeyboardInterrupt:
         sampler.abort()
         raise
-    return _collect(*sampler.take_results().get_arrow_trace(), warmup, thin, size)
+    traces, statistics = sampler.take_results().get_arrow_trace()
+    return _collect(traces, statistics, warmup, thin, size)
 
 
 def _has_finished(sampler: Any) -> bool:

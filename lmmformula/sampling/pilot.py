@@ -107,7 +107,7 @@ def _climb(program: Program) -> tuple[Floats, float]:
             if length < 1e-12:
                 return x, logp - first
         step, change = length * direction, gradient - trial[1]
-        if (overlap := step @ change) > 0:
+        if (overlap := float(step @ change)) > 0:
             history = [*history[-_MEMORY + 1 :], (step, change, overlap)]
         x, (logp, gradient) = x + step, trial
     return x, logp - first if np.isfinite(first) else 0.0

@@ -1,4 +1,4 @@
-"""A progress bar for terminals and notebooks. It appears only once a run has lasted long enough to need one."""
+"""A progress bar for terminals and notebooks. It appears only if a run lasts long enough to need one."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -74,7 +74,7 @@ def sample(
     progress: bool = False,
     start: Floats | None = None,
 ) -> Run:
-    """`summarise` gives, from positions shaped (chain, draw, coordinate), the quantities that must converge."""
+    """`summarise` turns positions shaped (chain, draw, coordinate) into what must converge."""
     cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
     # Threaded linear algebra rounds differently on each machine, which would change the draws.
     with ThreadpoolController().limit(limits=1, user_api="blas"):

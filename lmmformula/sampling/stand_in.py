@@ -4,6 +4,7 @@ Nothing here knows the family or the formulas, and any error costs only efficien
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -48,7 +49,8 @@ def anchor(program: Program, point: Floats) -> Program:
     _absorb_nested(program.blocks, locals_, priors)
 
     drivers = program.scalars["slot"][program.drives] + 1
-    offsets, triplets = np.zeros(len(program.offsets)), []
+    offsets = np.zeros(len(program.offsets))
+    triplets: list[tuple[Any, Any, Any]] = []  # weights, rows and slots, which broadcast together
     for block, local, prior, slopes in zip(program.blocks, locals_, priors, weight_slopes, strict=True):
         targets = np.einsum("jik,kj->ji", prior + local.precision, point[block.positions])
         offsets[block.targets.T] = targets + np.einsum("jir,jr->ji", local.coupling, values[local.regressors])
@@ -79,7 +81,7 @@ def _prior_precision(centred: Program, block: Block, point: Floats) -> Floats:
     return inverse.T @ inverse
 
 
-def _response(centred: Program, point: Floats, gradient: Floats, moved: Slots, step: float) -> Floats:
+def _response(centred: Program, point: Floats, gradient: Floats, moved: Any, step: float) -> Floats:
     """How much the gradient falls for each unit that the coordinates `moved` rise together."""
     shifted = point.copy()
     shifted[moved] += step
