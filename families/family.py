@@ -47,6 +47,8 @@ class Outcome:
     thresholds: int = 0  # ordered intercepts, which the density reads as v.linear("Intercept[k]")
     # The columns that a prediction needs, such as the number of trials, from the response of new data.
     encode: Callable[[Response], Mapping[str, Array]] = lambda _: {}
+    # Row numbers shaped (set, slot), from `sets.read_sets`. The density then describes one set.
+    sets: Array | None = None
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,51 @@
 """What a family's functions read: each parameter on its natural scale, and the response's columns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from lmmformula.formula import Expression, evaluate
 from lmmformula.kernels.special import Tensor
 
-from .links import LINKS, Namespace
+from .links import LINKS, SYMBOLIC, Namespace
 
 COVARIATE = "covariate "  # prefixes a non-linear formula's columns, which may be named like a response's
+SET = "set"  # the column that numbers each row's set of alternatives
+PRESENT = "present"  # 1 for an alternative that the set has, and 0 for padding
+ABSENT = -1  # pads a table of sets
+_SLOT = "\x1f"  # joins a slot's number to the name that a kernel reads there
+
+
+def table_of_sets(codes: NDArray[Any], order: NDArray[Any] | None = None) -> NDArray[np.intp]:
+    """Row numbers shaped (set, slot), padded with `ABSENT`."""
+    _, codes, sizes = np.unique(codes, return_inverse=True, return_counts=True)
+    rows = np.lexsort((codes,) if order is None else (order, codes))
+    sets = np.full((len(sizes), sizes.max()), ABSENT)
+    sets[np.arange(sizes.max()) < sizes[:, None]] = rows
+    return sets
+
+
+def split_slot(name: str) -> tuple[int | None, str]:
+    """The slot in which a kernel reads a name, if any, and the plain name."""
+    slot, joined, plain = name.partition(_SLOT)
+    return (int(slot), plain) if joined else (None, name)
+
+
+def in_slot(sets: NDArray[np.intp], slot: int, name: str, read: Callable[[str], Any]) -> Any:
+    """One slot's values for each set. Padding repeats the first row, so that densities stay finite."""
+    present = sets[:, slot] != ABSENT
+    if name == PRESENT:
+        return present.astype(float)
+    return take_rows(read(name), np.where(present, sets[:, slot], sets[:, 0]))
+
+
+def take_rows(values: Any, rows: NDArray[np.intp]) -> Any:
+    """Index the last axis, unless one value stands for all rows."""
+    return values if np.shape(values)[-1:] in ((), (1,)) else values[..., rows]
 
 
 @dataclass(frozen=True)
@@ -22,6 +58,7 @@ class Wiring:
     tied: Mapping[str, str] = field(default_factory=dict)
     at_bound: Mapping[str, float] = field(default_factory=dict)  # fixed where the link is infinite
     settings: Mapping[str, Any] = field(default_factory=dict)  # what the family learnt from the data
+    slots: int = 0  # the size of the largest set of alternatives
 
 
 class Values:
@@ -53,6 +90,32 @@ class Values:
         if name in self.wiring.links:
             return LINKS[self.wiring.links[name]].inverse(self.xp, self.linear(name))
         return self.wiring.settings[name] if name in self.wiring.settings else self.column(name)
+
+    @cached_property
+    def alternatives(self) -> list["Values"]:
+        """The rows of a set, slot by slot, each with the column `present`. Arrays are shaped (draw, set)."""
+
+        def reader(read: Callable[[str], Tensor], slot: int) -> Callable[[str], Tensor]:
+            if self.xp is SYMBOLIC:
+                return lambda name: read(f"{slot}{_SLOT}{name}")
+            return lambda name: in_slot(self._sets, slot, name, read)
+
+        slots = self.wiring.slots if self.xp is SYMBOLIC else self._sets.shape[1]
+        return [
+            Values(self.wiring, self.xp, reader(self._predictor, slot), reader(self.column, slot))
+            for slot in range(slots)
+        ]
+
+    def to_rows(self, by_slot: Sequence[Any]) -> NDArray[Any]:
+        """Turn an array shaped (draw, set) for each of the `alternatives` into one shaped (draw, row)."""
+        present = self._sets != ABSENT
+        stacked = np.stack(np.broadcast_arrays(*by_slot, present[:, 0])[:-1], axis=-1)
+        return stacked[..., present][..., np.argsort(self._sets[present])]
+
+    @cached_property
+    def _sets(self) -> NDArray[np.intp]:
+        codes = np.asarray(self.column(SET))
+        return table_of_sets(codes.reshape(-1, codes.shape[-1])[0])
 
     def has(self, name: str) -> bool:
         """Whether an optional parameter is anything other than a fixed zero."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, FormulaError, list_some
+from ..errors import DataError, FormulaError, list_some, name_rows
 from ..formula import Expression, Formulas, Name, parse_formulas
 from ..formula.terms import Term, expand, label
 from .collation import collation_key
@@ -15,11 +15,12 @@ from .contrasts import contrast_name
 from .designs import Design
 from .encoding import Encoder, Layout, refuse_repeated_effects
 from .frames import Columns, Frame
-from .responses import encode_response, parts_of, rows_that_need
+from .responses import Part, encode_response, parts_of, rows_that_need
 from .tables import Exclude, parse_exclusions, refuse_undefined, rows_not_excluded
 from .values import Factor, Mask, Value
 
 MISSING_VALUES = "missing values"
+REST_OF_SETS = "the rest of their sets"
 
 
 def design(
@@ -80,6 +81,11 @@ def build_design(
     complete = _complete_rows(formulas, layout, frame)
     if not complete.all():
         removed[MISSING_VALUES] = removed.get(MISSING_VALUES, 0) + int((~complete).sum())
+    if "set" in formulas.response_terms:
+        whole_sets = _rows_of_whole_sets(formulas, source, kept, complete)
+        if lost := int((complete & ~whole_sets).sum()):
+            removed[REST_OF_SETS] = lost
+        complete = whole_sets
     kept[kept] = complete
 
     encoder = Encoder(layout, frame, complete)
@@ -141,6 +147,28 @@ def _complete_rows(formulas: Formulas, layout: Layout, frame: Frame) -> Mask:
             f"none of the {len(complete)} rows is complete. Values are missing for {list_some(worst)}."
         )
     return complete
+
+
+def _rows_of_whole_sets(formulas: Formulas, source: pd.DataFrame, kept: Mask, complete: Mask) -> Mask:
+    """A choice among fewer alternatives would be another observation, so a set stays or goes as one."""
+    node = formulas.response_terms["set"]["x"]
+    sets = Part("set", "x", node).evaluate(Frame(source))
+    assert isinstance(sets, Factor)
+    is_stray = kept & sets.missing & source.notna().any(axis=1).to_numpy()
+    if is_stray.any():
+        raise DataError(
+            f"'{node.text}' is missing in {name_rows(source.index, is_stray)}, so some set may lack an "
+            "alternative. Fill it in, or remove those rows and the rest of their sets."
+        )
+    is_used = kept.copy()
+    is_used[kept] = complete
+    whole = ~np.isin(sets.codes, sets.codes[~is_used])[kept]
+    if not whole.any():
+        raise DataError(
+            f"every set of '{node.text}' has a row that is excluded or lacks a value, and a set is used only "
+            "as a whole. To leave an alternative out of the sets, remove its rows from the table."
+        )
+    return whole
 
 
 def _refuse_contrasts_for_numbers(encoder: Encoder) -> None:

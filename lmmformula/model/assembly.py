@@ -9,6 +9,7 @@ from ..engine.builder import Builder
 from ..engine.layout import Floats, Slots
 from ..engine.program import Program
 from ..families.family import Array
+from ..families.sets import refuse_sets, varies_within
 from ..families.values import COVARIATE
 from ..kernels.kernel import Kernel
 from ..matrices.records import Matrices
@@ -17,6 +18,7 @@ from .cells import cells_of, distinct, interleaved
 from .declaration import Declarer, GroupSlots
 from .pooling import pool
 from .specification import Specification
+from .structure import Structure
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
         observations = structure.observations
         columns = {**observations.columns, **{COVARIATE + n: x for n, x in matrices.covariates.items()}}
         for kernel, part in specification.kernels:
-            _add_rows(builder, kernel, inputs | columns, part.rows, observations.weights)
+            _add_rows(builder, kernel, inputs | columns, part.rows, structure)
     return Assembly(builder.build(), scalars, groups, populations)
 
 
@@ -138,11 +140,18 @@ def _add_predictor(
 
 
 def _add_rows(
-    builder: Builder, kernel: Kernel, values: Mapping[str, int | Array], rows: Array, weights: Array
+    builder: Builder, kernel: Kernel, values: Mapping[str, int | Array], rows: Array, structure: Structure
 ) -> None:
     """Add a kernel for some rows. Identical rows, such as equal answers in a cell, become one heavier row."""
+    observations = structure.observations
+    weights = observations.weights
     rows = rows[weights[rows] > 0]
-    read = {name: np.broadcast_to(values[name], weights.shape)[rows] for name in kernel.inputs + kernel.data}
+    read = {
+        name: np.broadcast_to(observations.gather(name, values.__getitem__, rows), rows.shape)
+        for name in kernel.inputs + kernel.data
+    }
+    if observations.sets is not None:
+        _check_shared_by_set(structure, observations.sets, {n: values[n] for n in read if n in values})
     if len(rows):
         same, first = distinct(read.values(), len(rows))
         order = interleaved(distinct((read[name][first] for name in kernel.inputs), len(first))[0])
@@ -151,3 +160,12 @@ def _add_rows(
             {name: x[first[order]] for name, x in read.items()},
             np.bincount(same, weights[rows])[order],
         )
+
+
+def _check_shared_by_set(structure: Structure, sets: Array, shared: Mapping[str, int | Array]) -> None:
+    """What a density reads once for a whole set must be the same in all its rows."""
+    for name, values in shared.items():
+        if isinstance(values, np.ndarray):
+            remedy = f"The {structure.family.name} family needs one value for the whole set."
+            fault = f"rows that differ in '{name.removeprefix(COVARIATE)}' or its predictors"
+            refuse_sets(structure.design.outcome, sets, varies_within(sets, values), fault, remedy)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -9,7 +10,8 @@ import pytensor.tensor as pt
 from ..errors import DataError, list_some, name_rows
 from ..families import checks
 from ..families.family import Array, Family, Outcome
-from ..families.values import Values
+from ..families.sets import refuse_sets, varies_within
+from ..families.values import Values, in_slot, split_slot, take_rows
 from ..kernels.special import Tensor, log_between
 from ..matrices import Design
 from ..matrices.records import Column, Response
@@ -19,7 +21,7 @@ _CENSORING = {"left": -1, "none": 0, "right": 1, "interval": 2}
 
 @dataclass(frozen=True)
 class Contribution:
-    """Some rows' share of the log likelihood."""
+    """Some observations' share of the log likelihood. An observation is a row, or a set of alternatives."""
 
     density: Callable[[Values], Tensor]
     rows: Array
@@ -28,9 +30,17 @@ class Contribution:
 @dataclass(frozen=True)
 class Observations:
     columns: Mapping[str, Array]  # the outcome's, with any censoring and truncation points
-    weights: Array
+    weights: Array  # for each observation
     contributions: tuple[Contribution, ...]
     is_plain: bool  # every row adds its density and nothing else
+    sets: Array | None = None
+
+    def gather(self, name: str, read: Callable[[str], Any], chosen: Array) -> Any:
+        """What a kernel reads as `name` in the `chosen` observations. `read` gives values row by row."""
+        if self.sets is None:
+            return take_rows(read(name), chosen)
+        slot, plain = split_slot(name)
+        return in_slot(self.sets[chosen], slot or 0, plain, read)
 
 
 def read_observations(design: Design, family: Family, outcome: Outcome) -> Observations:
@@ -38,6 +48,8 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
     allowed = {*family.terms, "weights", *(("cens", "trunc") if family.tails else ())}
     for term in response.terms.keys() - allowed:
         raise design.formulas.error(term, f"the {family.name} family does not take {term}().")
+    if outcome.sets is not None:
+        return _read_sets(response, family, outcome, outcome.sets, rows)
     columns = {**outcome.columns, **truncation_points(response, family)}
     kinds = censoring_codes(response) if "cens" in response.terms else np.zeros(rows, int)
 
@@ -69,7 +81,16 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
             bounded = np.flatnonzero((has_lower == ends[0]) & (has_upper == ends[1]))
             parts.append(Contribution(lambda v, ends=ends: pt.neg(within(v, *ends)), bounded))  # type: ignore[misc]
     used = tuple(part for part in parts if len(part.rows))
-    return Observations(columns, _weights(response, family, rows), used, len(used) == 1 and not kinds.any())
+    weights = _scaled(response, _weights(response, family, rows))
+    return Observations(columns, weights, used, len(used) == 1 and not kinds.any())
+
+
+def _read_sets(response: Response, family: Family, outcome: Outcome, sets: Array, rows: int) -> Observations:
+    weights = _weights(response, family, rows)
+    remedy = "A set is one observation, so give all its rows the same weight."
+    refuse_sets(response, sets, varies_within(sets, weights), "unequal weights", remedy)
+    whole = Contribution(family.logp, np.arange(len(sets)))
+    return Observations(outcome.columns, _scaled(response, weights[sets[:, 0]]), (whole,), False, sets)
 
 
 def censoring_codes(response: Response) -> Array:
@@ -142,5 +163,9 @@ def _weights(response: Response, family: Family, rows: int) -> Array:
     checks.refuse_rows(column, weights < 0, "weights cannot be negative", "is", "Give 0 to ignore a row.")
     if not weights.any():
         raise DataError(f"'{column.text}' is 0 in every row, which leaves no data.")
-    is_scaled = "scale" in response.terms["weights"] and response.terms["weights"]["scale"].values.all()
+    return weights
+
+
+def _scaled(response: Response, weights: Array) -> Array:
+    is_scaled = "scale" in response.terms.get("weights", {}) and response.terms["weights"]["scale"].values.all()
     return weights / weights.mean() if is_scaled else weights

@@ -11,7 +11,8 @@ from ..errors import DataError, FormulaError, did_you_mean
 from ..families.family import Family, Outcome, Parameter
 from ..families.links import LINKS
 from ..families.scales import Scale
-from ..families.values import Wiring
+from ..families.sets import set_codes
+from ..families.values import SET, Wiring
 from ..formula import Formulas, names_in
 from ..matrices import Design, check_estimable
 from ..matrices.records import Matrices
@@ -84,7 +85,7 @@ class Structure:
 
 def build_structure(design: Design, family: Family, link: LinkChoice = None) -> Structure:
     formulas = design.formulas
-    outcome = family.read(design)
+    outcome = _with_set_column(family.read(design), design)
     family = family.specialise(outcome) if family.specialise else family
     observations = read_observations(design, family, outcome)
     _check_names(formulas, family)
@@ -114,12 +115,23 @@ def build_structure(design: Design, family: Family, link: LinkChoice = None) -> 
         formulas.tied,
         at_bound,
         {**outcome.settings, **settings},
+        0 if outcome.sets is None else outcome.sets.shape[1],
     )
     scales = family.scales(replace(outcome, settings=wiring.settings), links)
     structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
     check_estimable(design)
     _check_identified(structure)
     return structure
+
+
+def _with_set_column(outcome: Outcome, design: Design) -> Outcome:
+    if outcome.sets is None:
+        return outcome
+    return replace(
+        outcome,
+        columns={**outcome.columns, SET: set_codes(design.outcome)},
+        encode=lambda response: {**outcome.encode(response), SET: set_codes(response)},
+    )
 
 
 def _check_names(formulas: Formulas, family: Family) -> None:
