@@ -25,3 +25,4 @@ from .matrices.building import design as design
 from .matrices.designs import Design as Design
 from .priors.spelling import prior as prior
 from .reading import read as read
+from .posterior.quantity import Quantity as Quantity

@@ -1,0 +1,134 @@
+"""Functions of the parameters, and how they are spread over new participants."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..engine.layout import Floats
+from ..errors import Error, list_some
+from ..model.groups import Grouping
+from .own_coefficients import Scope, find_grouping, main_grouping, people_among
+from .parameters import Parameters
+from .quantity import Quantity
+from .record import Posterior
+
+type Expressions = str | Sequence[str] | Mapping[str, str]
+
+_PROBES = 3  # random new levels for each draw, on which linearity is checked
+_BLOCKS, _BLOCK = 16, 128  # quasi-random new levels for an expression that is not linear
+
+
+def labelled(expressions: Expressions) -> dict[str, str]:
+    """Map each label to its expression. An expression without a label is its own."""
+    if isinstance(expressions, Mapping):
+        found = {str(label): text for label, text in expressions.items()}
+    else:
+        found = {str(x): x for x in (expressions if isinstance(expressions, list | tuple) else [expressions])}
+    if not found:
+        raise Error("give at least one name or expression, such as 'b_angle' or '1000 / angle'.")
+    return found
+
+
+def derive(posterior: Posterior, expressions: Expressions, by: str | None, level: float) -> Quantity:
+    texts = labelled(expressions)
+    name = next(iter(texts)) if len(texts) == 1 else "Derived quantities"
+    if by is None:
+        scope = Scope(posterior)
+        index = pd.Index(list(texts)) if len(texts) > 1 else None
+        return Quantity(name, np.hstack([scope.compute(x) for x in texts.values()]), index, level)
+    grouping = find_grouping(posterior.specification.structure, by)
+    scope, shape = Scope(posterior, grouping), (posterior.count, len(grouping.levels))
+    draws = np.stack([np.broadcast_to(scope.compute(x), shape) for x in texts.values()], axis=-1)
+    index = pd.Index(grouping.levels, name=by)
+    if len(texts) > 1:
+        index = pd.MultiIndex.from_product([index, list(texts)], names=[by, "quantity"])
+    note = f"Each level of {by} has its own coefficients."
+    return Quantity(name, draws.reshape(posterior.count, -1), index, level, note)
+
+
+class NewLevels:
+    """Expressions for levels of a grouping factor that are not in the data."""
+
+    def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
+        self._posterior, self._grouping, self._size = posterior, grouping, len(grouping.effects)
+        self._root = Parameters.of(posterior).covariance_root(grouping)
+
+    def typical(self, text: str) -> Floats:
+        """The draws for a level whose effects are all zero."""
+        return self._at(text, np.zeros((self._size, 1)))[:, 0]
+
+    def sample(self, text: str, count: int) -> Floats:
+        """`count` new levels for each draw, shaped (draw, level). They are the same for every expression."""
+        rng = self._posterior.rng("new levels")
+        return self._at(text, rng.standard_normal((self._posterior.count, self._size, count)))
+
+    def varies(self, text: str) -> bool:
+        return bool(np.ptp(self.sample(text, _PROBES), axis=1).any())
+
+    def share_above(self, text: str, cut: float) -> Floats:
+        """For each draw, the share of new levels in which the expression exceeds `cut`."""
+        mean = self.typical(text)
+        slopes = self._at(text, np.eye(self._size)) - mean[:, None]
+        # The probes go far out, so that they cross any kink, as that of abs(x).
+        probes = 3 * self._posterior.rng("probes").standard_normal((len(mean), self._size, _PROBES))
+        sd = np.linalg.norm(slopes, axis=1)
+        if self._is_linear(text, probes, mean[:, None] + np.einsum("de,dep->dp", slopes, probes), sd):
+            with np.errstate(divide="ignore", invalid="ignore"):
+                return np.where(sd > 0, special.ndtr((mean - cut) / sd), mean > cut)
+        from scipy.stats import qmc
+
+        points = qmc.MultivariateNormalQMC(np.zeros(self._size), rng=self._posterior.rng("prevalence"))
+        shares = [(self._at(text, points.random(_BLOCK).T) > cut).mean(axis=1) for _ in range(_BLOCKS)]
+        return np.mean(shares, axis=0)
+
+    def _is_linear(self, text: str, probes: Floats, if_linear: Floats, sd: Floats) -> bool:
+        try:
+            gaps = np.abs(self._at(text, probes) - if_linear)
+        except Error:  # undefined far out, which a linear expression never is
+            return False
+        return bool((gaps <= 1e-6 * sd[:, None] + 1e-12 * np.abs(if_linear)).all())
+
+    def _at(self, text: str, normal: Floats) -> Floats:
+        values = Scope(self._posterior, self._grouping, self._root @ normal).compute(text)
+        return np.broadcast_to(values, (len(values), normal.shape[-1]))
+
+
+def prevalence(posterior: Posterior, text: str, group: str | None, above: float, level: float) -> Quantity:
+    if not isinstance(above, int | float | np.number) or not np.isfinite(above):
+        raise Error(f"above must be a number, not {above!r}.")
+    grouping = grouping_that_varies(posterior, [text], group)
+    shares = NewLevels(posterior, grouping).share_above(text, above)
+    note = f"The share of new levels of {grouping.name} in which {text} is above {above:g}."
+    if len(posterior.specification.structure.groupings) > 1:
+        note += " The other grouping factors' effects are zero."
+    return Quantity(f"P({text} > {above:g})", shares[:, None], None, level, note)
+
+
+def grouping_that_varies(posterior: Posterior, texts: Sequence[str], group: str | None) -> Grouping:
+    """The one grouping factor over which some expressions vary. Among several, participants come first."""
+    structure = posterior.specification.structure
+    named = main_grouping(structure, group)
+    offered = list(structure.groupings) if group is None else [named]
+    varying, refusals = [], []
+    for grouping in offered:
+        try:
+            if any(NewLevels(posterior, grouping).varies(text) for text in texts):
+                varying.append(grouping)
+        except Error as refusal:  # a coefficient may exist only in another grouping factor
+            refusals.append(refusal)
+    if len(refusals) == len(offered):
+        raise refusals[0]
+    if not varying:
+        raise Error(
+            f"'{list_some(texts)}' does not vary by {' or '.join(x.name for x in offered)} in this model, "
+            f"which assumes that it is the same for all. Add it to a group term, as in (x | {named.name})."
+        )
+    chosen = people_among(varying)
+    if len(chosen) > 1:
+        raise Error(
+            f"'{list_some(texts)}' varies by {' and '.join(x.name for x in chosen)}. "
+            f'Say which is meant, as in group="{chosen[0].name}".'
+        )
+    return chosen[0]
