@@ -1,0 +1,182 @@
+"""A psychometric curve: P(answer) = guess + (1 - guess - lapse) F((level - PSE) / noise).
+
+Every curve F has median 0 and SD 1, so the PSE and the noise mean the same whichever is chosen.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import pytensor.tensor as pt
+from numpy.typing import ArrayLike
+
+from lmmformula.errors import DataError
+from lmmformula.formula import Formulas
+from lmmformula.kernels.special import Tensor, log_add, log_ndtr
+from lmmformula.matrices import Design
+from lmmformula.matrices.records import Response
+
+from . import checks
+from .binomial import count_logp
+from .curve_direction import find_direction
+from .family import Array, Family, Outcome, Parameter, positive_parameter, probability_parameter
+from .links import LINKS, NUMERIC, SYMBOLIC, Link
+from .scales import Scale, positive
+from .values import Values
+
+_EXAMPLE = "answer | stim(level) ~ ..."
+_TYPICAL_LAPSE = 0.03
+
+
+def read(design: Design) -> Outcome:
+    response = design.outcome
+    stimulus = checks.required_term(response, "stim", _EXAMPLE)
+    is_counted = "trials" in response.terms or len(response.columns) == 2
+    labels: tuple[str, ...] = ()
+    if is_counted:
+        y, trials = checks.successes_and_trials(design, "psychometric")
+        notes = []
+    else:
+        column = checks.the_response(design, "psychometric")
+        y, labels = checks.two_levels(column, "without trials(), the psychometric family needs")
+        trials = np.ones(len(y))
+        notes = [f"The curve is the probability of {column.text}: {labels[1]}, not {labels[0]}."]
+
+    def encode(new: Response) -> dict[str, Array]:
+        levels = checks.required_term(new, "stim", _EXAMPLE)
+        if checks.is_labelled(levels):
+            raise DataError(
+                f"stim() needs the stimulus's level as a number, but '{levels.text}' holds labels."
+            )
+        x = checks.numbers(levels, "psychometric")
+        return {"stim": x, "trials": checks.trials_of(new, "psychometric") if is_counted else np.ones(len(x))}
+
+    x = encode(response)["stim"]
+    if len(np.unique(x[trials > 0])) < 2:
+        raise DataError(f"a curve needs at least two levels of the stimulus, but '{stimulus.text}' has one.")
+    if y.sum() in (0, trials.sum()):
+        raise DataError(
+            f"every answer in '{response.columns[0].text}' is the same, so there is no curve to fit."
+        )
+    room = _room_between_asymptotes(design.formulas)
+    direction = find_direction(design, x, y, trials)
+    if direction < 0:
+        notes.append(f"The curve falls as {stimulus.text} rises: it is mirrored about the PSE.")
+    notes.append(
+        f"PSE (the curve's midpoint), SD (its noise) and JND are in units of {stimulus.text}. The JND is "
+        "half the distance between the points 25% and 75% of the way from the curve's floor to its ceiling."
+    )
+    # The density reads the direction as a column, so that rising and falling curves share a compiled kernel.
+    columns = {"y": y, "stim": x, "trials": trials, "direction": np.full(len(x), direction)}
+    is_tied = bool({"guess", "lapse"} & design.formulas.tied.keys())
+    settings = {"direction": direction, "is_counted": is_counted, "is_tied": is_tied, "room": room}
+    return Outcome(columns, settings, labels, tuple(notes), encode=encode)
+
+
+def _room_between_asymptotes(formulas: Formulas) -> float:
+    """How much of the range from 0 to 1 the fixed guess and lapse rates leave."""
+    room = 1 - sum(formulas.fixed.get(formulas.tied.get(name, name), 0.0) for name in ("guess", "lapse"))
+    if room <= 0:
+        raise formulas.error(
+            "lapse" if "lapse" in formulas.parameters else "guess",
+            "guess and lapse must add up to less than 1: the curve runs from guess to 1 - lapse.",
+        )
+    return room
+
+
+def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
+    x, y, trials = (outcome.columns[name] for name in ("stim", "y", "trials"))
+    centre = float(np.average(x, weights=trials))
+    spread = math.sqrt(np.average((x - centre) ** 2, weights=trials))
+    # A free guess rate may be a lapse's mirror image or an n-AFC task's chance level. The answers tell which.
+    oriented = outcome.settings["direction"] * x
+    is_low = oriented <= np.quantile(oriented[trials > 0], 0.1)
+    floor = 0.0 if outcome.settings["is_tied"] else 0.7 * y[is_low].sum() / trials[is_low].sum()
+
+    def rate(name: str, typical: float) -> Scale:
+        link = LINKS[links[name]]
+        start = min(max(typical, _TYPICAL_LAPSE), 0.45 * outcome.settings["room"])
+        unit = 0.25 * (link.latent_sd or 0.2)
+        return Scale(float(link.forward(np.float64(start))), unit, unit, "beta(1, 9)")
+
+    return {
+        "mu": Scale(centre, spread, spread / 2),
+        "noise": positive(spread, links["noise"]),
+        "guess": rate("guess", floor),
+        "lapse": rate("lapse", 0.0),
+    }
+
+
+def _curve(v: Values) -> tuple[Link, float, float]:
+    """The curve's link, with the median and the SD that standardise it."""
+    link = LINKS[v.curve]
+    assert link.latent_sd
+    return link, float(link.forward(0.5)), link.latent_sd
+
+
+def logp(v: Values) -> Tensor:
+    link, median, sd = _curve(v)
+    assert link.log and link.log1m
+    eta = median + sd * v.column("direction") * (v.stim - v.mu) / v.noise
+
+    def with_floor(log_tail: Tensor, log_floor: Tensor) -> Tensor:
+        if not (v.has("guess") or v.has("lapse")):
+            return log_tail
+        return log_add(log_floor, pt.log1p(-v.guess - v.lapse) + log_tail)
+
+    # Each answer uses its own tail, because one minus the other rounds to zero far from the PSE.
+    log_yes, log_no = link.log(SYMBOLIC, eta), link.log1m(SYMBOLIC, eta)
+    if v.is_counted:
+        return count_logp(v, with_floor(log_yes, v.log("guess")), with_floor(log_no, v.log("lapse")))
+    is_yes = v.y > 0
+    if v.curve == "probit":
+        log_tail = log_ndtr(pt.switch(is_yes, eta, -eta))
+    else:
+        log_tail = pt.switch(is_yes, log_yes, log_no)
+    return with_floor(log_tail, pt.switch(is_yes, v.log("guess"), v.log("lapse")))
+
+
+def probability(v: Values, level: ArrayLike | None = None) -> Array:
+    """The curve at `level`, on the scale inside stim(); by default at each row's own."""
+    link, median, sd = _curve(v)
+    distance = v.direction * ((v.stim if level is None else level) - v.mu) / v.noise
+    with np.errstate(over="ignore"):
+        return v.guess + (1 - v.guess - v.lapse) * link.inverse(NUMERIC, median + sd * distance)
+
+
+def level_at(v: Values, performance: ArrayLike) -> Array:
+    """Where, on the scale inside stim(), the curve equals `performance`; NaN if it never does."""
+    link, median, sd = _curve(v)
+    share = (np.asarray(performance) - v.guess) / (1 - v.guess - v.lapse)
+    distance = (link.forward(np.where((share > 0) & (share < 1), share, np.nan)) - median) / sd
+    return v.mu + v.direction * v.noise * distance
+
+
+def just_noticeable_difference(v: Values) -> Array:
+    link, _, sd = _curve(v)
+    return v.noise * (link.forward(0.75) - link.forward(0.25)) / (2 * sd)
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
+    return {"y": rng.binomial(np.asarray(v.trials).astype(int), probability(v))}
+
+
+PSYCHOMETRIC = Family(
+    name="psychometric",
+    parameters=(
+        Parameter("mu"),
+        positive_parameter("noise"),
+        probability_parameter("guess", default=0.0),
+        probability_parameter("lapse", default=0.0),
+    ),
+    terms=("stim", "trials"),
+    curves=("probit", "logit", "cloglog"),
+    read=read,
+    scales=scales,
+    logp=logp,
+    simulate=simulate,
+    mean=lambda v: v.trials * probability(v),
+    discrete=True,
+    effect_unit=lambda v: v.noise,
+    derived={"PSE": lambda v: v.mu, "SD": lambda v: v.noise, "JND": just_noticeable_difference},
+)

@@ -1,0 +1,167 @@
+"""Check response times and choices for the wiener family, and decide which answer is which boundary."""
+
+import math
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from lmmformula.errors import DataError, list_some, name_rows, warn
+from lmmformula.formula import Formulas, names_in
+from lmmformula.matrices import Design
+from lmmformula.matrices.records import Column, Response
+from lmmformula.matrices.responses import Part, rows_that_need
+
+from . import checks
+from .family import Array, Outcome
+
+_EXAMPLE = "rt | dec(response) + target(side) ~ ..."
+_LONGEST_MEDIAN = 50.0  # seconds; anything slower was measured in milliseconds
+_ANTICIPATION = 0.1  # seconds
+_ACCURACY_WORDS = re.compile(r"(?<![a-z])(is|in)?(acc(ura\w+)?|corr?(ect\w*)?|err(ors?)?|wrong)(?![a-z])")
+
+
+def read(design: Design) -> Outcome:
+    response, formulas = design.outcome, design.formulas
+    column = checks.the_response(design, "wiener")
+    choice = checks.required_term(response, "dec", f"{column.text} | dec(response) ~ ...")
+    times, is_answered = read_seconds(column, "wiener"), _answered_rows(design)
+    upper, labels = read_boundaries(choice, is_answered)
+    notes = [f"The upper boundary is {choice.text}: {labels[1]}, and the lower is {labels[0]}."]
+
+    has_target = "target" in response.terms
+    if has_target:
+        notes.append(
+            f"A positive drift points at the boundary that {response.terms['target']['x'].text} names."
+        )
+    elif "bias" not in formulas.fixed and _is_accuracy(formulas, choice, labels):
+        warn(
+            f"the boundaries of dec({choice.text}) look like correct and error, but bias is free. Nobody can "
+            'lean towards being right before seeing the stimulus. Add "bias = 0.5", or give the answer '
+            f"itself with the right one, as in '{_EXAMPLE}'."
+        )
+    if not is_answered.all():
+        notes.append(f"{np.sum(~is_answered)} censored trials count without their choice.")
+
+    slowest = float(times.max())
+    if "contaminant" in formulas.parameters and formulas.fixed.get("contaminant") != 0:
+        ceiling = math.inf
+        notes.append(f"Contaminants are guesses, at times that are uniform from 0 to {slowest:g} s.")
+    else:
+        ceiling = _ndt_ceiling(formulas, column, np.where(is_answered, times, math.inf), slowest)
+
+    def encode(new: Response) -> dict[str, Array]:
+        if not has_target:
+            return {}
+        return {"target": _targets(checks.required_term(new, "target", _EXAMPLE), choice, labels)}
+
+    columns = {
+        "y": times,
+        "dec": upper,
+        "target": np.ones(len(times)),
+        "slowest": np.full(len(times), slowest),
+    }
+    settings = {"has_target": has_target, "slowest": slowest, "ndt_ceiling": ceiling}
+    return Outcome(columns | encode(response), settings, labels, tuple(notes), encode=encode)
+
+
+def read_seconds(column: Column, family: str) -> Array:
+    """Positive response times that are plausibly in seconds."""
+    times = checks.above_zero(column, family)
+    if np.median(times) > _LONGEST_MEDIAN:
+        raise DataError(
+            f"the {family} family needs times in seconds, but the median of '{column.text}' is "
+            f"{np.median(times):g}, which looks like milliseconds. Drift and boundary assume seconds, so "
+            f"divide in the formula, as in '{column.text} / 1000 | ...'."
+        )
+    return times
+
+
+def _answered_rows(design: Design) -> Array:
+    """The rows that are not censored. A timeout that was dropped for lack of a time is an error."""
+    formulas, frame = design.formulas, design.encoder.frame
+    is_answered = rows_that_need(Part("dec", "x", formulas.response_terms["dec"]["x"]), formulas, frame)
+    time = formulas.response[0]
+    is_lost = ~is_answered & frame.measured(time).missing
+    if is_lost.any():
+        raise DataError(
+            f"a censored trial needs the deadline as its time, but '{time.text}' is missing in "
+            f"{name_rows(frame.table.index, is_lost)}. Fill in the deadline there."
+        )
+    if not is_answered[design.encoder.keep].any():
+        raise DataError("every trial is censored. In cens(), true or 1 marks a trial that timed out.")
+    return is_answered[design.encoder.keep]
+
+
+def read_boundaries(choice: Column, is_answered: Array) -> tuple[Array, tuple[str, str]]:
+    """Code the lower boundary as 0 and the upper as 1: by those names, or else in level order."""
+    values = choice.values.where(is_answered) if not is_answered.all() else choice.values
+    if checks.is_labelled(choice):
+        values = values.cat.remove_unused_categories()
+        named = {str(level).lower(): level for level in values.cat.categories}
+        if named.keys() <= {"lower", "upper"} and len(named) == len(values.cat.categories):
+            values = values.cat.set_categories([named.get(name, name) for name in ("lower", "upper")])
+    elif choice.values.dtype.kind == "b":
+        values = values.astype("boolean")
+    return checks.two_levels(replace(choice, values=values), "dec() needs")
+
+
+def _targets(target: Column, choice: Column, labels: tuple[str, str]) -> Array:
+    """Match by label and never by order, which could reverse the drift."""
+    codes, levels = pd.factorize(target.values, sort=True)
+    shown = [str(level) if checks.is_labelled(target) else f"{level:g}" for level in levels]
+    as_number = {"FALSE": "0", "TRUE": "1"}
+    known = [as_number.get(label.upper(), label) for label in labels]
+    found = [as_number.get(label.upper(), label) for label in shown]
+    if set(found) <= set(known):
+        return np.array([float(known.index(label)) for label in found])[codes]
+
+    def compared(column: Column, label: str) -> str:
+        if column.values.dtype.kind == "b":
+            return column.text
+        return f'{column.text} == "{label}"' if checks.is_labelled(column) else f"{column.text} == {label}"
+
+    answer = _likeliest(choice, target, labels, levels[-1])
+    raise DataError(
+        f"dec() and target() must have the same labels, but '{choice.text}' has {list_some(labels)} and "
+        f"'{target.text}' has {list_some(shown)}. Matching them in order could reverse the drift. Name one "
+        f"answer and the target for which it is right, as in dec({compared(choice, answer)}) + "
+        f"target({compared(target, shown[-1])})."
+    )
+
+
+def _likeliest(choice: Column, target: Column, labels: tuple[str, str], level: object) -> str:
+    """The answer that is given more often for one target than for the others."""
+    if len(choice.values) != len(target.values):
+        return labels[1]
+    is_upper = choice.values.map(lambda x: f"{x:g}" if isinstance(x, float) else str(x)) == labels[1]
+    is_level = (target.values == level).to_numpy()
+    return labels[int(is_upper[is_level].mean() >= is_upper.mean())]
+
+
+def _is_accuracy(formulas: Formulas, choice: Column, labels: tuple[str, str]) -> bool:
+    """Judged by the names, or by a comparison between two columns such as `response == side`."""
+    compares_columns = (
+        choice.values.dtype.kind == "b" and len(names_in(formulas.response_terms["dec"]["x"])) > 1
+    )
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join([choice.text, *labels])).lower()
+    return compares_columns or bool(_ACCURACY_WORDS.search(words))
+
+
+def _ndt_ceiling(formulas: Formulas, column: Column, times: Array, slowest: float) -> float:
+    """Without contaminants, no response can come before the non-decision time ends."""
+    fastest = min(float(times.min()), slowest)
+    if "ndt" in formulas.fixed:
+        ndt = formulas.fixed["ndt"]
+        needs = f"ndt is fixed at {ndt:g} s, and every response must come later"
+        checks.refuse_rows(column, times <= ndt, needs, "does not", 'Lower it, or add "contaminant ~ 1".')
+    elif fastest < _ANTICIPATION:
+        warn(
+            f"'{column.text}' is under {_ANTICIPATION:g} s in "
+            f"{name_rows(column.values.index, times < _ANTICIPATION)}, down to {fastest:g} s. Such "
+            "anticipations cap ndt, which must lie below the fastest trial that it applies to, and so "
+            'distort the other parameters. Add "contaminant ~ 1" to model them as guesses, or drop them with '
+            f"exclude={{'anticipations': '{column.text} < 0.15'}}."
+        )
+    return fastest
