@@ -66,10 +66,14 @@ def read(design: Design) -> Outcome:
     return Outcome(columns | encode(response), settings, labels, tuple(notes), encode=encode)
 
 
+def are_milliseconds(times: Array) -> bool:
+    return bool(np.nanmedian(times) > _LONGEST_MEDIAN)
+
+
 def read_seconds(column: Column, family: str) -> Array:
     """Positive response times that are plausibly in seconds."""
     times = checks.above_zero(column, family)
-    if np.median(times) > _LONGEST_MEDIAN:
+    if are_milliseconds(times):
         raise DataError(
             f"the {family} family needs times in seconds, but the median of '{column.text}' is "
             f"{np.median(times):g}, which looks like milliseconds. Drift and boundary assume seconds, so "

@@ -26,3 +26,8 @@ from .matrices.designs import Design as Design
 from .priors.spelling import prior as prior
 from .reading import read as read
 from .posterior.quantity import Quantity as Quantity
+from .report.tables import Table as Table
+from .report.tables import table as table
+from .missing.chained import impute as impute
+from .missing.patterns import missing_patterns as missing_patterns
+from . import templates as templates

@@ -62,5 +62,5 @@ def _at_baselines(
     evaluate(None)
     with_terms = [parameter for parameter in predictors if parameter in read and predictors[parameter].terms]
     choices = dict.fromkeys(at for parameter in with_terms for at in _baselines(structure, parameter))
-    values = {f"{name}_{at}": evaluate(at) for at in choices} if with_terms else {name: evaluate(None)}
+    values = {f"{name}[{at}]": evaluate(at) for at in choices} if with_terms else {name: evaluate(None)}
     return {key: value for key, value in values.items() if np.ndim(value) and np.isfinite(value).all()}

@@ -1,0 +1,127 @@
+"""What every template is: a way from a table's columns to formulas, with a simulator of its design."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lmmformula.errors import Error, did_you_mean
+from lmmformula.reading import as_table
+
+from .columns import Columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from lmmformula.interface.fitting import Fit
+    from lmmformula.posterior.quantity import Quantity
+
+type Figures = Mapping[str, Callable[[], "Figure"]]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The arguments of `lmmformula.fit` that a template stands for. It prints as that call."""
+
+    formulas: tuple[str, ...]
+    family: str
+    options: Mapping[str, Any] = field(default_factory=dict)  # such as link or prior; the user's win
+    table: pd.DataFrame | None = None  # if the template had to reshape the data
+
+    def __str__(self) -> str:
+        quoted = [repr(x) if '"' in x else json.dumps(x, ensure_ascii=False) for x in self.formulas]
+        formula = quoted[0] if len(quoted) == 1 else "[" + ",\n     ".join(quoted) + "]"
+        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
+        return f'lmm.fit(\n    {formula},\n    data, family="{self.family}"{options},\n)'
+
+
+@dataclass(frozen=True, repr=False)
+class Template:
+    """A ready-made analysis. Call it with a table to get a fit, and print it to see its arguments.
+
+    Attributes
+    ----------
+    name, description : str
+    columns : dict
+        Maps each role to its meaning. A role is a keyword, and by default the column's name as well.
+    variants : dict
+        Maps the name of each model on offer to its meaning. `default` is fitted unless `variant=` is given.
+    settings : dict
+        Maps each further keyword to its meaning.
+    """
+
+    name: str
+    description: str
+    columns: Mapping[str, str]
+    variants: Mapping[str, str]
+    default: str
+    write: Callable[..., Recipe]  # takes the `Columns`, the variant, and any of the settings
+    generate: Callable[..., pd.DataFrame]  # takes a generator, and keywords that change the design
+    derive: Callable[["Fit"], Mapping[str, "Quantity"]] = lambda _: {}
+    draw: Callable[["Fit"], Figures] = lambda _: {}
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+    def __call__(self, data: Any, *, variant: str | None = None, **keywords: Any) -> "Fit":
+        """Print the formulas and fit them.
+
+        Keywords name the columns, choose the template's settings, or go on to `lmmformula.fit`.
+        With `progress=False` nothing is printed.
+        """
+        from lmmformula.interface.fitting import fit
+
+        options = [x.name for x in inspect.signature(fit).parameters.values() if x.kind is x.KEYWORD_ONLY]
+        self._refuse_unknown(keywords, [*self.columns, *self.settings, *options])
+        own = {name: keywords.pop(name) for name in (*self.columns, *self.settings) if name in keywords}
+        table = as_table(data)
+        recipe = self.recipe(table, variant=variant, **own)
+        if keywords.get("progress", True):
+            print(f"{self.name}, variant {variant or self.default}, fits\n{recipe}")
+        table = table if recipe.table is None else recipe.table
+        return fit(list(recipe.formulas), table, recipe.family, **{**recipe.options, **keywords})
+
+    def recipe(self, data: Any, *, variant: str | None = None, **keywords: Any) -> Recipe:
+        """The formulas and the family for these data, without fitting them."""
+        self._refuse_unknown(keywords, [*self.columns, *self.settings])
+        if (variant := variant or self.default) not in self.variants:
+            raise Error(
+                f"{self.name} has no variant '{variant}'.{did_you_mean(str(variant), self.variants)} "
+                f"There are {', '.join(self.variants)}."
+            )
+        names = {role: keywords.pop(role, role) for role in self.columns}
+        return self.write(Columns(as_table(data), names), variant, **keywords)
+
+    def simulate(self, seed: int | None = None, **design: Any) -> pd.DataFrame:
+        """Simulate an experiment of this kind, with the default column names."""
+        self._refuse_unknown(design, list(inspect.signature(self.generate).parameters)[1:], ".simulate")
+        for name, size in design.items():
+            if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 1:
+                raise Error(f"{name} must be a whole number of at least 1, not {size!r}.")
+        return self.generate(np.random.default_rng(seed), **design)
+
+    def derived(self, fit: "Fit") -> dict[str, "Quantity"]:
+        """The quantities that are usually reported from this template's fit, by name."""
+        return dict(self.derive(fit))
+
+    def figures(self, fit: "Fit") -> dict[str, "Figure"]:
+        """The usual figures of this template's fit, by name."""
+        return {name: make() for name, make in self.draw(fit).items()}
+
+    def __repr__(self) -> str:
+        variants = {x + " (default)" * (x == self.default): text for x, text in self.variants.items()}
+        lines = [f"{self.name}: {self.description}"]
+        for title, items in (("Columns", self.columns), ("Variants", variants), ("Settings", self.settings)):
+            width = max(map(len, items), default=0)
+            lines += (
+                [f"\n{title}:", *(f"  {x:{width}}  {text}" for x, text in items.items())] if items else []
+            )
+        return "\n".join(lines)
+
+    def _refuse_unknown(self, given: Mapping[str, Any], known: list[str], method: str = "") -> None:
+        for name in given:
+            if name not in known:
+                hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."
+                raise Error(f"{self.name}{method} has no argument '{name}'.{hint}")
