@@ -49,6 +49,8 @@ class Outcome:
     encode: Callable[[Response], Mapping[str, Array]] = lambda _: {}
     # Row numbers shaped (set, slot), from `sets.read_sets`. The density then describes one set.
     sets: Array | None = None
+    # By parameter: columns that the data cannot identify, whose effects are 0 unless given a prior.
+    pinned: Mapping[str, frozenset[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -31,3 +31,7 @@ from .report.tables import table as table
 from .missing.chained import impute as impute
 from .missing.patterns import missing_patterns as missing_patterns
 from . import templates as templates
+from .families.custom import custom_family as custom_family
+from .items.adaptive import AdaptiveTest as AdaptiveTest
+from .items.calibration import irt as irt
+from .interface.evidence import compare as compare

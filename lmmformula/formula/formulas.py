@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import FormulaError, did_you_mean
 from .arithmetic import FUNCTIONS, evaluate, unknown_function
 from .parser import parse_expression
+from .special import imputed_in, refuse_bare, refuse_special, refuse_unread
 from .syntax import Call, Chain, Expression, Name, Prefix, names_in, split
 from .terms import expand, refuse_lacking
 
@@ -45,6 +46,7 @@ class Formulas:
     fixed: Mapping[str, float]
     tied: Mapping[str, str]
     places: Mapping[str, Expression]  # where each parameter, response term and name first stands
+    imputed: tuple[str, ...] = ()  # columns with a formula `x | mi() ~ ...`, which is among `linear`
 
     @property
     def parameters(self) -> tuple[str, ...]:
@@ -70,6 +72,7 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
     predicted, curved = {"mu": right}, set()
     fixed: dict[str, float] = {}
     tied: dict[str, str] = {}
+    imputed: list[str] = []
 
     def declare(node: Expression) -> str:
         if not isinstance(node, Name):
@@ -80,6 +83,8 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
         return node.name
 
     for item in others:
+        if _is_call(item, "set_rescor") and [_TRUTH.get(str(x)) for x in item.children] == [False]:
+            continue  # brms needs this beside mi(), and it is what holds here anyway
         if isinstance(item, Chain) and item.operators == ("=",):
             name, value = item.operands
             if name == Name("nl"):
@@ -95,8 +100,15 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
             item.bind(["formula"])["formula"] if _is_call(item, "nlf") and isinstance(item, Call) else item
         )
         names, right = _sides(inner)
+        names, *additions = split(names, "|")
+        if additions and (list(map(str, additions)) != ["mi()"] or inner is not item or names in response):
+            raise additions[0].error(
+                "only the first formula has a response. A later one may impute a predictor, "
+                "as in 'x | mi() ~ z'."
+            )
         for name in split(names, "+"):
             parameter = declare(name)
+            imputed += [parameter] if additions else []
             predicted[parameter] = right
             curved |= {parameter} if inner is not item else set()
 
@@ -104,12 +116,23 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
         if isinstance(node, Name | Call):
             places.setdefault(node.name if isinstance(node, Name) else node.function, node)
     linear = {name: right for name, right in predicted.items() if name not in curved}
-    for right in dict.fromkeys(linear.values()):
-        expand(right)
+    expanded = {right: expand(right) for right in dict.fromkeys(linear.values())}
+    completes = {name: imputed_in(name, expanded[right], imputed) for name, right in linear.items()}
+    refuse_unread(completes, imputed, places)
+    _reading_order(completes, places)
     reads = {name: names_in(right) for name, right in predicted.items() if name in curved}
     order = _reading_order(reads | {name: (other,) for name, other in tied.items()}, places)
     nonlinear = {name: predicted[name] for name in order if name in curved}
-    formulas = Formulas(tuple(texts), left, response, response_terms, linear, nonlinear, fixed, tied, places)
+    for node in (
+        *nonlinear.values(),
+        *response,
+        *(x for term in response_terms.values() for x in term.values()),
+    ):
+        refuse_special(node)
+        refuse_bare(node, imputed)
+    formulas = Formulas(
+        tuple(texts), left, response, response_terms, linear, nonlinear, fixed, tied, places, tuple(imputed)
+    )
     _check_nonlinear(formulas)
     return formulas
 
@@ -121,11 +144,11 @@ def _is_call(node: Expression, *functions: str) -> bool:
 def _items(node: Expression) -> Iterator[Expression]:
     """Open `bf(y ~ x, sigma ~ z, nl = TRUE) + lf(...)`, so that a pasted brms formula works."""
     parts = split(node, "+")
-    if not all(_is_call(part, "bf", "brmsformula", "lf", "nlf") for part in parts):
+    if not all(_is_call(part, "bf", "brmsformula", "lf", "nlf", "set_rescor") for part in parts):
         yield node
         return
     for part in parts:
-        if not isinstance(part, Call) or part.function == "nlf" or not part.arguments:
+        if not isinstance(part, Call) or part.function in ("nlf", "set_rescor") or not part.arguments:
             yield part
             continue
         for keyword, argument in zip(part.keywords, part.arguments, strict=True):

@@ -26,8 +26,6 @@ _LACKING = {
     "measurement error in predictors": "me",
     "category-specific effects": "cs cse",
     "multiple membership": "mm mmc",
-    "monotonic effects; an ordered factor gets polynomial contrasts": "mo",
-    "imputed predictors inside a formula": "mi",
     "error strata; write a group term such as (1 | id)": "Error",
 }
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, list_some, name_rows
-from ..formula import Expression, Formulas, Name, parse_formulas
+from ..formula import Call, Expression, Formulas, Name, parse_formulas
 from ..formula.terms import Term, expand, label
+from ..reading import as_table
 from .collation import collation_key
 from .contrasts import contrast_name
 from .designs import Design
@@ -51,8 +52,10 @@ def design(
     Design
         With R's model matrix as `.X`, even where it is rank deficient.
     """
-    from ..reading import as_table
+    # The families load slowly, and the classical tests, which share this module, need none.
+    from ..families.registry import find_family
 
+    find_family(family)
     return build_design(parse_formulas(formula), as_table(data), contrasts=contrasts, exclude=exclude)
 
 
@@ -62,8 +65,12 @@ def build_design(
     *,
     contrasts: Mapping[str, str] | None = None,
     exclude: Exclude = None,
+    like: Design | None = None,
 ) -> Design:
-    """Apply the exclusions, drop the rows that lack a value, and build every matrix."""
+    """Apply the exclusions, drop the rows that lack a value, and build every matrix.
+
+    Another version of the same table, such as a second imputation, is encoded `like` the first.
+    """
     formulas = formula if isinstance(formula, Formulas) else parse_formulas(formula)
     conditions = parse_exclusions(exclude)
     columns = Columns(table)
@@ -78,6 +85,10 @@ def build_design(
     kept, removed = rows_not_excluded(source, conditions)
     whole = table.iloc[:, used]
     frame = Frame(whole if kept.all() else whole[kept], whole=whole)
+    if like:
+        # A person's mean is a predictor's value, which each table has its own of.
+        learnt = like.encoder.frame.memory.items()
+        frame.memory |= {key: x for key, x in learnt if not (isinstance(key, Call) and key.function == "ave")}
     complete = _complete_rows(formulas, layout, frame)
     if not complete.all():
         removed[MISSING_VALUES] = removed.get(MISSING_VALUES, 0) + int((~complete).sum())
@@ -98,7 +109,11 @@ def build_design(
 def _lay_out(
     formulas: Formulas, columns: Columns, response: list[int], contrasts: Mapping[str, str] | None
 ) -> Layout:
-    dot = [name for position, name in enumerate(columns.names) if position not in response]
+    dot = [
+        name
+        for position, name in enumerate(columns.names)
+        if position not in response and name not in formulas.imputed
+    ]
     spellings: dict[frozenset[Expression], Term] = {}
     terms = {}
     for parameter, right in formulas.linear.items():

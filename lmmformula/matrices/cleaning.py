@@ -9,28 +9,31 @@ import pandas as pd
 from pandas.api import types
 
 from ..errors import DataError, list_some, name_rows
+from ..reading.columns import MISSING_MARKS, tidy_cell
 from .values import Factor, Numbers, level_name
 
+# Among words, the other MISSING_MARKS can be real levels, such as a dose of "none" or the syllable "na".
 _MISSING = {"", "NA", "N/A", "n/a", "#N/A", "[N/A]", "<NA>", "NaN", "nan", "NULL"}
-# Among words these can be real levels, such as a dose of "none" or the syllable "na".
-_MISSING_AMONG_NUMBERS = {".", "?", "-", "--", "na", "n.a.", "none", "null", "missing", "#null!", "[]"}
-_MISSING_AMONG_NUMBERS |= {mark.casefold() for mark in _MISSING}
 _MISSING_UNLESS_KEYS = {".", "?"}
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
-_GARBLED_NUMBER = re.compile(r"[-+−]?\d[\d.]*,\d+(?:\.\d+|e[-+]?\d+)?|−[\d.]+|\[[-+\d.e]+\]", re.IGNORECASE)
+_GARBLED_NUMBER = re.compile(
+    r"[-+−]?\d[\d.]*,\d+(?:\.\d+|e[-+]?\d+)?|−[\d.]+|\[[-+\d.e]+\]"
+    r"|\(\s*[-+−]?[\d.,]*\d\s*\)|[\d.,]*\d\s*[-−]",  # how accounts write a negative number
+    re.IGNORECASE,
+)
+_WITH_UNIT = re.compile(
+    r"[-+−]?[$€£¥]?\s*[\d.,]*\d\s*(?:%|°|€|ms|s|sec|min|[mc]?m|k?g|hz|db|deg|px)?", re.IGNORECASE
+)
 _PADDED = re.compile(r"0\d+")
 _MOST_NUMBERED_LEVELS = 20
+
+tidy = tidy_cell
 
 
 def number_in(text: str) -> float:
     """Read a level as a number, or give NaN."""
     return float(text) if _NUMBER.fullmatch(text) else np.nan
-
-
-def tidy(text: str) -> str:
-    """Remove the differences between texts that nobody can see."""
-    return unicodedata.normalize("NFC", text).strip().strip("\u200b\ufeff")
 
 
 def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
@@ -39,7 +42,7 @@ def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
     Levels in `known` are never taken for marks of a missing value.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
-        names = [tidy(level_name(level)) for level in column.cat.categories]
+        names = [tidy_cell(level_name(level)) for level in column.cat.categories]
         factor = Factor(column.cat.codes.to_numpy(np.intp), (), bool(column.cat.ordered)).renamed(names)
         return factor.with_levels([level for level in factor.levels if level])
     if not _holds_text(column):
@@ -47,7 +50,7 @@ def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
         distinct = values.to_numpy() if types.is_float_dtype(column) else values
         return Factor(codes, ()).renamed([level_name(value) for value in distinct])
     factor = _read_text(column)
-    rest = [level for level in factor.levels if level.casefold() not in _MISSING_AMONG_NUMBERS]
+    rest = [level for level in factor.levels if level.casefold() not in MISSING_MARKS]
     if not (rest and (all(map(_NUMBER.fullmatch, rest)) or _are_truth_values(rest))):
         # "z" and "." are the keys of a two-choice task, but "m", "f" and "." have a missing value.
         are_keys = all(len(level) == 1 for level in rest) and (len(rest) < 2 or not "".join(rest).isalnum())
@@ -71,7 +74,7 @@ def read_column(column: pd.Series, whole: pd.Series | None = None) -> Numbers | 
             f"in the unit that you mean, or write factor({column.name})."
         )
     factor = _read_text(column)
-    rest = [level for level in factor.levels if level.casefold() not in _MISSING_AMONG_NUMBERS]
+    rest = [level for level in factor.levels if level.casefold() not in MISSING_MARKS]
     if rest and _are_truth_values(rest):
         truth = {"true": 1.0, "false": 0.0}
         return Numbers(
@@ -88,8 +91,9 @@ def read_column(column: pd.Series, whole: pd.Series | None = None) -> Numbers | 
 
 
 def spelling_key(level: str) -> str:
-    """Reduce a level to what remains when case, width and zero padding are ignored."""
+    """Reduce a level to what remains when case, width, zero padding and a closing stop are ignored."""
     folded = " ".join(unicodedata.normalize("NFKC", level).casefold().split())
+    folded = re.sub(r"(?<=\w)\s*[.,;]$", "", folded)
     return re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", folded)
 
 
@@ -99,10 +103,11 @@ def refuse_variants(name: object, levels: Sequence[str]) -> None:
     for level in levels:
         first = seen.setdefault(spelling_key(level), level)
         if first != level:
-            function = "as.numeric" if _NUMBER.fullmatch(level) else "tolower"
+            merged = f" or write tolower({name})" if first.lower() == level.lower() else ""
+            merged = f" or write as.numeric({name})" if _NUMBER.fullmatch(level) else merged
             raise DataError(
-                f"'{name}' has both '{first}' and '{level}'. If they mean the same, fix the data or write "
-                f"{function}({name}). If they differ, make the column a pandas Categorical, or list them in "
+                f"'{name}' has both '{first}' and '{level}'. If they mean the same, fix the data{merged}. "
+                "If they differ, make the column a pandas Categorical, or list them in "
                 f"factor({name}, levels = c(...))."
             )
 
@@ -127,7 +132,7 @@ def _read_text(column: pd.Series) -> Factor:
             f"'{column.name}' holds lists or other collections. A cell takes one value."
         ) from None
     factor = Factor(codes, (), is_text=True)
-    return factor.renamed([tidy(level_name(value)) for value in values.tolist()])
+    return factor.renamed([tidy_cell(level_name(value)) for value in values.tolist()])
 
 
 def _are_numbered_levels(levels: Sequence[str], column: pd.Series) -> bool:
@@ -141,6 +146,9 @@ def _are_numbered_levels(levels: Sequence[str], column: pd.Series) -> bool:
 
 def _refuse_stray_text(column: pd.Series, factor: Factor, stray: Sequence[str]) -> None:
     words = {level for level in stray if not _GARBLED_NUMBER.fullmatch(level)}
+    if len(words) > _MOST_NUMBERED_LEVELS:
+        # A few values such as "100ms" are conditions, but many are measurements.
+        words = {level for level in words if not _WITH_UNIT.fullmatch(level)}
     is_word = factor.by_level((level in words for level in factor.levels), False)
     has_more_numbers = 2 * len(words) < len(factor.levels) or 2 * is_word.sum() < (~factor.missing).sum()
     if has_more_numbers:

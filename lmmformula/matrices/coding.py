@@ -10,9 +10,10 @@ import pandas as pd
 
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression
+from ..formula.special import is_special
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .contrasts import contrast_matrix
-from .records import Matrix
+from .records import Matrix, SpecialCoefficient
 from .values import Basis, Factor, Floats, Numbers, Value, distinct_rows
 
 MAX_COLUMNS = 5_000
@@ -122,6 +123,7 @@ def build_matrix(
     cells = {variable: values[variable].take(examples) for variable in variables}
     matrix = np.empty((len(examples), sum(widths)))
     names: list[str] = []
+    spelt: list[str] = []
     terms: dict[str, tuple[int, ...]] = {}
     for block, width in zip(blocks, widths, strict=True):
         product, parts = np.full((len(examples), 1), block.weight), [""]
@@ -142,9 +144,9 @@ def build_matrix(
             own = tuple(range(len(names), len(names) + width))
             terms[label(block.term)] = terms.get(label(block.term), ()) + own
         names += [part[1:] or ("Intercept" if block.term else "(Intercept)") for part in parts]
-    return Coded(
-        Matrix(tuple(name.translate(_BRMS_SPELLING) for name in names), matrix, index), tuple(names), terms
-    )
+        kind = SpecialCoefficient if any(map(is_special, block.variables)) else str
+        spelt += [kind(name.translate(_BRMS_SPELLING)) for name in names[len(spelt) :]]
+    return Coded(Matrix(tuple(spelt), matrix, index), tuple(names), terms)
 
 
 def refuse_shared_names(coded: Coded) -> None:

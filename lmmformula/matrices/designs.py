@@ -16,7 +16,7 @@ from .coding import build_matrix, equal_prior_blocks, mean_of
 from .encoding import Encoder, refuse_incomplete
 from .frames import Frame
 from .functions import LABEL_FUNCTIONS
-from .records import GroupTerm, Matrices, Matrix, Predictor, Response
+from .records import HIDDEN, GroupTerm, Matrices, Matrix, Predictor, Response
 from .responses import encode_response
 from .values import Factor, Mask, Numbers
 
@@ -86,7 +86,8 @@ class Design:
     def X(self) -> pd.DataFrame:
         """R's model matrix for the first formula. For a non-linear one, the columns that it reads."""
         if "mu" in self.formulas.nonlinear:
-            return pd.DataFrame(dict(self.matrices.covariates), index=self.table.index)
+            read = {name: x for name, x in self.matrices.covariates.items() if not name.startswith(HIDDEN)}
+            return pd.DataFrame(read, index=self.table.index)
         coded = self.encoder.code(self._terms("mu"))
         return _expanded(coded.matrix, coded.r_names, self.table.index)
 
@@ -205,7 +206,9 @@ class Design:
             assert isinstance(column, Numbers)
             if column.logical:
                 return tuple(np.unique(column.values[~column.missing]).astype(bool).tolist())
-            calls = [x for x in variable.walk() if isinstance(x, Call) and x.function in LABEL_FUNCTIONS]
+            calls = [
+                x for x in variable.walk() if isinstance(x, Call) and x.function in {*LABEL_FUNCTIONS, "mo"}
+            ]
             if not calls:
                 return None
             numbers = np.unique(column.values[~column.missing]).tolist()

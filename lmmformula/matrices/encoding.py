@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import DataError, FormulaError, list_some, name_rows
+from ..errors import DataError, FormulaError, list_some, name_rows, warn
 from ..formula import Expression, Name
+from ..formula.special import is_special
 from ..formula.terms import Bar, Term, Terms, label
+from .cleaning import number_in
 from .coding import Coded, build_matrix, r_blocks, refuse_shared_names
 from .collation import collation_key
 from .frames import Frame
 from .records import GroupTerm, Matrices, Predictor
+from .special import special_columns, steps_taken
 from .tables import refuse_undefined
 from .values import Factor, Mask, Numbers, Value, crossed, factor_of
 
@@ -73,7 +76,8 @@ class Encoder:
         covariates = {
             node.name: np.array(self.frame.numbers(node)[self.keep]) for node in self.layout.covariates
         }
-        return Matrices(self.rows, predictors, group_terms, covariates)
+        special, hidden = special_columns(self)
+        return Matrices(self.rows, predictors, group_terms, covariates | hidden, special)
 
     def predictor(self, terms: Terms, coded: Coded) -> Predictor:
         """Join a matrix and the formula's offsets."""
@@ -119,6 +123,9 @@ class Encoder:
 
     def _variable(self, node: Expression) -> Value:
         value = self.frame.value(node).take(self.keep)
+        if is_special(node, "mo"):
+            assert isinstance(value, Factor | Numbers)
+            return steps_taken(self.frame, node, value)
         is_logical = isinstance(value, Numbers) and value.logical
         if not isinstance(value, Factor) and not is_logical:
             return value
@@ -134,8 +141,18 @@ class Encoder:
             )
         names = {name.name for name in self.frame.columns.names_read(node)}
         chosen = self.layout.contrasts.get(names.pop()) if len(names) == 1 else None
+        if isinstance(node, Name) and factor.is_text and not (chosen or self.frame.is_new):
+            _warn_if_numbers(node, levels)
         default = (chosen or ("poly" if factor.ordered else "treatment"), None)
         return replace(fitted_levels(node, factor, levels), contrast=factor.contrast or default)
+
+
+def _warn_if_numbers(node: Name, levels: tuple[str, ...]) -> None:
+    if not np.isnan([number_in(level) for level in levels]).any():
+        warn(
+            f"'{node.name}' holds numbers stored as text ({list_some(levels)}), so it is a factor with "
+            f"{len(levels)} levels. Write as.numeric({node}) for a slope, or factor({node}) to confirm."
+        )
 
 
 def fitted_levels(node: Expression, factor: Factor, levels: tuple[str, ...]) -> Factor:

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..errors import DataError, FormulaError, did_you_mean, list_some
 from ..formula import Call, Expression, Literal, Name
+from ..reading.columns import tidy_cell
 from .arguments import flag_option, numbers_option, observed, option, whole_option
-from .cleaning import number_in, tidy
+from .cleaning import number_in
 from .contrasts import contrast_name
 from .values import Factor, Floats, Numbers, crossed, level_name
 
@@ -55,7 +56,7 @@ def relevel(frame: "Frame", call: Call) -> Factor:
         if position >= len(result.levels) or (name in result.levels and result.levels[position] != name):
             raise given["ref"].error(f'a number here is a position. For the level {name}, write "{name}".')
         reference = result.levels[position]
-    if (reference := tidy(reference)) not in result.levels:
+    if (reference := tidy_cell(reference)) not in result.levels:
         raise _no_level(given["ref"], given["x"], reference, result.levels)
     result = result.with_levels([reference, *(level for level in result.levels if level != reference)])
     return Factor(result.codes, result.levels)
@@ -164,7 +165,7 @@ def _whole_if_asked(call: Call, values: Floats) -> Numbers:
 
 
 def _names(frame: "Frame", node: Expression) -> list[str]:
-    return [tidy(level_name(value)) for value in frame.constants(node)]
+    return [tidy_cell(level_name(value)) for value in frame.constants(node)]
 
 
 def _no_level(place: Expression, variable: Expression, name: str, levels: tuple[str, ...]) -> FormulaError:

@@ -11,11 +11,13 @@ import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some
 from ..formula import Bracket, Call, Chain, Expression, Literal, Name, Prefix, arithmetic
+from ..formula.special import arguments_of, is_special
 from ..formula.syntax import unbracket
 from ..formula.terms import refuse_lacking
+from ..reading.columns import tidy_cell
 from . import logic
 from .arguments import read_constants
-from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key, tidy
+from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key
 from .functions import FUNCTIONS
 from .values import Basis, Factor, Floats, Mask, Numbers, Value, factor_of
 
@@ -27,17 +29,17 @@ class Columns:
     """Finds a table's columns by the names that formulas give them."""
 
     def __init__(self, table: pd.DataFrame) -> None:
-        self.names = [tidy(str(label)) for label in table.columns]
+        self.names = [tidy_cell(str(label)) for label in table.columns]
         self._positions: dict[str, list[int]] = {}
         for position, name in enumerate(self.names):
             self._positions.setdefault(name, []).append(position)
 
     def __contains__(self, name: str) -> bool:
-        return tidy(name) in self._positions
+        return tidy_cell(name) in self._positions
 
     def find(self, node: Name) -> int:
         """Give the position of a column, or explain why there is none."""
-        positions = self._positions.get(tidy(node.name), [])
+        positions = self._positions.get(tidy_cell(node.name), [])
         if len(positions) > 1:
             raise DataError(f"the data have {len(positions)} columns named '{node.name}'. Rename them.")
         if positions:
@@ -65,6 +67,8 @@ class Columns:
                 raise arithmetic.unknown_function(node, {*FUNCTIONS, *arithmetic.FUNCTIONS})
             if node.function == "C":
                 children = (node.bind(["object", "contr", "base"])["object"],)
+            if is_special(node):
+                children = (arguments_of(node)["x"],)
             if node.function == "ave":
                 children = tuple(x for key, x in zip(node.keywords, children, strict=True) if key != "FUN")
         return [name for child in children for name in self.names_read(child)]
@@ -173,7 +177,7 @@ class Frame:
         """Give every row the same value."""
         rows = len(self.table)
         if isinstance(value, str):
-            return Factor(np.broadcast_to(np.intp(0), rows), (tidy(value),), is_text=True)
+            return Factor(np.broadcast_to(np.intp(0), rows), (tidy_cell(value),), is_text=True)
         return Numbers(np.broadcast_to(np.float64(value), rows), isinstance(value, bool))
 
     def _compute(self, node: Expression) -> Value:

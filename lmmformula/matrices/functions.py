@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import DataError
 from ..formula import Call, Expression, Name
-from . import bases, factor_functions, logic
+from . import bases, factor_functions, logic, special
 from .arguments import flag_option, numbers_option, observed, option, whole_option
 from .values import Basis, Factor, Floats, Numbers, Value, factor_of
 
@@ -222,6 +222,8 @@ FUNCTIONS: dict[str, Callable[["Frame", Call], Value]] = {
     "ifelse": _ifelse,
     "interaction": factor_functions.interaction,
     "is.na": _is_missing,
+    "mi": special.filled,
+    "mo": special.ordinal,
     "offset": _offset,
     "poly": _poly,
     "relevel": factor_functions.relevel,

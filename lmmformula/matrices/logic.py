@@ -8,7 +8,8 @@ from ..errors import did_you_mean, list_some
 from ..formula import Expression, Literal
 from ..formula.arithmetic import COMPARISONS
 from ..formula.syntax import unbracket
-from .cleaning import number_in, refuse_variants, spelling_key, tidy
+from ..reading.columns import tidy_cell
+from .cleaning import number_in, refuse_variants, spelling_key
 from .values import Factor, Floats, Numbers, factor_of, level_name
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def _equal(frame: "Frame", left: Expression, right: Expression) -> Floats:
 
 
 def _is_among(frame: "Frame", node: Expression, wanted: list[Any], place: Expression) -> Floats:
-    texts = [tidy(option) for option in wanted if isinstance(option, str)]
+    texts = [tidy_cell(option) for option in wanted if isinstance(option, str)]
     numbers = {float(option) for option in wanted if not isinstance(option, str)}
     if not texts and frame.holds_numbers(node):
         values = frame.numbers(node)

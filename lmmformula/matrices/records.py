@@ -7,6 +7,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+HIDDEN = "`"  # begins the names of the model's own covariates and predictors; no user's name can hold it
+
+
+class SpecialCoefficient(str):
+    """The name of a column with mo() or mi(), whose draws brms calls bsp_ and not b_."""
+
+
+def imputed_name(variable: str) -> str:
+    """The covariate that holds an imputed predictor, with its mean where it is missing."""
+    return f"{HIDDEN}filled {variable}"
+
+
+def missing_name(variable: str) -> str:
+    """The covariate that is 1 where an imputed predictor is missing."""
+    return f"{HIDDEN}missing {variable}"
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -41,13 +57,34 @@ class GroupTerm:
 
 
 @dataclass(frozen=True)
+class Monotonic:
+    """One mo() of a column."""
+
+    simplex: str  # "mox1"
+    steps: int
+    covariate: str  # holds each row's steps above the lowest level
+
+
+@dataclass(frozen=True)
+class SpecialColumn:
+    """A population column that is the product of some mo(), some mi() and the covariate `rest`."""
+
+    parameter: str
+    coefficient: str
+    rest: str
+    monotonic: tuple[Monotonic, ...]
+    imputed: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Matrices:
     """Everything on the right of the formulas, for the fitted table or for new data."""
 
     rows: int
     predictors: Mapping[str, Predictor]  # by parameter; the first formula's is "mu"
     group_terms: tuple[GroupTerm, ...]
-    covariates: Mapping[str, NDArray[np.float64]]  # the columns that non-linear formulas read
+    covariates: Mapping[str, NDArray[np.float64]]  # the columns that non-linear formulas and `special` read
+    special: tuple[SpecialColumn, ...] = ()
 
 
 @dataclass(frozen=True)

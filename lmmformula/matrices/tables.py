@@ -7,6 +7,7 @@ import pandas as pd
 
 from ..errors import DataError, FormulaError, name_rows
 from ..formula import Call, Expression, Literal, Name, parse_expression
+from ..formula.special import refuse_special
 from .cleaning import read_labels, refuse_variants
 from .factor_functions import FACTOR_ARGUMENTS
 from .frames import Frame
@@ -20,6 +21,7 @@ def evaluate_column(text: str, table: pd.DataFrame) -> Column:
     """Evaluate a column's name or an expression. Missing values stay; infinite ones are an error."""
     frame = Frame(table)
     node = Name(text) if isinstance(text, str) and text in frame.columns else parse_expression(text)
+    refuse_special(node)
     frame.columns.read_by([node])
     value = frame.measured(node)
     refuse_undefined(frame, node, value, np.ones(len(table), dtype=bool))
@@ -61,6 +63,7 @@ def rows_not_excluded(
         raise DataError("the data have no rows.")
     counts = {}
     for reason, condition in conditions.items():
+        refuse_special(condition)
         columns = table.iloc[:, Frame(table).columns.read_by([condition])]
         value = Frame(columns[keep], whole=columns).measured(condition)
         if isinstance(value, Factor) or not np.isin(value.values[~value.missing], (0, 1)).all():

@@ -1,7 +1,7 @@
 """Assemble the program whose density is sampled: unknowns, linear predictors, then the likelihood."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,8 +16,10 @@ from ..matrices.records import Matrices
 from . import names
 from .cells import cells_of, distinct, interleaved
 from .declaration import Declarer, GroupSlots
+from .observations import Observations
 from .pooling import pool
-from .specification import Specification
+from .special import RESIDUALS, incomplete_rows, residual_name, simplexes, slope_matrices, slope_name
+from .specification import Specification, compile_contributions
 from .structure import Structure
 
 
@@ -38,6 +40,7 @@ class Assembly:
     scalars: Mapping[str, int]  # coefficients, thresholds and constants, under brms's names
     groups: Mapping[str, GroupSlots]
     populations: Mapping[str, Population]
+    latents: Mapping[str, Slots] = field(default_factory=dict)  # effects of no grouping, (effect, level)
 
 
 def assemble(specification: Specification, declarer: Declarer | None = None) -> Assembly:
@@ -54,12 +57,15 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
         )
         inputs[parameter.name] = scalars[parameter.name] + 1
     coefficients = declarer.all_coefficients(inputs)
+    for name in (name for shares in simplexes(structure.matrices).values() for name in shares):
+        inputs[name] = scalars[name] = declarer.scalar(specification.priors[name])
     thresholds = dict(
         zip(names.threshold_names(structure.outcome.thresholds), declarer.thresholds(), strict=True)
     )
     inputs |= thresholds
     coarsest_first = sorted(structure.groupings, key=lambda grouping: len(grouping.levels))
     groups = {g.name: found for g in coarsest_first if (found := declarer.group_effects(g))}
+    latents = _add_residuals(declarer, structure, inputs)
     for name, slots in coefficients.items():
         scalars |= _printed_coefficients(
             builder, specification, name, slots, thresholds if name == "mu" else {}
@@ -75,17 +81,44 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
         centred = values - values[:, :1] * means if means.any() else values
         populations[name] = Population(slots, centred, builder.linear(slots, centred))
         inputs[name] = _add_predictor(builder, matrices, name, populations[name].rows, groups)
+    for column in matrices.special:
+        alone = slope_matrices(matrices, column)
+        slope = builder.linear(
+            coefficients[column.parameter], alone.predictors[column.parameter].matrix.values
+        )
+        inputs[slope_name(column)] = _add_predictor(builder, alone, column.parameter, slope, groups)
 
     declarer.finish()
     if pooled:
         builder.constant += pooled.constant
         builder.add(pooled.kernel, inputs | pooled.columns)
     else:
-        observations = structure.observations
-        columns = {**observations.columns, **{COVARIATE + n: x for n, x in matrices.covariates.items()}}
+        observations, imputed = structure.observations, structure.imputed_observations
+        read: dict[str, int | Array] = {
+            **inputs,
+            **observations.columns,
+            **{COVARIATE + n: x for n, x in matrices.covariates.items()},
+        }
         for kernel, part in specification.kernels:
-            _add_rows(builder, kernel, inputs | columns, part.rows, structure)
-    return Assembly(builder.build(), scalars, groups, populations)
+            _check_shared_by_set(structure, kernel, read)
+            _add_rows(builder, kernel, read, observations, part.rows)
+        for kernel, part in compile_contributions(structure, imputed):
+            _add_rows(builder, kernel, read, imputed, part.rows)
+    return Assembly(builder.build(), scalars, groups, populations, latents)
+
+
+def _add_residuals(
+    declarer: Declarer, structure: Structure, inputs: dict[str, int | Slots]
+) -> dict[str, Slots]:
+    """The missing values' residuals are group effects with an SD of one, and are whitened like any other."""
+    variables, builder = structure.design.formulas.imputed, declarer.builder
+    rows, width = incomplete_rows(structure.matrices, variables), len(variables)
+    slots = np.full((width, structure.matrices.rows), declarer.zero)
+    if len(rows):
+        sds, partials = builder.constants(np.ones(width)), np.full((width, width), declarer.zero)
+        slots[:, rows] = builder.effects(sds, partials, np.ones(width), np.arange(len(rows)), len(rows))
+    inputs |= {residual_name(name): row for name, row in zip(variables, slots, strict=True)}
+    return {RESIDUALS: slots[:, rows]} if len(rows) else {}
 
 
 def _printed_coefficients(
@@ -140,18 +173,19 @@ def _add_predictor(
 
 
 def _add_rows(
-    builder: Builder, kernel: Kernel, values: Mapping[str, int | Array], rows: Array, structure: Structure
+    builder: Builder,
+    kernel: Kernel,
+    values: Mapping[str, int | Array],
+    observations: Observations,
+    rows: Array,
 ) -> None:
     """Add a kernel for some rows. Identical rows, such as equal answers in a cell, become one heavier row."""
-    observations = structure.observations
     weights = observations.weights
     rows = rows[weights[rows] > 0]
     read = {
         name: np.broadcast_to(observations.gather(name, values.__getitem__, rows), rows.shape)
         for name in kernel.inputs + kernel.data
     }
-    if observations.sets is not None:
-        _check_shared_by_set(structure, observations.sets, {n: values[n] for n in read if n in values})
     if len(rows):
         same, first = distinct(read.values(), len(rows))
         order = interleaved(distinct((read[name][first] for name in kernel.inputs), len(first))[0])
@@ -162,10 +196,11 @@ def _add_rows(
         )
 
 
-def _check_shared_by_set(structure: Structure, sets: Array, shared: Mapping[str, int | Array]) -> None:
+def _check_shared_by_set(structure: Structure, kernel: Kernel, read: Mapping[str, int | Array]) -> None:
     """What a density reads once for a whole set must be the same in all its rows."""
-    for name, values in shared.items():
-        if isinstance(values, np.ndarray):
+    sets = structure.observations.sets
+    for name in kernel.inputs + kernel.data:
+        if sets is not None and isinstance(values := read.get(name), np.ndarray):
             remedy = f"The {structure.family.name} family needs one value for the whole set."
             fault = f"rows that differ in '{name.removeprefix(COVARIATE)}' or its predictors"
             refuse_sets(structure.design.outcome, sets, varies_within(sets, values), fault, remedy)

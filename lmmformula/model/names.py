@@ -1,12 +1,23 @@
 """brms's names for a model's parameters."""
 
+from ..matrices.records import SpecialCoefficient
+
 
 def qualified(parameter: str, coefficient: str) -> str:
     return coefficient if parameter == "mu" else f"{parameter}_{coefficient}"
 
 
 def coefficient_name(parameter: str, coefficient: str) -> str:
-    return f"b_{qualified(parameter, coefficient)}"
+    class_ = "bsp" if isinstance(coefficient, SpecialCoefficient) else "b"
+    return f"{class_}_{qualified(parameter, coefficient)}"
+
+
+def simplex_names(parameter: str, simplex: str, steps: int) -> list[str]:
+    return [f"simo_{qualified(parameter, simplex)}[{k + 1}]" for k in range(steps)]
+
+
+def imputed_sd_name(variable: str) -> str:
+    return f"sigma_{variable}"
 
 
 def centred_intercept_name(parameter: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from ..families.sets import refuse_sets, varies_within
 from ..families.values import Values, in_slot, split_slot, take_rows
 from ..kernels.special import Tensor, log_between
 from ..matrices import Design
+from ..matrices.arguments import flag_option
 from ..matrices.records import Column, Response
 
 _CENSORING = {"left": -1, "none": 0, "right": 1, "interval": 2}
+_NOT_OBSERVED = 3  # a missing response has probability one, so it adds nothing
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,11 @@ class Observations:
     is_plain: bool  # every row adds its density and nothing else
     sets: Array | None = None
 
+    @cached_property
+    def observed(self) -> Array:
+        """The observations that have a response, which is all of them unless it has `| mi()`."""
+        return np.unique(np.concatenate([part.rows for part in self.contributions]))
+
     def gather(self, name: str, read: Callable[[str], Any], chosen: Array) -> Any:
         """What a kernel reads as `name` in the `chosen` observations. `read` gives values row by row."""
         if self.sets is None:
@@ -45,11 +53,11 @@ class Observations:
 
 def read_observations(design: Design, family: Family, outcome: Outcome) -> Observations:
     response, rows = design.outcome, design.matrices.rows
-    allowed = {*family.terms, "weights", *(("cens", "trunc") if family.tails else ())}
+    allowed = {*family.terms, "weights", "mi", *(("cens", "trunc") if family.tails else ())}
     for term in response.terms.keys() - allowed:
         raise design.formulas.error(term, f"the {family.name} family does not take {term}().")
     if outcome.sets is not None:
-        return _read_sets(response, family, outcome, outcome.sets, rows)
+        return _read_sets(design, family, outcome, outcome.sets)
     columns = {**outcome.columns, **truncation_points(response, family)}
     kinds = censoring_codes(response) if "cens" in response.terms else np.zeros(rows, int)
 
@@ -58,8 +66,7 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
         return family.tails(v, v[column] + shift)
 
     def within(v: Values, lower: bool, upper: bool) -> Tensor:
-        # A count equal to the lower bound is inside the range.
-        above = tails(v, "lb", -1.0 if family.discrete else 0.0) if lower else None
+        above = tails(v, "lb", -_step_below(family)) if lower else None
         below = tails(v, "ub") if upper else None
         return log_between(above, below) if above and below else above[1] if above else below and below[0]
 
@@ -72,8 +79,10 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
     if (kinds == 2).any():
         columns["y2"] = _interval_ends(response, columns["y"], kinds == 2, family)
     if "trunc" in response.terms:
-        _check_truncated(response, columns, kinds)
+        _check_truncated(response, columns, kinds, family)
         kinds, columns = _cut_censored_to_range(kinds, columns, family)
+    if "mi" in response.terms:
+        kinds = np.where(np.isnan(columns["y"]), _NOT_OBSERVED, kinds)
     parts = [Contribution(density, np.flatnonzero(kinds == kind)) for kind, density in densities.items()]
     if "trunc" in response.terms:
         has_lower, has_upper = np.isfinite(columns["lb"]), np.isfinite(columns["ub"])
@@ -81,16 +90,17 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
             bounded = np.flatnonzero((has_lower == ends[0]) & (has_upper == ends[1]))
             parts.append(Contribution(lambda v, ends=ends: pt.neg(within(v, *ends)), bounded))  # type: ignore[misc]
     used = tuple(part for part in parts if len(part.rows))
-    weights = _scaled(response, _weights(response, family, rows))
+    weights = _scaled(design, _weights(response, family, rows))
     return Observations(columns, weights, used, len(used) == 1 and not kinds.any())
 
 
-def _read_sets(response: Response, family: Family, outcome: Outcome, sets: Array, rows: int) -> Observations:
-    weights = _weights(response, family, rows)
+def _read_sets(design: Design, family: Family, outcome: Outcome, sets: Array) -> Observations:
+    response = design.outcome
+    weights = _weights(response, family, design.matrices.rows)
     remedy = "A set is one observation, so give all its rows the same weight."
     refuse_sets(response, sets, varies_within(sets, weights), "unequal weights", remedy)
     whole = Contribution(family.logp, np.arange(len(sets)))
-    return Observations(outcome.columns, _scaled(response, weights[sets[:, 0]]), (whole,), False, sets)
+    return Observations(outcome.columns, _scaled(design, weights[sets[:, 0]]), (whole,), False, sets)
 
 
 def censoring_codes(response: Response) -> Array:
@@ -117,7 +127,13 @@ def truncation_points(response: Response, family: Family) -> dict[str, Array]:
     if not given:
         raise DataError("the data lack the columns that trunc() reads.")
     unbounded = np.full(len(next(iter(given.values()))), np.inf)
-    return {"lb": -unbounded, "ub": unbounded} | given
+    bounds = {"lb": -unbounded, "ub": unbounded} | given
+    return {"lb": np.ceil(bounds["lb"]), "ub": np.floor(bounds["ub"])} if family.discrete else bounds
+
+
+def _step_below(family: Family) -> float:
+    """The lower bound is inside the range, which matters for a count and for a hurdle's zeros."""
+    return 1.0 if family.discrete else 1e-300
 
 
 def _interval_ends(response: Response, y: Array, is_interval: Array, family: Family) -> Array:
@@ -125,15 +141,17 @@ def _interval_ends(response: Response, y: Array, is_interval: Array, family: Fam
         raise DataError("interval censoring needs each interval's upper end, as in cens(kind, upper).")
     column = response.terms["cens"]["y2"]
     ends = checks.numbers(column, family.name)
+    ends = np.floor(ends) if family.discrete else ends
     is_bad = is_interval & ~((ends > y) & np.isfinite(ends))
     remedy = "Mark a row without an upper end as right-censored."
     checks.refuse_rows(column, is_bad, "an interval must end above the response", "does not", remedy)
     return np.where(is_interval, ends, y)
 
 
-def _check_truncated(response: Response, columns: Mapping[str, Array], kinds: Array) -> None:
+def _check_truncated(response: Response, columns: Mapping[str, Array], kinds: Array, family: Family) -> None:
     y, lower, upper = columns["y"], columns["lb"], columns["ub"]
     is_bad = (y < lower) | (y > upper) | (lower >= upper) | ((kinds > 0) & (y == upper))
+    is_bad |= (kinds == -1) & (y == lower) & (not family.discrete)
     if is_bad.any():
         column: Column = response.columns[0]
         raise DataError(
@@ -150,7 +168,7 @@ def _cut_censored_to_range(
     left, right = (kinds == -1) & np.isfinite(lower), (kinds == 1) & np.isfinite(upper)
     ends = np.where(right, upper, np.minimum(columns.get("y2", y), upper))
     return np.where(left | right, 2, kinds), columns | {
-        "y": np.where(left, lower - family.discrete, y),
+        "y": np.where(left, lower - _step_below(family), y),
         "y2": ends,
     }
 
@@ -166,6 +184,10 @@ def _weights(response: Response, family: Family, rows: int) -> Array:
     return weights
 
 
-def _scaled(response: Response, weights: Array) -> Array:
-    is_scaled = "scale" in response.terms.get("weights", {}) and response.terms["weights"]["scale"].values.all()
-    return weights / weights.mean() if is_scaled else weights
+def _scaled(design: Design, weights: Array) -> Array:
+    return weights / weights.mean() if response_flag(design, "weights", "scale") else weights
+
+
+def response_flag(design: Design, term: str, argument: str) -> bool:
+    """An option of a response term, such as the `sigma = TRUE` of se()."""
+    return flag_option(design.encoder.frame, design.formulas.response_terms.get(term, {}).get(argument))

@@ -38,7 +38,7 @@ def _kernel(mu_link: str, sigma_link: str) -> Kernel:
 def pool(structure: Structure) -> Pooled | None:
     """The pooled likelihood, if the model has one."""
     wiring, observations, matrices = structure.wiring, structure.observations, structure.matrices
-    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound)
+    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound or matrices.special)
     if not (
         structure.family.to_normal and is_linear and observations.is_plain and len(observations.columns) == 1
     ):

@@ -1,21 +1,26 @@
 """A checked model: what the user asked for, its structure, and its priors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
+
+import pandas as pd
 
 from ..families.family import Family
 from ..families.links import SYMBOLIC
 from ..families.registry import find_family
 from ..families.values import Values
-from ..kernels.kernel import Kernel, compile_kernel
-from ..matrices import build_design
+from ..kernels.kernel import Kernel, Symbols, compile_kernel
+from ..kernels.special import Tensor
+from ..matrices import Design, build_design
 from ..matrices.tables import Exclude
 from ..priors.matching import PriorTable
 from ..priors.spelling import Prior, as_priors
 from ..reading import as_table
-from .observations import Contribution
+from .completed import check_completed, completed_tables, with_pooling_note
+from .observations import Contribution, Observations
+from .special import with_special_terms
 from .structure import LinkChoice, Structure, build_structure
 from .unknowns import resolve_priors
 
@@ -37,22 +42,53 @@ class Specification:
     request: Request
     structure: Structure
     priors: PriorTable
+    completed: tuple["Specification", ...] = ()  # one for each imputed table, if the draws are to be pooled
 
     @cached_property
     def kernels(self) -> list[tuple[Kernel, Contribution]]:
         """The compiled density for each contribution to the likelihood."""
-        wiring = self.structure.wiring
-        return [
-            (compile_kernel(lambda s: part.density(Values(wiring, SYMBOLIC, s.input, s.data))), part)  # noqa: B023
-            for part in self.structure.observations.contributions
-        ]
+        return compile_contributions(self.structure, self.structure.observations)
+
+
+def compile_contributions(
+    structure: Structure, observations: Observations, *, special_terms: bool = True
+) -> list[tuple[Kernel, Contribution]]:
+    """Without `special_terms`, the kernels expect predictors that already hold what mo() and mi() add."""
+
+    def density(part: Contribution, s: Symbols) -> Tensor:
+        v = Values(structure.wiring, SYMBOLIC, s.input, s.data)
+        return part.density(_WithSpecialTerms(structure, v) if special_terms else v)
+
+    return [(compile_kernel(partial(density, part)), part) for part in observations.contributions]
+
+
+class _WithSpecialTerms(Values):
+    def __init__(self, structure: Structure, plain: Values) -> None:
+        predictor = with_special_terms(structure, SYMBOLIC, plain._predictor, plain.column)
+        super().__init__(plain.wiring, SYMBOLIC, predictor, plain.column)
+        self._structure, self._plain = structure, plain
+
+    @cached_property
+    def alternatives(self) -> list[Values]:
+        return [_WithSpecialTerms(self._structure, plain) for plain in self._plain.alternatives]
 
 
 def specify(request: Request, data: Any) -> Specification:
-    """Check everything that can be checked before anything compiles."""
+    """Check everything that can be checked before anything compiles. A list holds completed tables."""
     family, priors = find_family(request.family), as_priors(request.prior)
-    design = build_design(
-        request.formula, as_table(data), contrasts=request.contrasts, exclude=request.exclude
-    )
-    structure = build_structure(design, family, request.link)
-    return Specification(request, structure, resolve_priors(structure, priors))
+    tables = completed_tables(data) if isinstance(data, list | tuple) else [as_table(data)]
+
+    def structure_of(table: pd.DataFrame, like: Design | None = None) -> Structure:
+        design = build_design(
+            request.formula, table, contrasts=request.contrasts, exclude=request.exclude, like=like
+        )
+        return build_structure(design, family, request.link)
+
+    first = structure_of(tables[0])
+    assigned = resolve_priors(first, priors)
+    if len(tables) == 1:
+        return Specification(request, first, assigned)
+    structures = [first, *(replace(structure_of(x, first.design), centred_like=first) for x in tables[1:])]
+    check_completed(structures, tables)
+    completed = tuple(Specification(request, structure, assigned) for structure in structures)
+    return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)

@@ -18,6 +18,8 @@ from ..matrices import Design, check_estimable
 from ..matrices.records import Matrices
 from ..priors.defaults import Geometry, geometry
 from .groups import Grouping, gather_groupings
+from .known_errors import with_known_errors
+from .missing import observed_part, predictor_observations, read_outcome, with_imputed_predictors
 from .names import threshold_names
 from .observations import Observations, read_observations
 
@@ -44,6 +46,9 @@ class Structure:
     constants: tuple[Parameter, ...]  # estimated, with no formula
     fixed: Mapping[str, float]  # on the scale of the link
     scales: Mapping[str, Scale]
+    centred_like: "Structure | None" = (
+        None  # gives the predictors' means, at which the intercept has its prior
+    )
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -54,13 +59,20 @@ class Structure:
         return gather_groupings(self.matrices)
 
     @cached_property
+    def imputed_observations(self) -> Observations:
+        return predictor_observations(self.matrices, self.design.formulas.imputed)
+
+    @cached_property
     def geometries(self) -> dict[str, Geometry]:
+        if self.centred_like:
+            return self.centred_like.geometries
         predictors = self.matrices.predictors.items()
         return {name: geometry(x.matrix, centred=self.is_centred(name)) for name, x in predictors}
 
     def is_centred(self, parameter: str) -> bool:
         """As in brms, a non-linear parameter's intercept is an ordinary coefficient."""
-        return self.matrices.predictors[parameter].has_intercept and parameter in self.wiring.links
+        is_ordinary = parameter in self.wiring.links and parameter not in self.outcome.pinned
+        return self.matrices.predictors[parameter].has_intercept and is_ordinary
 
     def formula_of(self, parameter: str) -> str:
         """The name under which the design knows this parameter's formula."""
@@ -80,13 +92,21 @@ class Structure:
             if term.parameter == source
         ]
         predictors = {name: matrices.predictors[x] for name, x in sources.items() if x in matrices.predictors}
-        return replace(matrices, predictors=predictors, group_terms=tuple(terms))
+        special = tuple(
+            replace(column, parameter=name)
+            for name, source in sources.items()
+            for column in matrices.special
+            if column.parameter == source
+        )
+        return replace(matrices, predictors=predictors, group_terms=tuple(terms), special=special)
 
 
 def build_structure(design: Design, family: Family, link: LinkChoice = None) -> Structure:
     formulas = design.formulas
-    outcome = _with_set_column(family.read(design), design)
+    family = with_known_errors(design, family)
+    outcome = _with_set_column(read_outcome(design, family), design)
     family = family.specialise(outcome) if family.specialise else family
+    family, outcome = with_imputed_predictors(design, family, outcome)
     observations = read_observations(design, family, outcome)
     _check_names(formulas, family)
     links, settings = _choose_links(family, link)
@@ -117,7 +137,7 @@ def build_structure(design: Design, family: Family, link: LinkChoice = None) -> 
         {**outcome.settings, **settings},
         0 if outcome.sets is None else outcome.sets.shape[1],
     )
-    scales = family.scales(replace(outcome, settings=wiring.settings), links)
+    scales = family.scales(replace(observed_part(design, outcome), settings=wiring.settings), links)
     structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
     check_estimable(design)
     _check_identified(structure)

@@ -11,6 +11,7 @@ from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
 from ..priors.matching import PriorTable, Unknown, assign, assign_priors, narrowest
 from ..priors.spelling import Prior, Spelling, parse_distribution
 from . import names
+from .special import simplex_priors
 from .structure import Structure
 
 _SD_START = 0.2  # in units; small, so that early effects stay within a family's support
@@ -20,6 +21,7 @@ _QUARTILES_PER_SD = 1.35
 def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
     """Every prior of the model: the user's where one matches, and the default elsewhere."""
     unknowns: list[Unknown] = []
+    shares = simplex_priors(structure.matrices, priors)
     units = {name: scale.unit for name, scale in structure.scales.items()}
     for parameter in structure.matrices.predictors:
         if parameter in structure.wiring.links:
@@ -27,7 +29,9 @@ def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
         else:
             found, units[parameter] = _nonlinear_coefficients(structure, parameter, priors)
             unknowns += found
-    return assign_priors([*unknowns, *_group_unknowns(structure, units), *_constants(structure)], priors)
+    unknowns += [*_group_unknowns(structure, units), *_constants(structure)]
+    others = assign_priors(unknowns, [prior for prior in priors if prior.class_ != "simo"])
+    return PriorTable([*others.values(), *shares])
 
 
 def coefficient_unknowns(structure: Structure, parameter: str) -> list[str | None]:
@@ -44,6 +48,10 @@ def _dpar(parameter: str) -> str | None:
     return None if parameter == "mu" else parameter
 
 
+def _pin(structure: Structure, parameter: str, column: str) -> Spelling | None:
+    return Spelling("constant", (0.0,)) if column in structure.outcome.pinned.get(parameter, ()) else None
+
+
 def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
     predictor, shape = structure.matrices.predictors[parameter], structure.geometries[parameter]
     scale = structure.scales[parameter]
@@ -56,7 +64,8 @@ def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
         yield Unknown(
             name,
             "Intercept" if is_intercept else "b",
-            wide_prior(start, COEFFICIENT_WIDTH * unit),
+            _pin(structure, parameter, predictor.matrix.names[column])
+            or wide_prior(start, COEFFICIENT_WIDTH * unit),
             start,
             unit,
             _dpar(parameter),
@@ -92,7 +101,7 @@ def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[U
             yield Unknown(
                 names.sd_name(grouping.name, effect.name),
                 "sd",
-                wide_prior(0.0, unit),
+                _pin(structure, effect.parameter, effect.coefficient) or wide_prior(0.0, unit),
                 _SD_START * unit,
                 unit,
                 _dpar(effect.parameter),

@@ -13,7 +13,7 @@ from ..families.family import Array
 from ..families.links import NUMERIC
 from ..families.values import COVARIATE, SET, Values
 from ..matrices.records import GroupTerm, Matrices
-from ..model import names
+from ..model import names, special
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.observations import truncation_points
@@ -124,7 +124,27 @@ class Evaluation:
         return self._coefficients[parameter]
 
     def _linear(self, parameter: str, rows: Array) -> Floats:
-        predictor = self.matrices.predictors.get(parameter)
+        matrices, imputed = self.matrices, self.structure.design.formulas.imputed
+        slopes = {special.slope_name(column): column for column in matrices.special}
+        residuals = {special.residual_name(name): k for k, name in enumerate(imputed)}
+
+        def plain(name: str) -> Floats:
+            if name in slopes:
+                alone = special.slope_matrices(matrices, slopes[name])
+                return self._from_matrices(alone, slopes[name].parameter, rows)
+            if name in residuals:
+                return special.residuals_in(matrices, imputed, self.parameters.effects, residuals[name], rows)
+            if name.startswith("simo_") and name in self.parameters.scalars:
+                return self.parameters.scalars[name][:, None]
+            return self._from_matrices(matrices, name, rows)
+
+        def covariate(name: str) -> Array:
+            return matrices.covariates[name.removeprefix(COVARIATE)][rows]
+
+        return special.with_special_terms(self.structure, NUMERIC, plain, covariate)(parameter)
+
+    def _from_matrices(self, source: Matrices, parameter: str, rows: Array) -> Floats:
+        predictor = source.predictors.get(parameter)
         if predictor is None:
             return np.reshape(constant_on_link(self.structure, self.parameters.scalars, parameter), (-1, 1))
         # Each row's draws lie together in memory, which suits both gathering levels and sorting draws.
@@ -134,7 +154,7 @@ class Evaluation:
         for levels in self.levels.values():
             own = [(k, e) for k, e in enumerate(levels.grouping.effects) if e.parameter == parameter]
             if own:
-                matrices = [(self.matrices.group_terms[e.term].matrix, e.column) for _, e in own]
+                matrices = [(source.group_terms[e.term].matrix, e.column) for _, e in own]
                 weights = np.column_stack([x.values[x.index[rows], column] for x, column in matrices])
                 total += levels.weighted(rows, [k for k, _ in own], weights)
         return total.T

@@ -1,0 +1,1 @@
+"""Missing data before the fit: their patterns, and multiple imputation."""

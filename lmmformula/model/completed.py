@@ -1,0 +1,68 @@
+"""One model for several completed tables: the same encoding, centres and parameters in each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, warn
+from ..missing.chained import IMPUTED_WITHIN
+from ..reading import as_table
+from .structure import Structure
+
+_REMEDY = "A list must hold completed versions of one table. To stack different tables, use pandas.concat."
+
+
+def completed_tables(data: Sequence[Any]) -> list[pd.DataFrame]:
+    """Read a list of tables, which must have the same rows and columns."""
+    if not data:
+        raise DataError("the list of tables is empty.")
+    tables = [as_table(item) for item in data]
+    for number, table in enumerate(tables[1:], 2):
+        if len(table) != len(tables[0]) or not table.columns.equals(tables[0].columns):
+            raise DataError(f"table {number} has other rows or columns than the first. {_REMEDY}")
+    return tables
+
+
+def check_completed(structures: Sequence[Structure], tables: Sequence[pd.DataFrame]) -> None:
+    """Refuse tables that are different data, or that give the model different parameters."""
+    first = structures[0]
+    for number, structure in enumerate(structures[1:], 2):
+        if _parameters(structure) != _parameters(first):
+            raise DataError(
+                f"table {number} has other groups or response categories than the first. {_REMEDY}"
+            )
+    if first.design.formulas.imputed:
+        raise first.design.formulas.error(
+            "mi", "completed tables need no mi(). Give mi() the incomplete table."
+        )
+    sources = [structure.design.source for structure in structures]
+    for name in sources[0].columns:
+        cells = [source[name].to_numpy(object, na_value=None) for source in sources]
+        if not np.logical_and.reduce([other == cells[0] for other in cells[1:]]).any():
+            raise DataError(f"'{name}' differs between the tables in every row. {_REMEDY}")
+    if first.groupings and tables[0].attrs.get(IMPUTED_WITHIN) == "":
+        warn(
+            "The values were imputed as if all rows were independent, which shrinks the differences between "
+            f"groups. Impute again with lmm.impute(data, group={first.groupings[0].name!r})."
+        )
+
+
+def with_pooling_note(structure: Structure, count: int) -> Structure:
+    note = (
+        f"The draws are pooled over {count} completed tables. R-hat, "
+        "ESS and divergences are the worst of any "
+        "one table. Predictions for the fitted rows use the first table."
+    )
+    return replace(structure, outcome=replace(structure.outcome, notes=(*structure.outcome.notes, note)))
+
+
+def _parameters(structure: Structure) -> tuple[Any, ...]:
+    outcome = structure.outcome
+    groups = [
+        (grouping.name, grouping.levels, np.bincount(grouping.codes).all())
+        for grouping in structure.groupings
+    ]
+    return groups, outcome.labels, outcome.thresholds, repr(outcome.settings)

@@ -1,0 +1,54 @@
+"""The log likelihood of each observation under each draw."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..engine.layout import Floats
+from ..families.family import Array
+from ..families.values import ABSENT
+from ..model.observations import Observations
+from ..model.specification import compile_contributions
+from .evaluation import CHUNK, Evaluation
+from .parameters import Parameters
+from .pooled import refuse_pooled
+from .record import Posterior
+
+
+def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterator[Floats]:
+    """Give arrays shaped (draw, observation), of about `size` numbers each, in the data's order.
+
+    An observation is a row with a response, or a set of alternatives: those of `Observations.observed`.
+    Its value allows for censoring and truncation, and is multiplied by its weight. The formulas of
+    imputed predictors do not count.
+    """
+    refuse_pooled(posterior.specification, "a pointwise likelihood, and so loo or waic,")
+    structure, evaluation = posterior.specification.structure, Evaluation(Parameters.of(posterior))
+    observations = structure.observations
+    # The evaluation's predictors already hold what mo() and mi() add.
+    kernels = compile_contributions(structure, observations, special_terms=False)
+    members = [np.isin(np.arange(len(observations.weights)), part.rows) for _, part in kernels]
+    step = max(1, size // (posterior.count * max(1, structure.wiring.slots)))
+    for start in range(0, len(observations.observed), step):
+        chosen = observations.observed[start : start + step]
+        rows, local = chosen, observations
+        if observations.sets is not None:
+            rows, local = _own_rows(observations, chosen)
+        v, weights = evaluation.values(rows), observations.weights[chosen]
+        total = np.zeros((posterior.count, len(chosen)))
+        for (kernel, _), is_member in zip(kernels, members, strict=True):
+            if len(at := np.flatnonzero(is_member[chosen] & (weights > 0))):
+                read = {name: local.gather(name, v.linear, at) for name in kernel.inputs}
+                total[:, at] += kernel(
+                    read | {name: local.gather(name, v.column, at) for name in kernel.data}
+                )
+        yield total * weights
+
+
+def _own_rows(observations: Observations, chosen: Array) -> tuple[Array, Observations]:
+    """The rows of some sets, and those sets as positions among these rows."""
+    assert observations.sets is not None
+    sets = observations.sets[chosen]
+    rows = np.sort(sets[sets != ABSENT])
+    return rows, replace(observations, sets=np.where(sets == ABSENT, ABSENT, np.searchsorted(rows, sets)))
