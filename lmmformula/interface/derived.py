@@ -1,8 +1,11 @@
 """Quantities derived from the parameters of a fit."""
 
-from ..posterior import derivation
+from collections.abc import Sequence
+
+from ..posterior import derivation, thresholds
 from ..posterior.derivation import Expressions
 from ..posterior.quantity import Quantity
+from ..posterior.scenarios import At
 from .base import HasPosterior
 
 
@@ -44,3 +47,30 @@ class Derived(HasPosterior):
             The probability inside the equal-tailed interval.
         """
         return derivation.prevalence(self._posterior, coef, group, above, level)
+
+    def threshold(
+        self,
+        performance: float | Sequence[float],
+        by: str | None = None,
+        *,
+        at: At = None,
+        level: float = 0.95,
+    ) -> Quantity:
+        """The stimulus level at which a psychometric curve reaches `performance`, in each condition.
+
+        It is on the scale inside `stim()`, as the PSE is: with `stim(log(contrast))`, a log contrast.
+
+        Parameters
+        ----------
+        performance
+            The probability of the answer, guesses and lapses included; or a list of them. One that the
+            curve does not reach is an error.
+        by
+            A grouping factor, for a threshold for each of its levels.
+        at
+            Maps predictors to one or more values. By default there is a row for each combination of factors,
+            and of numbers with up to six values, that the data have. Other numbers are at their means.
+        level
+            The probability inside the equal-tailed interval.
+        """
+        return thresholds.threshold(self._posterior, performance, by, at, level)

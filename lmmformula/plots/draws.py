@@ -48,7 +48,7 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
     columns = 1 if len(draws) <= 5 else 2 if len(draws) <= _MOST_BY_DEFAULT else 3
     rows, pair = math.ceil(len(draws) / columns), 6.0 if columns == 1 else 4.6
     titles = [parts.fitted_to(label, pair - 0.4, 2) for label in draws]
-    note = parts.wrapped(note, 16 * pair * columns, 4)
+    note = parts.wrapped(note, 15 * pair * columns, 4)
     above = 0.1 + 0.17 * max(title.count("\n") + 1 for title in titles)
     row, foot = above + 1.0, 0.15 + 0.14 * len(note.splitlines())
     size = np.array([pair * columns, row * rows + foot])

@@ -111,11 +111,11 @@ def _choose(
 def _shown_as(posterior: Posterior, name: str) -> tuple[str, str]:
     """A coefficient's label and expression. A parameter with only an intercept has its natural scale."""
     structure = posterior.specification.structure
-    predictors = structure.matrices.predictors
-    owners = [x for x in predictors if name.startswith(names.coefficient_name(x, ""))]
-    parameter = max(owners, key=lambda x: len(names.coefficient_name(x, "")))
+    predictors, short = structure.matrices.predictors, name.partition("_")[2]
+    owners = [x for x in predictors if short.startswith(names.qualified(x, ""))]
+    parameter = max(owners, key=lambda x: len(names.qualified(x, "")))
     is_alone = name == names.coefficient_name(parameter, "Intercept") and not predictors[parameter].terms
     if is_alone and parameter in posterior.draws and f"b_{parameter}" not in posterior.draws:
         return parameter, parameter
     link = structure.wiring.links.get(parameter, "identity")
-    return name.removeprefix("b_") + ("" if link == "identity" else f" ({link} scale)"), name
+    return short + ("" if link == "identity" else f" ({link} scale)"), name

@@ -13,11 +13,18 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from ..errors import Error
+from ..model.structure import Structure
 from .style import GREY, INK, PALETTE, new_figure
 
 type Floats = NDArray[np.float64]
 
-MOST_PANELS = 36
+MOST_PANELS, MOST_TICKS = 36, 60
+DIFFUSION_NAMES = {
+    "mu": "Drift rate",
+    "bs": "Boundary separation",
+    "ndt": "Non-decision time (s)",
+    "bias": "Relative start",
+}
 _GRID = 256
 _CHARACTERS_PER_INCH = 12  # at the size of a title or an axis label
 
@@ -62,7 +69,7 @@ def panels(
     rows = math.ceil(count / (columns if count <= 4 * columns else columns + 1))
     columns = math.ceil(count / rows)
     width = max(5.2, 0.5 + size[0] * columns)
-    text = wrapped(note, 16 * width, 6)
+    text = wrapped(note, 15 * width, 8)
     height = max(3.3, 0.4 + size[1] * rows) + 0.14 * len(text.splitlines())
     with new_figure(rows, columns, size=(width, height), squeeze=False, **options) as (figure, grid):
         for position in range(count, grid.size):
@@ -92,6 +99,57 @@ def label_axes(figure: Figure, axes: Axes, *, x: str = "", y: str = "", title: s
     axes.set_title(fitted_to(title, width), y=1.0)
 
 
+def label_outer(panels: Sequence[Axes]) -> None:
+    """Keep the labels of shared axes only at the left and at the bottom."""
+    for position, axes in enumerate(panels):
+        place = axes.get_subplotspec()
+        assert place is not None
+        if not place.is_first_col():
+            axes.set_ylabel("")
+            axes.tick_params(labelleft=False)
+        if position + place.get_gridspec().ncols < len(panels):
+            axes.set_xlabel("")
+            axes.tick_params(labelbottom=False)
+
+
+def tick_at_values(axes: Axes, values: Floats) -> None:
+    """Put the x ticks at a design's own values, if they are few, round and far enough apart."""
+    is_round = all(len(f"{value:g}") <= 4 for value in values)
+    if 1 < len(values) <= 7 and is_round and np.diff(values).min() > 0.12 * np.ptp(values):
+        axes.set_xticks(values, [f"{value:g}".replace("-", "−") for value in values])
+
+
+def width_for(conditions: int) -> float:
+    """The inches that a panel needs for so many conditions side by side."""
+    return float(np.clip(0.5 * conditions, 4.7, 11)) if conditions <= MOST_TICKS else 7.0
+
+
+def is_proportion(structure: Structure) -> bool:
+    """Whether the response is one of two answers, or a count of them."""
+    outcome = structure.outcome
+    is_binary = len(outcome.labels) == 2 and structure.family.discrete and "mu" in structure.wiring.links
+    return "trials" in outcome.columns or (is_binary and not outcome.thresholds)
+
+
+def has_categories(structure: Structure) -> bool:
+    """Whether the response's mean is a probability or share for each of several labels."""
+    return (
+        bool(structure.outcome.labels)
+        and not is_proportion(structure)
+        and "dec" not in structure.outcome.columns
+    )
+
+
+def mean_label(structure: Structure) -> str:
+    """What the response's mean is called on an axis."""
+    name, labels = structure.design.outcome.columns[0].text, structure.outcome.labels
+    if structure.outcome.sets is not None:
+        return f"Mean of {name}"
+    if not is_proportion(structure):
+        return name
+    return f"P({name} = {labels[1]})" if labels and labels[1] != "TRUE" else f"P({name})"
+
+
 def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:
     """Name the positions 0, 1, ... along the x axis, slanted and then thinned if they are crowded."""
     step = math.ceil(len(labels) / (6 * inches))
@@ -100,8 +158,11 @@ def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:
     words = [word for label in shown for word in label.split(", ")]
     if max(map(text_width, words)) <= room:
         axes.set_xticks(range(0, len(labels), step), [label.replace(", ", "\n") for label in shown])
+    elif room < 6:
+        upright = [wrapped(label, 22, 1) for label in shown]
+        axes.set_xticks(range(0, len(labels), step), upright, rotation=90)
     else:
-        slanted = [wrapped(label, 22, 2 if room > 6 else 1) for label in shown]
+        slanted = [wrapped(label, 22, 2 if room > 9 else 1) for label in shown]
         axes.set_xticks(range(0, len(labels), step), slanted, rotation=40, ha="right", rotation_mode="anchor")
     axes.set_xlim(-0.5, len(labels) - 0.5)
 

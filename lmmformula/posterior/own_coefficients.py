@@ -1,4 +1,4 @@
-"""What the names in an expression stand for: in the population, for each level of a group, or for new levels."""
+"""What an expression's names stand for: in the population, for a group's levels, or for new levels."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -116,7 +116,7 @@ class Scope(Mapping[str, Floats]):
 
     def compute(self, text: str) -> Floats:
         """Evaluate an expression, which must be finite in every draw."""
-        is_name = isinstance(text, str) and (text in self or f"b_{text}" in self)
+        is_name = isinstance(text, str) and self._spellings(text)
         expression = Name(text) if is_name else parse_expression(text)
         with np.errstate(all="ignore"):
             values = np.asarray(evaluate(expression, lambda name: self._read(name, expression)), dtype=float)
@@ -131,22 +131,23 @@ class Scope(Mapping[str, Floats]):
     def full_name(self, name: str, expression: Expression | None = None) -> str:
         """The summary's name for a parameter that is written with or without its `b_`."""
         place = _place_of(name, expression)
-        if name in self and f"b_{name}" in self:
-            first = self._structure.matrices.predictors.get("mu")
-            if first and name in first.matrix.names:
-                raise place.error(
-                    f"'{name}' is both a predictor and a parameter of this fit. Write b_{name} for the "
-                    "predictor's coefficient, or rename the column to reach the parameter."
-                )
-        for candidate in (f"b_{name}", name):
-            if candidate in self:
-                return candidate
+        spellings = self._spellings(name)
+        if len(spellings) > 1:
+            raise place.error(
+                f"'{name}' is both a coefficient and another parameter of this fit. Write {spellings[0]} "
+                "for the coefficient, or rename its column to reach the other."
+            )
+        if spellings:
+            return spellings[0]
         for known in self:
             if ":" in name and self._parts(known) in (self._parts(name), self._parts(f"b_{name}")):
                 return known
         short = [known.removeprefix("b_") for known in self]
         hint = did_you_mean(name.removeprefix("b_"), short)
         raise place.error(f"this fit has no parameter '{name}'.{hint} It has {list_some(short, 12)}.")
+
+    def _spellings(self, name: str) -> list[str]:
+        return [full for full in (f"b_{name}", f"bsp_{name}", name) if full in self]
 
     def _parts(self, name: str) -> tuple[str, list[str]]:
         """A name without the order of an interaction's parts."""
@@ -159,7 +160,7 @@ class Scope(Mapping[str, Floats]):
         return natural_scale(self._structure, self) if self._loadings else {}
 
     def _read(self, name: str, expression: Expression) -> Floats:
-        if name not in self and f"b_{name}" not in self:
+        if not self._spellings(name):
             formulas = self._structure.design.formulas
             defaults = {p.name: p.default for p in self._structure.family.parameters}
             if name in formulas.tied:
@@ -169,7 +170,7 @@ class Scope(Mapping[str, Floats]):
             if (deviation := self._deviation(name)) is not None:
                 return deviation
         name = self.full_name(name, expression)
-        is_sampled = name.startswith(("b_", "sd_", "cor_"))
+        is_sampled = name.startswith(("b_", "bsp_", "sd_", "cor_"))
         return self[name] if is_sampled or name not in self._natural else self._natural[name]
 
     def _deviation(self, name: str) -> Floats | None:

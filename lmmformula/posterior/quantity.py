@@ -38,7 +38,7 @@ class Quantity:
 
     @property
     def draws(self) -> Floats:
-        """A row for each draw, chain after chain, and a column for each row of the table if it has an index."""
+        """A row for each draw, chain after chain; and a column for each row of the table, if several."""
         return np.array(self._draws[:, 0] if self.index is None else self._draws)
 
     @property

@@ -1,0 +1,150 @@
+"""The columns behind a model's terms, and the conditions into which they split the fitted rows."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..engine.layout import Floats
+from ..errors import Error, did_you_mean, list_some
+from ..families.family import Array
+from ..formula import Name
+from ..matrices.values import Numbers
+from ..model.structure import Structure
+
+_FEW = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    name: str
+    values: Array  # for each fitted row: a number, or a position in `levels`
+    levels: tuple[Any, ...] | None = None  # as new data must give them
+
+    @cached_property
+    def distinct(self) -> Array:
+        return np.unique(self.values[~np.isnan(self.values)])
+
+    @property
+    def is_discrete(self) -> bool:
+        """A number with a few values usually codes conditions."""
+        return self.levels is not None or len(self.distinct) <= _FEW
+
+    def label(self, value: float) -> str:
+        return f"{value:.4g}" if self.levels is None else str(self.levels[int(value)])
+
+    def as_column(self, values: Array) -> Array:
+        """Numbers or positions as a column of new data."""
+        return values if self.levels is None else pd.Series(self.levels).to_numpy()[values.astype(np.intp)]
+
+    def binned(self, most: int) -> tuple[Array, Floats]:
+        """Each row's bin, and each bin's mean. Levels stay apart, as do numbers if they are few."""
+        values = np.where(np.isnan(self.values), np.nanmean(self.values), self.values)
+        if self.levels is None and len(self.distinct) > most:
+            # A value that fills several bins, as zero often does, gets one to itself.
+            cuts = np.quantile(values, np.arange(1, most) / most, method="lower")
+            keys = np.searchsorted(cuts, values)
+        else:
+            keys = values
+        codes = np.unique(keys, return_inverse=True)[1]
+        return codes, np.bincount(codes, values) / np.bincount(codes)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The combinations of some variables that occur in the data."""
+
+    title: str
+    labels: list[str]  # "fast, 40"
+    titles: list[str]  # "pace = fast, angle = 40"
+    codes: Array  # each fitted row's position in `labels`
+
+
+def read_variable(structure: Structure, name: str) -> Variable:
+    """Any grouping factor, or any column that the formulas read."""
+    design = structure.design
+    frame, keep = design.encoder.frame, design.encoder.keep
+    known = {x: levels for p in design.formulas.parameters for x, levels in design.variables(p).items()}
+    for grouping in structure.groupings:
+        if grouping.name == name and name not in known:
+            return Variable(name, grouping.codes, grouping.levels)
+    if not isinstance(name, str) or name not in frame.columns:
+        hint = did_you_mean(str(name), frame.columns.names)
+        raise Error(
+            f"the formulas read no column {name!r}.{hint} They read {list_some(frame.columns.names, 12)}."
+        )
+    node, levels = Name(name), known.get(name)
+    is_numeric = frame.holds_numbers(node) or (name in known and not isinstance((levels or [0])[0], str))
+    if not is_numeric:
+        factor = frame.labels(node, checked=False).take(keep).used()
+        return Variable(name, factor.codes, factor.levels)
+    column = frame.measured(node).take(keep)
+    assert isinstance(column, Numbers)
+    levels = levels or ((False, True) if column.logical else None)
+    values = column.values if levels is None else np.searchsorted(np.array(levels, float), column.values)
+    return Variable(name, values, levels)
+
+
+def predictors_of(structure: Structure, parameters: Iterable[str] | None = None) -> list[Variable]:
+    """The variables in some parameters' population terms, by default in all."""
+    design = structure.design
+    names: dict[str, Any] = {}
+    for parameter in ("mu", *design.formulas.parameters) if parameters is None else parameters:
+        while parameter in design.formulas.tied:
+            parameter = design.formulas.tied[parameter]
+        names |= design.variables(structure.formula_of(parameter))
+    return [read_variable(structure, name) for name in names]
+
+
+def stimulus_of(structure: Structure) -> Variable | None:
+    """What a psychometric curve is a function of, under the name that stands in stim()."""
+    term = structure.design.outcome.terms.get("stim")
+    return Variable(term["x"].text, structure.outcome.columns["stim"]) if term else None
+
+
+def response_of(structure: Structure) -> Array:
+    """The response in each fitted row, with a last axis if it is several shares."""
+    columns = structure.outcome.columns
+    shares = [column for name, column in columns.items() if name.startswith("y[")]
+    return np.column_stack([columns["y"], *shares]) if shares else columns["y"]
+
+
+def names_of(names: str | Sequence[str]) -> list[str]:
+    """Read "a", "a:b" or ["a", "b"]."""
+    if isinstance(names, str):
+        return [part.strip().strip("`") for part in names.replace("*", ":").split(":")]
+    if not isinstance(names, list | tuple):
+        raise Error(f'name columns as in "angle" or "angle:condition", not with {names!r}.')
+    return list(names)
+
+
+def conditions_of(variables: Sequence[Variable], rows: int, bins: int = _FEW) -> Conditions:
+    """Cross some variables. A number with more than `bins` values is cut into thirds."""
+    codes = np.zeros(rows, np.intp)
+    cells: list[tuple[str, ...]] = [()]
+    for variable in variables:
+        is_cut = variable.levels is None and len(variable.distinct) > bins
+        own, centres = variable.binned(3 if is_cut else bins)
+        names = [variable.label(centre) for centre in centres]
+        if is_cut:
+            ends = pd.Series(variable.values).groupby(own).agg(["min", "max"]).to_numpy()
+            names = [f"{low:.3g} to {high:.3g}" for low, high in ends]
+        pairs, codes = np.unique(codes * len(names) + own, return_inverse=True)
+        cells = [(*cells[pair // len(names)], names[pair % len(names)]) for pair in pairs]
+    columns = [variable.name for variable in variables]
+    titles = [", ".join(map(" = ".join, zip(columns, cell, strict=True))) for cell in cells]
+    return Conditions(", ".join(columns), [", ".join(cell) for cell in cells], titles, codes)
+
+
+def design_conditions(structure: Structure, most: int, without: Sequence[str] = ()) -> Conditions:
+    """Cross as many of the factors, and the numbers with few values, as give at most `most` conditions."""
+    rows = structure.matrices.rows
+    variables = [x for x in predictors_of(structure) if x.name not in without]
+    chosen: list[Variable] = []
+    for variable in variables:
+        if variable.is_discrete and len(conditions_of([*chosen, variable], rows).labels) <= most:
+            chosen.append(variable)
+    return conditions_of(chosen, rows)

@@ -1,0 +1,216 @@
+"""Conditional effects as numbers: what varies along which predictors, for the population and for people."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..engine.layout import Floats
+from ..errors import Error, did_you_mean, list_some
+from ..families.family import Array
+from ..families.values import Values
+from ..model.groups import Grouping
+from ..model.structure import Structure
+from . import scenarios
+from .conditions import Variable, names_of, predictors_of, stimulus_of
+from .intervals import describe_draws
+from .parameters import Parameters
+from .responses import expectation
+
+MOST_PEOPLE = 60
+_POINTS, _CURVE_POINTS = 40, 100
+_NUMBERS = 2**20  # draws times rows; beyond it the draws are thinned
+_LEAST_DRAWS, _PERSON_DRAWS = 400, 200
+_MOST_CELLS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """A parameter, or else the response's mean, as a function of some variables. The first is the x axis."""
+
+    structure: Structure
+    parameter: str | None
+    variables: tuple[Variable, ...]
+    at: Mapping[str, Array]
+
+    @property
+    def is_curve(self) -> bool:
+        """Whether the first variable is a psychometric curve's stimulus."""
+        return self.parameter is None and "stim" in self.structure.outcome.columns
+
+    @property
+    def is_line(self) -> bool:
+        first = self.variables[0]
+        return self.is_curve or (first.levels is None and len(self.values[0]) > 2)
+
+    @cached_property
+    def values(self) -> list[Array]:
+        """Where each variable is shown."""
+        first, *others = self.variables
+        along = self.at.get(first.name, first.distinct)
+        if first.levels is None and (self.is_curve or len(along) > 2 or len(first.distinct) > 2):
+            along = np.linspace(along.min(), along.max(), _CURVE_POINTS if self.is_curve else _POINTS)
+        found = [along, *(self.at.get(x.name, _few_values(x)) for x in others)]
+        if (cells := np.prod([len(x) for x in found[first.levels is None :]])) > _MOST_CELLS:
+            names = ":".join(x.name for x in self.variables)
+            raise Error(f"'{names}' has {cells:,} cells, too many to draw. Choose some levels with at=.")
+        return found
+
+    @cached_property
+    def places(self) -> list[Array]:
+        """Each fitted row's position among each variable's values: the nearest, or -1 for another level."""
+        found = []
+        for variable, values in zip(self.variables, self.values, strict=True):
+            order = np.argsort(values)
+            nearest = order[np.searchsorted((values[order][1:] + values[order][:-1]) / 2, variable.values)]
+            is_other = variable.is_discrete and not (variable is self.variables[0] and self.is_line)
+            found.append(np.where(is_other & (values[nearest] != variable.values), -1, nearest))
+        return found
+
+    @cached_property
+    def covers(self) -> Array:
+        """Which fitted rows belong in the figure."""
+        covered = np.all([place >= 0 for place in self.places], axis=0)
+        for variable in predictors_of(self.structure):
+            if variable.name in self.at and variable.levels is not None:
+                covered &= np.isin(variable.values, self.at[variable.name])
+        return covered
+
+    def population(self, parameters: Parameters, level: float) -> tuple[Floats, str]:
+        """The mean and the interval's ends, shaped (3, *values, [category]); and a note on the rest."""
+        rows = self._scenarios(None)
+        draws = self._averaged(rows, parameters, 1, _LEAST_DRAWS, parameters.count)[:, 0]
+        table = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
+        return table.to_numpy().T.reshape(3, *draws.shape[1:]), rows.note
+
+    def people(self, parameters: Parameters, grouping: Grouping) -> Floats | None:
+        """Posterior means shaped (person, *values), and NaN in conditions that the person was never in."""
+        if scenarios.is_between(self.variables[0], grouping):
+            return None
+        present = np.unique(grouping.codes[self.covers])
+        levels = present[np.linspace(0, len(present) - 1, min(len(present), MOST_PEOPLE)).astype(np.intp)]
+        if not len(levels):
+            return None
+        rows = self._scenarios((grouping, levels))
+        means = self._averaged(rows, parameters, len(levels), _PERSON_DRAWS // 4, _PERSON_DRAWS).mean(axis=0)
+        seen = np.zeros((len(grouping.levels), *means.shape[2:]), bool)
+        seen[tuple(x[self.covers] for x in (grouping.codes, *self.places[1:]))] = True
+        return np.where(seen[levels, None], means, np.nan)
+
+    def _scenarios(self, people: tuple[Grouping, Array] | None) -> scenarios.Scenarios:
+        shown = dict(list(zip(self.variables, self.values, strict=True))[self.is_curve :])
+        return scenarios.crossed(
+            self.structure, shown, _inputs(self.structure, self.parameter), self.at, people
+        )
+
+    def _averaged(
+        self, rows: scenarios.Scenarios, parameters: Parameters, people: int, least: int, most: int
+    ) -> Floats:
+        size = len(rows.rows) * (_CURVE_POINTS if self.is_curve else 1)
+        parameters = parameters.thinned(min(most, max(least, _NUMBERS // size)))
+        shape = [len(values) for values in self.values[self.is_curve :]]
+        pieces, step = [], max(1, 4 * _NUMBERS // size)
+        for start in range(0, parameters.count, step):
+            found = scenarios.measured(rows, parameters.take(slice(start, start + step)), self._measure)
+            pieces.append(
+                found.reshape(len(found), people, *shape, -1, *found.shape[2:]).mean(2 + len(shape))
+            )
+        return np.moveaxis(np.concatenate(pieces), -1, 2) if self.is_curve else np.concatenate(pieces)
+
+    def _measure(self, v: Values) -> Floats:
+        if self.is_curve:
+            from ..families.psychometric import probability
+
+            return np.moveaxis(probability(v, self.values[0][:, None, None]), 0, -1)
+        if self.parameter is None:
+            return expectation(self.structure, v)
+        if self.parameter in self.structure.wiring.links:
+            return v[self.parameter]
+        derived = self.structure.family.derived.get(self.parameter)
+        return derived(v) if derived else v.linear(self.parameter)
+
+
+def _few_values(variable: Variable) -> Array:
+    """As in brms, a number that is not on the x axis is shown at its mean and one SD to each side."""
+    if variable.is_discrete:
+        return variable.distinct
+    return np.nanmean(variable.values) + np.nanstd(variable.values, ddof=1) * np.array([-1, 0, 1])
+
+
+def _inputs(structure: Structure, parameter: str | None) -> list[Variable]:
+    is_own = parameter is not None and parameter not in structure.family.derived
+    return predictors_of(structure, [parameter] if parameter and is_own else None)
+
+
+def choose_effects(
+    structure: Structure, effects: str | Sequence[str] | None, dpar: str | None, at: scenarios.At
+) -> list[Effect]:
+    """The named effects; by default each term that is not part of a higher one. There may be none."""
+    held = scenarios.read_at(structure, at)
+    predicted = [*structure.matrices.predictors, *structure.wiring.nonlinear]
+    known = dict.fromkeys([*predicted, *structure.family.derived])
+    if dpar is not None and dpar not in known:
+        raise Error(
+            f"this fit predicts no parameter {dpar!r}.{did_you_mean(str(dpar), known)} It has {list_some(known, 12)}."
+        )
+    # The mean of such a family mixes its answers, or depends on the other alternatives.
+    by_parameter = dpar is None and ("dec" in structure.outcome.columns or structure.outcome.sets is not None)
+    parameters = [name for name in predicted if name in structure.wiring.links] if by_parameter else [dpar]
+    wanted = None if effects is None else effects if isinstance(effects, list | tuple) else [effects]
+    stimulus = stimulus_of(structure) if dpar is None else None
+    found = []
+    for parameter in parameters:
+        inputs = {variable.name: variable for variable in _inputs(structure, parameter)}
+        for names in _default_terms(structure, parameter, inputs) if wanted is None else wanted:
+            listed = [names] if isinstance(names, str) and names in inputs else names_of(names)
+            listed = [name for name in dict.fromkeys(listed) if not (stimulus and name == stimulus.name)]
+            _refuse_unknown(listed, predictors_of(structure) if by_parameter else list(inputs.values()), dpar)
+            if all(name in inputs for name in listed):
+                variables = (*([stimulus] if stimulus else []), *(inputs[name] for name in listed))
+                found.append(Effect(structure, parameter, variables, held))
+    return [effect for effect in found if effect.variables]
+
+
+def _refuse_unknown(names: list[str], variables: list[Variable], dpar: str | None) -> None:
+    known = [variable.name for variable in variables]
+    for name in names:
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f" It has: {list_some(known, 12) or 'none'}."
+            raise Error(f"{'this fit' if dpar is None else repr(dpar)} has no predictor {name!r}.{hint}")
+
+
+def _default_terms(
+    structure: Structure, parameter: str | None, inputs: Mapping[str, Variable]
+) -> list[list[str]]:
+    groups = {grouping.name for grouping in structure.groupings}
+    usable = {name: x for name, x in inputs.items() if name not in groups and len(x.distinct) > 1}
+    if parameter is None and "stim" in structure.outcome.columns:
+        return [_within_limits([x for x in usable.values() if x.is_discrete], along=False)]
+    formulas = structure.design.formulas
+    sources = [structure.formula_of(parameter or "mu")]
+    if sources[0] not in formulas.linear:
+        terms = [tuple(usable)]
+    else:
+        read = structure.design.term_variables(sources[0]).values()
+        terms = [tuple(name for name in names if name in usable) for names in read]
+    distinct = list({frozenset(term): term for term in terms if term}.values())
+    highest = [term for term in distinct if not any(set(term) < set(other) for other in distinct)]
+    # A number makes the best x axis, and the factor with the most levels the next best.
+    ordered = [
+        sorted((usable[name] for name in term), key=lambda x: (x.levels is not None, -len(x.distinct)))
+        for term in highest
+    ]
+    return [names for term in ordered if (names := _within_limits(term, along=True))]
+
+
+def _within_limits(variables: list[Variable], *, along: bool) -> list[str]:
+    """The variables that fit into one x axis, eight colours and six panels. The rest are averaged over."""
+    chosen: list[Variable] = []
+    panels = 1
+    for variable in variables:
+        count, role = len(_few_values(variable)), len(chosen) + (not along)
+        if count <= (MOST_PEOPLE if role == 0 else 8 if role == 1 else 6 // panels):
+            chosen.append(variable)
+            panels *= count if role > 1 else 1
+    return [variable.name for variable in chosen]
