@@ -5,19 +5,12 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import Tensor, log_choose
-from lmmformula.matrices import Design
+from lmmformula.kernels.tails import Tails, beta_tails, within_support
 
 from . import checks
 from .bernoulli import BERNOULLI
-from .family import Family, Outcome
+from .family import Family
 from .values import Values
-
-
-def read(design: Design) -> Outcome:
-    y, trials = checks.successes_and_trials(design, "binomial")
-    return Outcome(
-        {"y": y, "trials": trials}, encode=lambda new: {"trials": checks.trials_of(new, "binomial")}
-    )
 
 
 def count_logp(v: Values, log_yes: Tensor, log_no: Tensor) -> Tensor:
@@ -25,6 +18,12 @@ def count_logp(v: Values, log_yes: Tensor, log_no: Tensor) -> Tensor:
     yes = pt.switch(v.y > 0, v.y * log_yes, 0.0)
     no = pt.switch(v.y < v.trials, (v.trials - v.y) * log_no, 0.0)
     return log_choose(v.trials, v.y) + yes + no
+
+
+def tails(v: Values, x: Tensor) -> Tails:
+    k = pt.floor(x)
+    inside = beta_tails(v.trials - k, k + 1, v.log1m("mu"), v.log("mu"))
+    return within_support(inside, is_below=k < 0, is_above=k >= v.trials)
 
 
 def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
@@ -35,9 +34,10 @@ BINOMIAL = Family(
     name="binomial",
     parameters=BERNOULLI.parameters,
     terms=("trials",),
-    read=read,
+    read=checks.trials_reader("binomial"),
     scales=BERNOULLI.scales,
     logp=lambda v: count_logp(v, v.log("mu"), v.log1m("mu")),
+    tails=tails,
     simulate=simulate,
     mean=lambda v: v.trials * v.mu,
     discrete=True,

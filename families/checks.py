@@ -1,5 +1,6 @@
 """Checks of a response against a family's support. Each error names the rows and a remedy."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,18 @@ from lmmformula.errors import DataError, list_some, name_rows
 from lmmformula.matrices import Design
 from lmmformula.matrices.records import Column, Response
 
-from .family import Array
+from .family import Array, Outcome
 
 
 def the_response(design: Design, family: str) -> Column:
     if len(design.outcome.columns) != 1:
         raise design.formulas.left.error(f"the {family} family takes one response column, not cbind().")
     return design.outcome.columns[0]
+
+
+def reader(check: Callable[[Column, str], Array], family: str) -> Callable[[Design], Outcome]:
+    """The `read` of a family whose response is one column that must pass `check`."""
+    return lambda design: Outcome({"y": check(the_response(design, family), family)})
 
 
 def required_term(response: Response, term: str, example: str) -> Column:
@@ -56,7 +62,29 @@ def varying(column: Column, family: str) -> Array:
 def above_zero(column: Column, family: str) -> Array:
     y = varying(column, family)
     remedy = f"If those are missed trials, drop them with exclude={{'missed': '{column.text} <= 0'}}."
+    if family in ("gamma", "lognormal"):
+        remedy += f" If zeros are real, use the hurdle_{family} family."
     refuse_rows(column, y <= 0, f"the {family} family needs positive values", "is 0 or less", remedy)
+    return y
+
+
+def zero_or_above(column: Column, family: str) -> Array:
+    y = varying(column, family)
+    remedy = (
+        f"If those are codes for missing values, drop them with exclude={{'codes': '{column.text} < 0'}}."
+    )
+    refuse_rows(column, y < 0, f"the {family} family needs values of 0 or more", "is negative", remedy)
+    return y
+
+
+def proportions(column: Column, family: str, ends: tuple[int, ...] = ()) -> Array:
+    """Numbers between 0 and 1, or at those of the two that are in `ends`."""
+    y, needs = varying(column, family), f"the {family} family needs proportions"
+    remedy = f"Divide by the scale's maximum, as in I({column.text} / 100) for percentages."
+    refuse_rows(column, (y < 0) | (y > 1), needs, "is below 0 or above 1", remedy)
+    barred = [end for end in (0, 1) if end not in ends]
+    remedy = "Use the zero_one_inflated_beta family, or binomial for counts out of a known total."
+    refuse_rows(column, np.isin(y, barred), needs, f"is exactly {' or '.join(map(str, barred))}", remedy)
     return y
 
 
@@ -86,6 +114,16 @@ def successes_and_trials(design: Design, family: str) -> tuple[Array, Array]:
     return successes, trials
 
 
+def trials_reader(family: str) -> Callable[[Design], Outcome]:
+    """The `read` of a family for successes out of a known number of trials."""
+
+    def read(design: Design) -> Outcome:
+        y, trials = successes_and_trials(design, family)
+        return Outcome({"y": y, "trials": trials}, encode=lambda new: {"trials": trials_of(new, family)})
+
+    return read
+
+
 def trials_of(response: Response, family: str) -> Array:
     """The number of trials in new data."""
     if len(response.columns) == 2:
@@ -110,3 +148,9 @@ def two_levels(column: Column, needs: str) -> tuple[Array, tuple[str, str]]:
             f"Drop invalid answers with exclude=, or name the event, as in {column.text} == {event}."
         )
     return np.where(values.isna(), np.nan, values == levels[1]), (shown[0], shown[1])
+
+
+def label_codes(column: Column) -> Array:
+    """Each label's position among the levels. Missing values stay missing."""
+    codes = column.values.cat.codes.to_numpy()
+    return np.where(codes < 0, np.nan, codes)

@@ -59,6 +59,11 @@ class Link:
     log1m: Inverse | None = None
     latent_sd: float | None = None  # of the distribution whose CDF the inverse is
 
+    def tails(self, xp: Namespace, eta: Tensor) -> tuple[Tensor, Tensor]:
+        """The log probabilities below and above `eta`, for a link whose inverse is a CDF."""
+        assert self.log and self.log1m
+        return self.log(xp, eta), self.log1m(xp, eta)
+
 
 def _log_cloglog(xp: Namespace, eta: Tensor) -> Tensor:
     return xp.where(eta < -36, eta, xp.log(-xp.expm1(-xp.exp(xp.where(eta > 6.5, 6.5, eta)))))

@@ -7,16 +7,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.matrices import Design
+from lmmformula.kernels.special import Tensor
+from lmmformula.kernels.tails import Tails, gamma_tails, within_support
 
 from . import checks
-from .family import Family, Outcome, Parameter
+from .family import Array, Family, Outcome, Parameter
 from .scales import Scale, positive
 from .values import Values
-
-
-def read(design: Design) -> Outcome:
-    return Outcome({"y": checks.counts(checks.the_response(design, "poisson"), "poisson")})
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
@@ -24,17 +21,28 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     return {"mu": positive((y.sum() + 0.5) / len(y), links["mu"])}
 
 
-def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
+def tails(v: Values, x: Tensor) -> Tails:
+    # There are at most k events if the wait for event k + 1 is longer than mu.
+    sooner, later = gamma_tails(pt.floor(x) + 1, v.log("mu"))
+    return within_support((later, sooner), is_below=x < 0)
+
+
+def draw_counts(rng: np.random.Generator, rate: Array) -> Array:
     # Prior draws of a rate can exceed what NumPy can sample.
-    return {"y": rng.poisson(np.minimum(v.mu, 1e15))}
+    return rng.poisson(np.fmin(rate, 1e15))
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
+    return {"y": draw_counts(rng, v.mu)}
 
 
 POISSON = Family(
     name="poisson",
     parameters=(Parameter("mu", ("log", "identity", "sqrt", "softplus"), (0.0, math.inf)),),
-    read=read,
+    read=checks.reader(checks.counts, "poisson"),
     scales=scales,
     logp=lambda v: v.y * v.log("mu") - v.mu - pt.gammaln(v.y + 1),
+    tails=tails,
     simulate=simulate,
     discrete=True,
 )

@@ -1,7 +1,7 @@
 """Where a parameter plausibly lies. Default priors and starts follow from this, and so are free of units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +40,17 @@ def positive(
     """For a positive parameter. A constant one gets a half-t prior a few times as wide as `typical`."""
     centre, unit = _on_link(typical, typical * log_unit, link)
     return Scale(centre, unit, unit / 2, prior or f"student_t(3, 0, {2.5 * typical:.3g})", upper)
+
+
+def positive_mean(y: NDArray[np.float64], link: str) -> Scale:
+    """For the mean of positive values. An effect is measured against their relative spread."""
+    scale = positive(float(np.mean(y)), link)
+    return replace(scale, effect=scale.unit * (math.sqrt(math.log1p(np.var(y / np.mean(y)))) or 1.0))
+
+
+def precision(typical: float, link: str) -> Scale:
+    """For a shape or concentration. Predictors can raise it far above the value of the pooled rows."""
+    return positive(typical, link, prior=f"lognormal({math.log(typical):.3f}, 2)")
 
 
 def probability(typical: float, link: str, *, unit: float = 1.4, prior: str = "beta(1, 1)") -> Scale:

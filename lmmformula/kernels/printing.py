@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pytensor.scalar as ps
+from pytensor.gradient import DisconnectedGrad
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
@@ -21,6 +22,8 @@ _TEMPLATES = {name: f"functions.{name.lower()}({{0}})" for name in _VECTORISED}
 _TEMPLATES |= {name: f"math.{name.lower()}({{0}})" for name in (*_FROM_MATH, "IsInf", "Gamma")}
 _TEMPLATES |= {f"Arc{name}": f"math.a{name.lower()}({{0}})" for name in ("Sin", "Cos", "Tan", "Sinh", "Tanh")}
 _TEMPLATES |= {
+    "ArcTan2": "math.atan2({0}, {1})",
+    "Exp2": "2.0 ** {0}",
     "Neg": "-{0}",
     "Abs": "abs({0})",
     "Sqr": "{0} * {0}",
@@ -80,7 +83,7 @@ class Printer:
         return name
 
     def _apply(self, node: Any, arguments: list[_Value]) -> _Value:
-        if isinstance(node.op, DimShuffle) and node.outputs[0].ndim == 0:
+        if isinstance(node.op, DimShuffle | DisconnectedGrad) and node.outputs[0].ndim == 0:
             return arguments[0]
         operation = node.op.scalar_op if isinstance(node.op, Elemwise) else node.op
         kind = type(operation).__name__

@@ -1,0 +1,119 @@
+"""Ordered categories: P(y <= k) = F(disc * (threshold k - mu)), where the link chooses F."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pytensor.tensor as pt
+
+from lmmformula.errors import DataError, list_some, warn
+from lmmformula.kernels.special import Tensor, log_between
+from lmmformula.matrices import Design
+from lmmformula.matrices.records import Column
+
+from . import checks
+from .categorical import draw_codes, pick, refuse_category_count
+from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .links import LINKS, PROBABILITY_LINKS
+from .scales import Scale, positive, probability
+from .values import Values
+
+
+def _asked_thresholds(design: Design) -> int | None:
+    given = design.outcome.terms.get("thres", {})
+    if "gr" in given:
+        remedy = "Put the factor in the formula, and in a formula for disc, or fit each group alone."
+        raise design.formulas.error("thres", f"thresholds that differ by group are not available. {remedy}")
+    if "x" not in given:
+        return None
+    asked = np.unique(checks.numbers(given["x"], "cumulative"))
+    if len(asked) > 1 or asked[0] < 1 or asked[0] % 1:
+        message = "thres() takes one whole number: the number of categories less one."
+        raise design.formulas.error("thres", message)
+    return int(asked[0])
+
+
+def _from_labels(column: Column, asked: int | None) -> tuple[Array, list[str]]:
+    labels = list(column.values.cat.categories)
+    if not column.values.cat.ordered:
+        example = ", ".join(repr(label) for label in labels[:7])
+        raise DataError(
+            f"the cumulative family needs integers or ordered categories, but '{column.text}' holds labels "
+            "without an order. List them from lowest to highest, as in "
+            f"ordered({column.text}, levels = c({example})), or use the categorical family."
+        )
+    if asked not in (None, len(labels) - 1):
+        raise DataError(
+            f"thres({asked}) asks for {asked + 1} categories, but {len(labels)} occur in '{column.text}'. "
+            "To keep categories that nobody chose, give the response as integers from 1."
+        )
+    return checks.label_codes(column), labels
+
+
+def _from_integers(column: Column, asked: int | None) -> tuple[Array, list[str]]:
+    """As in brms, the categories run from 1 to the largest; but the scale may start at 0 or below."""
+    y, needs = checks.numbers(column, "cumulative"), "the cumulative family needs whole numbers"
+    remedy = f"To make each distinct value a category, write ordered({column.text})."
+    checks.refuse_rows(column, y % 1 > 0, needs, "is fractional", remedy)
+    low = int(min(np.nanmin(y), 1))
+    high = int(np.nanmax(y)) if asked is None else low + asked
+    needs = f"thres({asked}) gives the categories {low} to {high}"
+    checks.refuse_rows(column, y > high, needs, "is higher", "Give the number of categories less one.")
+    refuse_category_count(column.text, high - low + 1, "cumulative", remedy)
+    return y - low, [str(k) for k in range(low, high + 1)]
+
+
+def read(design: Design) -> Outcome:
+    column, asked = checks.the_response(design, "cumulative"), _asked_thresholds(design)
+    if column.values.nunique() == 1:
+        raise DataError(f"'{column.text}' is the same in every row, so there is nothing to model.")
+    y, labels = (_from_labels if checks.is_labelled(column) else _from_integers)(column, asked)
+    refuse_category_count(column.text, len(labels), "cumulative")
+    notes = [f"The categories of {column.text}, from lowest to highest: {list_some(labels, 12)}."]
+    seen = np.isin(np.arange(len(labels)), y)
+    if unseen := [label for label, is_seen in zip(labels, seen, strict=True) if not is_seen]:
+        notes.append(f"No row has {list_some(unseen)}, so the thresholds there depend on their prior.")
+        if asked is None and len(unseen) > len(labels) / 2:
+            warn(
+                f"'{column.text}' is read as {len(labels)} categories, {labels[0]} to {labels[-1]}, but only "
+                f"{seen.sum()} occur. Drop any codes for missing values, or write ordered({column.text}) to "
+                "keep only the values that occur."
+            )
+    if "disc" in design.matrices.predictors and design.matrices.predictors["disc"].has_intercept:
+        notes.append("Only the priors tell the intercept of disc from the scale of the other estimates.")
+    count = len(labels) - 1
+    return Outcome({"y": y}, {"thresholds": count}, tuple(labels), tuple(notes), count)
+
+
+def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
+    latent = probability(0.5, outcome.settings["curve"])
+    disc = positive(1.0, links["disc"], log_unit=0.5, prior="lognormal(0, 1)")
+    return {"mu": Scale(0.0, latent.unit, latent.effect), "disc": disc}
+
+
+def _thresholds(v: Values) -> list[Tensor]:
+    return [v.linear(f"Intercept[{k + 1}]") for k in range(v.thresholds)]
+
+
+def logp(v: Values) -> Tensor:
+    thresholds, link = _thresholds(v), LINKS[v.curve]
+    lower, upper = (link.tails(v.xp, v.disc * (pick(k, thresholds) - v.mu)) for k in (v.y - 1, v.y))
+    return pt.switch(v.y < 1, upper[0], pt.switch(v.y < v.thresholds, log_between(lower, upper), lower[1]))
+
+
+def probabilities(v: Values) -> Array:
+    etas = np.stack(np.broadcast_arrays(*(v.disc * (t - v.mu) for t in _thresholds(v))), axis=-1)
+    return np.diff(LINKS[v.curve].inverse(v.xp, etas), prepend=0.0, append=1.0)
+
+
+CUMULATIVE = Family(
+    name="cumulative",
+    parameters=(Parameter("mu"), positive_parameter("disc", default=1.0)),
+    curves=PROBABILITY_LINKS,
+    terms=("thres",),
+    read=read,
+    scales=scales,
+    logp=logp,
+    simulate=lambda rng, v: {"y": draw_codes(rng, probabilities(v))},
+    mean=probabilities,
+    discrete=True,
+)
