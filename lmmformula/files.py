@@ -56,3 +56,11 @@ def write_atomically(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterato
         raise Error(f"cannot write '{path}': {error.strerror or error}.") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def check_report_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """Refuse a path that cannot take a report. The suffix keeps a slip from replacing other files."""
+    target = check_output(path, inputs)
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise Error(f"a report is an HTML file, so its name must end in .html, unlike '{path}'.")
+    return target

@@ -12,6 +12,7 @@ from scipy.special import gammaln
 from ..errors import DataError, Error
 from ..evidence.apa import as_plain
 from ..evidence.bayes_factor import BayesFactor, check_alternative, check_level
+from ..provenance import recorded
 from .count_models import ProportionModel
 from .inputs import (
     as_counts,
@@ -89,6 +90,7 @@ class BinomialTest(BayesFactor):
         )
 
 
+@recorded()
 def binomial_test(
     k: Any,
     n: Any = None,

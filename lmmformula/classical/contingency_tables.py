@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import DataError, Error, PriorError, did_you_mean
 from ..evidence.bayes_factor import BayesFactor, check_alternative
+from ..provenance import recorded
 from .count_models import TableModel
 from .inputs import as_counts, as_scale, refuse_table_options
 from .quadrature import Floats
@@ -24,6 +25,7 @@ _MOST_UNLABELLED_ROWS = 10
 _MARGIN_LABELS = {"all", "total", "totals", "sum", "合計"}
 
 
+@recorded(table_at=0)
 def contingency(
     table: Any,
     *,

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..errors import DataError, Error, list_some, warn
 from ..evidence import apa
+from ..evidence.reportable import Reportable
 from .correlations import Correlation
 from .tables import is_formula, numbers, open_table, read_formula
 
@@ -22,7 +23,7 @@ _MOST_COLUMNS = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CorrelationMatrix:
+class CorrelationMatrix(Reportable):
     """A test of each pair of columns, on the rows that have both. `matrix["a", "b"]` gives one test."""
 
     values: pd.DataFrame

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import DataError, Error
 from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
+from ..provenance import recorded
 from .correlation_models import KendallModel, PearsonModel, log_pearson_closed_form
 from .inputs import (
     as_counts,
@@ -55,6 +56,7 @@ class Correlation(BayesFactor):
         return plot_scatter(self)
 
 
+@recorded(table_at=0)
 def correlation(
     x: Any,
     y: Any = None,
@@ -99,6 +101,7 @@ def correlation(
     return _test_pair(settings, x, y, (names[0] or "x", names[1] or "y"))
 
 
+@recorded()
 def correlation_from_stats(
     r: Any, n: Any, *, method: str = "pearson", prior: float = 1, alternative: str = "two-sided"
 ) -> Any:

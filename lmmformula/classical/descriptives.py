@@ -12,6 +12,9 @@ from scipy.special import stdtrit
 from ..errors import DataError, list_some
 from ..evidence import apa
 from ..evidence.bayes_factor import check_level
+from ..evidence.reportable import Reportable
+from ..provenance import recorded
+from .samples import Samples
 from .tables import complete_rows, is_formula, labels, numbers, open_table, read_formula
 
 if TYPE_CHECKING:
@@ -19,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Descriptives:
+class Descriptives(Reportable):
     """The statistics of each condition.
 
     Attributes
@@ -82,6 +85,7 @@ class Descriptives:
         return self.table.index.to_frame()[list(self.factors)].to_dict("records") or [{}]
 
 
+@recorded(table_at=1)
 def describe(
     formula: str,
     data: Any,
@@ -124,6 +128,21 @@ def describe(
         )
     frame, missing = complete_rows({response: values} | {x: labels(table, x) for x in names[1:]})
     return summarise_cells(frame[response], frame[factors], frame[id] if id else None, level, notes + missing)
+
+
+def summarise_samples(samples: Samples, level: float) -> Descriptives:
+    """Summarise exactly the observations of a t-test."""
+    if samples.design == "one-sample":
+        values = pd.Series(samples.values, name=samples.names[0])
+        return summarise_cells(values, pd.DataFrame(index=values.index), None, level, [])
+    count, name = len(samples.values), samples.outcome or "value"
+    if samples.in_second is None:
+        values, codes = pd.Series(np.concatenate(samples.members), name=name), np.repeat([0, 1], count)
+        people = pd.Series(np.tile(np.arange(count), 2), name="pair")
+    else:
+        values, codes, people = pd.Series(samples.values, name=name), samples.in_second.astype(int), None
+    conditions = pd.DataFrame({"condition": pd.Categorical.from_codes(codes, samples.names)})
+    return summarise_cells(values, conditions, people, level, [])
 
 
 def summarise_cells(

@@ -12,6 +12,7 @@ import pandas as pd
 from ..errors import FormulaError, did_you_mean
 from ..evidence import apa
 from ..evidence.bayes_factor import BayesFactor, Robustness, exponentiate
+from ..evidence.reportable import Reportable
 from .quadrature import Floats, log_sum_exp
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ModelComparison:
+class ModelComparison(Reportable):
     """The evidence for every submodel of a formula, all equally likely beforehand.
 
     Attributes

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import DataError
 from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, Robustness
+from ..provenance import recorded
 from .inputs import as_counts, as_numbers, as_scale, broadcast, require
 from .many import run_tests
 from .one_effect import FIXED_RULE_ERROR, spread_settings
@@ -25,6 +26,7 @@ _MOST_PREDICTORS = 1e6
 _PERFECT_ODDS = 1e20  # of explained to unexplained variation; the rest is rounding error
 
 
+@recorded(table_at=1)
 def regression(
     formula: str, data: Any, *, prior: float = DEFAULT_SCALE, exclude: Mapping[str, str] | None = None
 ) -> "ModelComparison":
@@ -72,6 +74,7 @@ def regression(
     )
 
 
+@recorded()
 def regression_from_stats(r2: Any, n: Any, predictors: Any, *, prior: float = DEFAULT_SCALE) -> Any:
     """Test a regression against the intercept alone, from its unadjusted R², rows and slopes.
 

@@ -23,6 +23,7 @@ class Samples:
     outcome: str = ""  # the variable on which two levels are compared
     notes: tuple[str, ...] = ()
     resolution: float = 0.0  # the rounding error of paired differences
+    members: tuple[Floats, ...] = ()  # the two values of each pair
 
     def first(self, count: int) -> Self:
         """Keep the earliest observations."""
@@ -91,7 +92,8 @@ def from_arrays(x: Any, y: Any, paired: bool) -> Samples:
 
 def from_pairs(first: Floats, second: Floats, names: tuple[str, ...], **details: Any) -> Samples:
     """Take the differences of complete pairs."""
-    return Samples("paired", first - second, names, resolution=2e-15 * unit_of(first, second), **details)
+    details |= {"resolution": 2e-15 * unit_of(first, second), "members": (first, second)}
+    return Samples("paired", first - second, names, **details)
 
 
 def find_moments(samples: Samples, mu: float, equal_var: bool) -> Moments:

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import DataError, Error, PriorError
 from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
+from ..provenance import recorded
 from .inputs import (
     LARGEST_EFFECT,
     as_counts,
@@ -27,10 +28,27 @@ from .quadrature import Floats, Region
 from .samples import Moments, Samples, find_moments, from_arrays
 from .t_models import EffectPrior, TModel, UnequalVariancesModel, log_jzs_of_t, tabulate_variance_ratios
 
+if TYPE_CHECKING:
+    from .descriptives import Descriptives
+
 DEFAULT_SCALE = 2**-0.5
 _LARGEST_T = 1e12
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TTest(BayesFactor):
+    """A `BayesFactor` that keeps the observations that were tested."""
+
+    samples: Samples
+
+    def describe(self, level: float = 0.95) -> "Descriptives":
+        """Summarise the sample or the two conditions, as `lmm.describe` does."""
+        from .descriptives import summarise_samples
+
+        return summarise_samples(self.samples, level)
+
+
+@recorded()
 def ttest(
     x: Any,
     y: Any = None,
@@ -90,6 +108,7 @@ def ttest(
     return weigh_samples(samples, as_finite(mu, "mu"), equal_var, settings)
 
 
+@recorded()
 def ttest_from_stats(
     t: Any,
     n1: Any,
@@ -112,6 +131,7 @@ def ttest_from_stats(
     return run_tests(partial(_test_statistic, settings), _check_statistics(t, n1, n2), run_all)
 
 
+@recorded()
 def meta_ttest(
     t: Any,
     n1: Any,
@@ -250,6 +270,7 @@ def weigh_samples(samples: Samples, mu: float, equal_var: bool, settings: Mappin
         sample=("" if equal_var else "Welch's ") + _describe_t(t, df, moments.counts),
         statistics=statistics,
         notes=samples.notes,
+        samples=samples,
         find_sequential=partial(follow_evidence, model_of_first, len(samples.values), f"Number of {unit}"),
     )
 
@@ -260,7 +281,8 @@ def _describe_t(t: float, df: float, counts: tuple[int, ...]) -> str:
 
 
 def _result(model: TModel, **details: Any) -> BayesFactor:
-    result = BayesFactor(**model.fields("δ"), **details, prior=str(model.prior), method="quadrature")
+    kind = TTest if "samples" in details else BayesFactor
+    result = kind(**model.fields("δ"), **details, prior=str(model.prior), method="quadrature")
     if model.null is None:
         return result
     against_point = {

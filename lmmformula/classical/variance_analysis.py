@@ -12,8 +12,9 @@ from ..evidence.apa import join_words
 from ..formula import Name, names_in
 from ..formula.terms import label
 from ..matrices import Design, as_factor
-from ..matrices.cleaning import tidy
 from ..matrices.values import Factor, to_series
+from ..provenance import recorded
+from ..reading.columns import tidy_cell
 from .descriptives import Descriptives, summarise_cells
 from .group_columns import advise_on_slopes, encode_groups
 from .inputs import as_scale
@@ -75,6 +76,7 @@ class Anova(ModelComparison):
         return means.rename_axis(["id", "group"]).reset_index(name="value")
 
 
+@recorded(table_at=1)
 def anova(
     formula: str,
     data: Any,
@@ -169,7 +171,7 @@ def _with_factors(table: pd.DataFrame, simple: Simple, covariates: list[str]) ->
     if unknown := [name for name in covariates if name not in known]:
         hint = did_you_mean(str(unknown[0]), known) or " Add it there too."
         raise FormulaError(f"the covariate '{unknown[0]}' is not a predictor in the formula.{hint}")
-    table = table.rename(columns=lambda name: tidy(str(name)))
+    table = table.rename(columns=lambda name: tidy_cell(str(name)))
     for name in {node.name for node in variables if isinstance(node, Name)}.difference(covariates):
         if list(table.columns).count(name) != 1:
             continue  # building the design says what is wrong

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, name_rows
-from ..reading import as_table
+from ..provenance import Call, open_source, remember
 
 
 def from_wide(
@@ -42,7 +42,8 @@ def from_wide(
     >>> long = from_wide("stroop.csv", cells, within=["congruency", "posture"], response="rt")
     >>> anova("rt ~ congruency * posture + (congruency + posture | id)", long)
     """
-    table = as_table(data)
+    source = open_source(data)
+    table = source.table
     factors = [within] if isinstance(within, str) else list(within)
     levels = _levels_of_cells(cells, factors, separator)
     for name in levels:
@@ -66,7 +67,8 @@ def from_wide(
     for name, column in zip(factors, zip(*levels.values(), strict=True), strict=True):
         long[name] = pd.Categorical(list(column) * len(table), categories=list(dict.fromkeys(column)))
     long[response] = table[list(levels)].to_numpy().ravel()
-    return long.infer_objects()
+    settings = {"within": factors, "response": response, "id": id}
+    return remember(long.infer_objects(), Call("from_wide", (source, levels), settings))
 
 
 def _levels_of_cells(cells: Any, factors: list[str], separator: str) -> dict[str, tuple[Any, ...]]:

@@ -27,6 +27,7 @@ def run(
     within: options.Within = None,
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian ANOVA or ANCOVA: between, within or mixed.
@@ -39,6 +40,7 @@ def run(
     """
     from ..classical.variance_analysis import anova
 
+    options.check_outputs(data, report=report)
     result = anova(
         formula,
         options.reshape(options.load(data, read), formula, cells, within),
@@ -48,4 +50,4 @@ def run(
         covariate_prior=covariate_prior,
         exclude=options.as_exclusions(exclude),
     )
-    show(result, as_json=as_json, **({"pairs": result.pairs(pairs)} if pairs else {}))
+    show(result, as_json=as_json, report=report, **({"pairs": result.pairs(pairs)} if pairs else {}))

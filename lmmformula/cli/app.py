@@ -13,7 +13,10 @@ from . import (
     binomial_command,
     contingency_command,
     correlation_command,
+    demo_command,
     describe_command,
+    fit_command,
+    new_command,
     regression_command,
     ttest_command,
 )
@@ -25,6 +28,7 @@ BAD_INPUT = 2
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
+app.command("fit")(fit_command.run)
 app.command("ttest")(ttest_command.run)
 app.command("correlation")(correlation_command.run)
 app.command("anova")(anova_command.run)
@@ -32,6 +36,8 @@ app.command("regression")(regression_command.run)
 app.command("binomial")(binomial_command.run)
 app.command("contingency")(contingency_command.run)
 app.command("describe")(describe_command.run)
+app.command("demo")(demo_command.run)
+app.command("new")(new_command.run)
 
 
 def _show_version(wanted: bool) -> None:
@@ -50,6 +56,8 @@ def _options(
 
     \b
     Examples:
+      lmmformula demo
+      lmmformula fit trials.csv "rt ~ angle + (angle | id)" --family exgaussian --report out.html
       lmmformula ttest sleep.csv "extra ~ group" --paired ID
       lmmformula anova stroop.csv "rt ~ congruency * posture + (congruency + posture | id)"
     """

@@ -20,6 +20,7 @@ def run(
     alternative: options.Alternative = "two-sided",
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian binomial test of a proportion.
@@ -33,6 +34,7 @@ def run(
 
     counts = [options.number_or_text(data), options.number_or_text(outcome)]
     has_counts = all(isinstance(count, float) for count in counts)
+    options.check_outputs(None if has_counts else data, report=report)
     result = binomial_test(
         *(counts if has_counts else [outcome]),
         data=None if has_counts else options.load(data, read),
@@ -41,4 +43,4 @@ def run(
         alternative=alternative,
         exclude=options.as_exclusions(exclude),
     )
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, report=report)

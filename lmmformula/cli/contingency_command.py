@@ -23,6 +23,7 @@ def run(
     alternative: options.Alternative = "two-sided",
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian test of association in a contingency table.
@@ -34,6 +35,7 @@ def run(
     """
     from ..classical.contingency_tables import contingency
 
+    options.check_outputs(data, report=report)
     table = options.load(data, read)
     result = contingency(
         formula or table,
@@ -43,4 +45,4 @@ def run(
         alternative=alternative,
         exclude=options.as_exclusions(exclude),
     )
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, report=report)

@@ -19,6 +19,7 @@ def run(
     alternative: options.Alternative = "two-sided",
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian correlation test, or a matrix of them.
@@ -30,6 +31,7 @@ def run(
     """
     from ..classical.correlations import correlation
 
+    options.check_outputs(data, report=report)
     table = options.load(data, read)
     variables = [table] if not columns else columns if len(columns) <= 2 else [columns]
     result = correlation(
@@ -40,4 +42,4 @@ def run(
         alternative=alternative,
         exclude=options.as_exclusions(exclude),
     )
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, report=report)

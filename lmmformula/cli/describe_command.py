@@ -17,6 +17,7 @@ def run(
     within: options.Within = None,
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Means, SDs and intervals for each condition.
@@ -27,6 +28,11 @@ def run(
     """
     from ..classical.descriptives import describe
 
+    options.check_outputs(data, report=report)
     id = id or ("id" if cells else None)
     table = options.reshape(options.load(data, read), formula, cells, within, id)
-    show(describe(formula, table, id, level=level, exclude=options.as_exclusions(exclude)), as_json=as_json)
+    show(
+        describe(formula, table, id, level=level, exclude=options.as_exclusions(exclude)),
+        as_json=as_json,
+        report=report,
+    )

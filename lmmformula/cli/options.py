@@ -1,5 +1,6 @@
 """Arguments and options that several subcommands share, and their conversion."""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -11,9 +12,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and no
 Exclude = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="CONDITION", help='Leave out the rows that meet it, such as "rt < 0.15". May be repeated.'
+        metavar="CONDITION",
+        help='Leave out the rows that meet it: "rt < 0.15", or with a reason, "anticipations: rt < 0.15". '
+        "May be repeated.",
     ),
 ]
+Report = Annotated[str | None, typer.Option(metavar="FILE.html", help="Also write a report.")]
+Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same draws.")]
 Alternative = Annotated[str, typer.Option(metavar="SIDE", help="two-sided, greater or less.")]
 Read = Annotated[
     list[str] | None,
@@ -40,8 +45,39 @@ Within = Annotated[
 
 
 def as_exclusions(conditions: list[str] | None) -> dict[str, str] | None:
-    """Give each condition as its own reason."""
-    return {condition: condition for condition in conditions} if conditions else None
+    """Map each reason to its condition. A condition without a reason is its own."""
+    found: dict[str, str] = {}
+    for text in conditions or ():
+        named = re.fullmatch(r"([^\W\d][\w\s.,'/-]*):\s+(.+)", text, re.DOTALL)
+        reason, condition = named.groups() if named else (text, text)
+        is_new = found.get(reason, condition) == condition
+        found[reason] = condition if is_new else f"({found[reason]}) | ({condition})"
+    return found or None
+
+
+def as_mapping(option: str, items: list[str] | None, usage: str, default: str = "") -> dict[str, str] | None:
+    """Read NAME=VALUE pairs. A bare value is for the name `default`, if there is one."""
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, _, value = (part.strip() for part in item.rpartition("="))
+        name = name or default
+        if not name or not value or name in found:
+            raise Error(f"{option} takes {usage}, once for each name, not '{item}'.")
+        found[name] = value
+    return found or None
+
+
+def check_outputs(data: str | None, *, report: str | None, save: str | None = None) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace something else."""
+    if report is None and save is None:
+        return
+    from ..files import check_output, check_report_path
+    from ..reading import find_files
+
+    inputs = find_files(data) if data else []
+    page = None if report is None else check_report_path(report, inputs)
+    if save is not None and check_output(save, inputs) == page:
+        raise Error(f"--save and --report both name '{save}'. Give each its own file.")
 
 
 def number_or_text(text: str) -> float | str:

@@ -10,7 +10,9 @@ import typer
 
 _OPTIONS = {
     "covariates": "--covariate",
+    "contrasts": "--contrast",
     **{name: f"--{name}" for name in ("aggregate", "paired", "id", "exclude", "mu", "within")},
+    **{name: f"--{name}" for name in ("family", "link", "chains", "draws", "warmup", "seed")},
     **{
         name: f"--read {name}="
         for name in ("encoding", "separator", "decimal", "header", "skip", "fill", "missing", "sheet")
@@ -18,24 +20,36 @@ _OPTIONS = {
 }
 
 
-def show(result: Any, *, as_json: bool, **tables: Any) -> None:
+def show(result: Any, *, as_json: bool, report: str | None = None, **tables: Any) -> None:
     """Print a result that has `to_dict()` and `text()`, followed by any named DataFrames."""
+    if report is not None:
+        announce("report", result.report(report))
     if as_json:
         from ..evidence.apa import as_plain
 
         extras = {name: as_plain(table.to_dict("records")) for name, table in tables.items()}
-        typer.echo(json.dumps(result.to_dict() | extras, allow_nan=False))
+        print_json(result.to_dict() | extras)
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows could not take δ or BF₁₀
     extras = {
         name: table.to_string(index=False, float_format="{:.4g}".format) for name, table in tables.items()
     }
-    typer.echo(
-        "\n\n".join(
-            [str(result), *(f"{name.capitalize()}\n{text}" for name, text in extras.items()), result.text()]
-        )
-    )
+    print_text(result, *(f"{name.capitalize()}\n{text}" for name, text in extras.items()), result.text())
+
+
+def print_text(*parts: object) -> None:
+    """Print with an empty line between the parts."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # a pipe on Windows could not take δ or BF₁₀
+    typer.echo("\n\n".join(map(str, parts)))
+
+
+def print_json(content: dict[str, Any]) -> None:
+    typer.echo(json.dumps(content, allow_nan=False))
+
+
+def announce(kind: str, path: object) -> None:
+    """Say that a file was written."""
+    typer.echo(f"Wrote the {kind} to {path}", err=True)
 
 
 def report_warning(message: Warning | str, *_: Any, **__: Any) -> None:

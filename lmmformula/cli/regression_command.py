@@ -14,6 +14,7 @@ def run(
     prior: Annotated[float, typer.Option(help="The JZS prior's scale.", show_default="0.354")] = 2**0.5 / 4,
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian linear regression, comparing every subset of the terms.
@@ -24,7 +25,8 @@ def run(
     """
     from ..classical.regressions import regression
 
+    options.check_outputs(data, report=report)
     result = regression(
         formula, options.load(data, read), prior=prior, exclude=options.as_exclusions(exclude)
     )
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, report=report)

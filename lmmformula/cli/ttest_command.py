@@ -41,6 +41,7 @@ def run(
     ] = None,
     exclude: options.Exclude = None,
     read: options.Read = None,
+    report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
     """Bayesian t-test: one sample, paired or independent.
@@ -56,6 +57,7 @@ def run(
     """
     from ..classical.ttests import DEFAULT_SCALE, ttest
 
+    options.check_outputs(data, report=report)
     if y is not None and paired is None and paired_columns is None:
         raise typer.BadParameter("say whether each row is one person: add --paired-columns or --independent.")
     result = ttest(
@@ -72,4 +74,4 @@ def run(
         id=id,
         exclude=options.as_exclusions(exclude),
     )
-    show(result, as_json=as_json)
+    show(result, as_json=as_json, report=report)

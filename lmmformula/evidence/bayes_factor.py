@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..errors import Error, did_you_mean
 from . import apa
+from .reportable import Reportable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -70,7 +71,7 @@ def exponentiate(log_value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BayesFactor:
+class BayesFactor(Reportable):
     """The evidence for an effect against its null hypothesis.
 
     Values of `bf10` above 1 favour the effect. The posterior and the figures are computed when

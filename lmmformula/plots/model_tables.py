@@ -1,12 +1,14 @@
 """Figures of the inclusion Bayes factors of an ANOVA or a regression."""
 
 import math
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from ..evidence.apa import format_bayes_factor
+from ..evidence.bayes_factor import BayesFactor
 from .bayes_factors import draw_evidence_axis
 from .style import BLUE, ORANGE, new_figure
 
@@ -30,21 +32,27 @@ def plot_inclusion(comparison: "ModelComparison") -> Figure:
 
 def plot_robustness(comparison: "ModelComparison") -> Figure:
     """Draw a panel for each term, with its inclusion Bayes factor against the prior scale."""
-    count = len(comparison.terms)
+    tests = {term: comparison.bayes_factor(term) for term in comparison.terms}
+    return plot_robustness_panels(tests, "Inclusion Bayes factor")
+
+
+def plot_robustness_panels(tests: Mapping[str, BayesFactor], name: str) -> Figure:
+    """Draw a titled panel for each test. `name` is what the Bayes factors are called."""
+    count = len(tests)
+    labels = dict.fromkeys(test.robustness.label for test in tests.values())
     columns = min(count, 3)
     rows = math.ceil(count / columns)
-    with new_figure(rows, columns, size=(1 + 2.3 * columns, 0.6 + 2.1 * rows), squeeze=False) as (
+    with new_figure(rows, columns, size=(max(4.8, 1 + 2.3 * columns), 0.6 + 2.1 * rows), squeeze=False) as (
         figure,
         grid,
     ):
-        for axes, term in zip(grid.flat, comparison.terms, strict=False):
-            result = comparison.bayes_factor(term)
+        for axes, (term, result) in zip(grid.flat, tests.items(), strict=False):
             axes.plot(result.robustness.setting, result.robustness.log_bf10, color=BLUE)
             axes.plot(result.robustness.used, result.log_bf10, "o", color=ORANGE, markeredgecolor="white")
             axes.set_title(term)
             draw_evidence_axis(axes.yaxis, result.robustness.log_bf10)
         for axes in grid.flat[count:]:
             axes.set_axis_off()
-        figure.supxlabel("Cauchy prior scale (dot: the one used)", fontsize=10)
-        figure.supylabel("Inclusion Bayes factor", fontsize=10)
+        figure.supxlabel(f"{' or '.join(labels)} (dot: the one used)", fontsize=10)
+        figure.supylabel(name, fontsize=10)
     return figure

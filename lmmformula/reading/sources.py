@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..errors import DataError, list_some, warn
 from ..files import PathLike
+from ..provenance import Call, copy_table, remember, stamp_files
 from .columns import infer_types
 from .delimited import read_delimited
 from .labelled import read_r, read_spss, read_stata
@@ -83,6 +84,7 @@ def read(
     if not isinstance(path, str | os.PathLike):
         raise DataError(f"read needs the path of a file or folder, not {type(path).__name__}.")
     files, source = find_files(path), f"'{os.fspath(path)}'"
+    stamps = stamp_files(files)
     untyped: set[str] = set()
     if files == [Path(path).expanduser()]:
         table = _read_file(files[0], options, untyped)
@@ -91,13 +93,15 @@ def read(
     # Types are settled after stacking, so that a column means the same in every file.
     text = [name for name in table.columns if name in untyped and table[name].dtype == "str"]
     table = infer_types(table, text, missing, source)
-    return table.mask(table.isin(list(missing))) if missing else table
+    table = table.mask(table.isin(list(missing))) if missing else table
+    given = {key: value for key, value in vars(options).items() if value != getattr(Options(), key)}
+    return remember(table, Call("read", (os.fspath(path),), given), stamps)
 
 
 def as_table(data: Any) -> pd.DataFrame:
     """Give `data` as a pandas table that the caller may change without touching the original."""
     if isinstance(data, pd.DataFrame):
-        return data.copy(deep=False)
+        return copy_table(data)
     if isinstance(data, str | os.PathLike):
         return read(data)
     if isinstance(data, Mapping):

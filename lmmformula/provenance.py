@@ -1,0 +1,156 @@
+"""Remember how a result was made, so that its report can hold a script that makes it again."""
+
+import copy
+import os
+import weakref
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .errors import Error
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+type Stamp = tuple[Path, int, int]  # a file, its size, and when it was last changed
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """A public function with its arguments as they were. Tables among them are `Source`s."""
+
+    function: str
+    arguments: tuple[Any, ...]
+    keywords: Mapping[str, Any]
+
+    @property
+    def sources(self) -> list["Source"]:
+        return [value for value in (*self.arguments, *self.keywords.values()) if isinstance(value, Source)]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The call that made a table from files, and the table as it came out."""
+
+    call: Call
+    table: "pd.DataFrame"
+    stamps: tuple[Stamp, ...] = ()  # of the files that this call read itself
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A table as it was analysed, and where it came from, if that is known."""
+
+    table: "pd.DataFrame"
+    origin: Origin | None = None
+
+    @property
+    def files(self) -> list[Path]:
+        """The files behind the table, which no output may replace."""
+        if self.origin is None:
+            return []
+        inner = [file for source in self.origin.call.sources for file in source.files]
+        return [file for file, *_ in self.origin.stamps] + inner
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether repeating the origin's call now would give this very table."""
+        from .reading import find_files
+
+        if self.origin is None or not _is_same_table(self.table, self.origin.table):
+            return False
+        if not self.origin.stamps:
+            return all(source.is_on_disk for source in self.origin.call.sources)
+        try:
+            files = find_files(self.origin.call.arguments[0])
+            return all(file.is_file() for file in files) and stamp_files(files) == self.origin.stamps
+        except (Error, OSError):
+            return False
+
+
+# Not kept in `DataFrame.attrs`, which follow a table through changes and into the files that users share.
+_ORIGINS: dict[int, Origin] = {}
+
+
+def stamp_files(files: list[Path]) -> tuple[Stamp, ...]:
+    """Note enough about each file to tell later whether it has changed."""
+    return tuple((file.resolve(), (state := file.stat()).st_size, state.st_mtime_ns) for file in files)
+
+
+def remember(table: "pd.DataFrame", call: Call, stamps: tuple[Stamp, ...] = ()) -> "pd.DataFrame":
+    """Note, for as long as `table` lives, that `call` made it."""
+    return _attach(table, Origin(call, table.copy(deep=False), stamps))
+
+
+def copy_table(table: "pd.DataFrame") -> "pd.DataFrame":
+    """Give a copy that has the same origin, and shares its memory until either is changed."""
+    return _attach(table.copy(deep=False), _ORIGINS.get(id(table)))
+
+
+def _attach(table: "pd.DataFrame", origin: Origin | None) -> "pd.DataFrame":
+    if origin is not None:
+        _ORIGINS[id(table)] = origin
+        weakref.finalize(table, _ORIGINS.pop, id(table), None)
+    return table
+
+
+def open_source(data: Any) -> Source:
+    """Read any `data` argument, keeping track of the files behind it."""
+    from .reading import as_table
+
+    table = as_table(data)
+    return Source(table, _ORIGINS.get(id(table)))
+
+
+def recorded[**P, R](table_at: int | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Make a test's result remember its call.
+
+    A path is read here, so that the report has the table even if the file changes. It is the keyword `data`,
+    or the positional argument `table_at` if there is no such keyword.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        name_at = None if table_at is None else function.__code__.co_varnames[table_at]
+
+        @wraps(function)
+        def run(*arguments: P.args, **keywords: P.kwargs) -> R:
+            given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
+            has_data = given.get("data") is not None
+            place = "data" if has_data else table_at if table_at in given else name_at
+            if not has_data and table_at == 0 and given.get(1, given.get("y")) is not None:
+                place = None  # two samples
+            kept = {key: _keep(value, may_be_table=key == place) for key, value in given.items()}
+            if isinstance(source := kept.get(place), Source):
+                given[place] = source.table
+            positions = range(len(arguments))
+            result = function(*[given.pop(k) for k in positions], **given)
+            call = Call(function.__name__, tuple(kept.pop(k) for k in positions), kept)
+            object.__setattr__(result, "_call", call)  # results are frozen
+            return result
+
+        return run
+
+    return decorate
+
+
+def _keep(value: Any, *, may_be_table: bool) -> Any:
+    if may_be_table and (isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "collect_schema")):
+        return open_source(value)
+    if hasattr(value, "columns"):
+        return open_source(value)
+    return value if value is None or isinstance(value, str | int | float) else _snapshot(value)
+
+
+def _snapshot(value: Any) -> Any:
+    try:
+        return copy.copy(value)
+    except TypeError:  # such as a generator, which the test itself will refuse
+        return value
+
+
+def _is_same_table(first: "pd.DataFrame", second: "pd.DataFrame") -> bool:
+    # pandas overlooks the order of a factor's levels, which decides the sign of an effect.
+    levels = [[list(getattr(kind, "categories", ())) for kind in table.dtypes] for table in (first, second)]
+    return first.equals(second) and levels[0] == levels[1]

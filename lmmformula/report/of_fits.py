@@ -1,0 +1,162 @@
+"""Write up a fitted model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..formula import names_in
+from ..posterior.record import Posterior
+from ..posterior.summary import Summary
+from ..provenance import Call, Source
+from .data_section import describe_columns, name_files
+from .evidence_tables import find_curves, robustness_table
+from .fit_text import describe_diagnostics, describe_prior, describe_rows, name_model
+from .page import Picture, Section, Verdict, WriteUp
+from .scripts import Code, Script, Writer
+from .tables import Table, table, with_labels
+from .term_evidence import TermEvidence, collect_warnings
+
+if TYPE_CHECKING:
+    from ..templates.template import Template
+
+_DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
+
+
+def fit_tables(
+    posterior: Posterior, summary: Summary, evidence: TermEvidence, inputs: Sequence[Path]
+) -> dict[str, Table]:
+    tables = _estimate_tables(summary) | evidence.tables() | _prior_table(posterior) | _data_tables(posterior)
+    return {name: replace(found, inputs=tuple(inputs)) for name, found in tables.items()}
+
+
+def describe_fit(
+    posterior: Posterior,
+    summary: Summary,
+    evidence: TermEvidence,
+    source: Source | list[Source] | None,
+    own: Section | None = None,
+) -> WriteUp:
+    """`own` is a template's section. Its figures take the place of the general ones, but for the first."""
+    from ..plots.catalogue import standard_figures
+    from ..plots.model_tables import plot_robustness_panels
+
+    structure = posterior.specification.structure
+    curves = find_curves(evidence.tests)
+    draw_curves = partial(plot_robustness_panels, {term: evidence.tests[term] for term in curves}, "BF₁₀")
+    pictures = [Picture(*figure) for figure in standard_figures(posterior)]
+    files = name_files(source) if isinstance(source, Source) else []
+    sections = [
+        Section(
+            "Data",
+            [" ".join([*files, *describe_rows(posterior)]), *structure.outcome.notes],
+            _data_tables(posterior),
+        ),
+        Section("Estimates", tables=_estimate_tables(summary) | _prior_table(posterior)),
+        *([replace(own, pictures=())] if own else []),
+        Section("Bayes factors", [*evidence.refusals, *evidence.notes], evidence.tables()),
+        Section("Figures", pictures=[*own.pictures, pictures[0]] if own and own.pictures else pictures),
+        Section(
+            "Robustness",
+            tables=robustness_table(evidence.tests),
+            pictures=[Picture("Bayes factors under other priors", "", draw_curves)] if curves else [],
+        ),
+    ]
+    return WriteUp(
+        name_model(structure), structure.design.formulas.texts, _judge(posterior, evidence), sections
+    )
+
+
+def describe_template(template: "Template", fit: Any) -> Section:
+    tables = {
+        f"derived_{k + 1}": table(quantity, _capitalise(title))
+        for k, (title, quantity) in enumerate(template.derived(fit).items())
+    }
+    pictures = [Picture(_capitalise(title), "", draw) for title, draw in template.draw(fit).items()]
+    return Section("Derived quantities", tables=tables, pictures=pictures)
+
+
+def _capitalise(title: str) -> str:
+    return title[:1].upper() + title[1:]
+
+
+def _judge(posterior: Posterior, evidence: TermEvidence) -> Verdict:
+    structure, verdict = posterior.specification.structure, posterior.convergence
+    # The family's checks are quick, and their warnings are about these data.
+    cautions = [*collect_warnings(lambda: structure.family.read(structure.design)), *evidence.cautions]
+    headline = "Converged." if verdict.converged else "Not converged: do not report these numbers."
+    return Verdict(
+        verdict.converged, headline, [describe_diagnostics(posterior), *verdict.problems], cautions
+    )
+
+
+def _estimate_tables(summary: Summary) -> dict[str, Table]:
+    frame, percent = summary.to_frame(), f"{100 * summary.level:g}%"
+    note = f"Posterior means and SDs. Lower and Upper bound {percent} equal-tailed credible intervals."
+    names = [
+        name
+        for section in sorted(summary.sections, key=lambda x: x.title != "Regression Coefficients")
+        for name in section.labels
+    ]
+    return {"estimates": Table(with_labels(frame.loc[names].rename_axis("Parameter")), "Estimates", note)}
+
+
+def _prior_table(posterior: Posterior) -> dict[str, Table]:
+    rows = [
+        {"Parameter": name, "Prior": describe_prior(row), "Source": "default" if row.is_default else "set"}
+        for name, row in posterior.specification.priors.items()
+    ]
+    note = "In Stan's spelling, on each parameter's own scale. An Intercept is at the mean of the predictors."
+    return {"priors": Table(pd.DataFrame(rows), "Priors for estimation", note)}
+
+
+def _data_tables(posterior: Posterior) -> dict[str, Table]:
+    design = posterior.specification.structure.design
+    layout = design.encoder.layout
+    people = {name for node in layout.grouping() for name in names_in(node)}
+    factors = {name for x in layout.terms for name, levels in design.variables(x).items() if levels}
+    rows = f"the {len(design.table):,} rows used"
+    rows += " of the first imputed table" * bool(posterior.specification.completed)
+    return describe_columns(design.table, rows, factors=factors, people=people)
+
+
+def write_fit_script(
+    posterior: Posterior,
+    source: Source | list[Source] | None,
+    evidence: TermEvidence,
+    level: float,
+    embed_data: bool,
+) -> Script:
+    from ..families.registry import MODULES, find_family
+    from ..sampling.run import DEFAULT_WARMUP
+
+    request, settings = posterior.specification.request, posterior.requested
+    if completed := posterior.specification.completed:
+        source = [Source(own.structure.design.source) for own in completed]
+    elif not (isinstance(source, Source) and source.is_on_disk):
+        source = Source(posterior.specification.structure.design.source)
+    family = find_family(request.family)
+    is_built_in = family.name in MODULES and find_family(family.name) is family
+    keywords = {
+        "family": family.name if is_built_in else Code("..."),
+        "link": request.link,
+        "prior": list(request.prior),
+        "contrasts": request.contrasts,
+        "exclude": request.exclude,
+    }
+    keywords = {name: value for name, value in keywords.items() if value}
+    for name, default in (_DEFAULT_SETTINGS | {"warmup": DEFAULT_WARMUP}).items():
+        if getattr(settings, name) != default:
+            keywords[name] = getattr(settings, name)
+    writer = Writer(embed_data)
+    then = [f"print(fit.summary({writer.value(level) if level != 0.95 else ''}))"]
+    then += [f"print(fit.bayes_factor({writer.value(term)}))" for term in evidence.tests]
+    script = writer.script(
+        "fit", Call("fit", (request.formula, source), keywords | {"seed": settings.seed}), then
+    )
+    remark = f"This Python script gives the same numbers. {script.remark}"
+    own_family = "" if is_built_in else " The family is your own, so put it in place of the dots."
+    return replace(script, remark=remark + own_family)
