@@ -35,3 +35,4 @@ from .families.custom import custom_family as custom_family
 from .items.adaptive import AdaptiveTest as AdaptiveTest
 from .items.calibration import irt as irt
 from .interface.evidence import compare as compare
+from .interface.fitting import load as load

@@ -1,16 +1,22 @@
 """`fit`, and the `Model` and `Fit` behind it."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ..errors import Error, FormulaError, did_you_mean, warn
 from ..families.family import Family
+from ..files import PathLike
 from ..matrices.tables import Exclude
 from ..model.specification import Request, specify
 from ..model.structure import LinkChoice
+from ..model.updating import needed_to_build, not_replaced, updated_formulas, with_priors
+from ..posterior.pooled import sample_pooled
 from ..posterior.record import sample_posterior
 from ..priors.matching import PriorTable
 from ..priors.spelling import Prior, as_priors
+from ..provenance import Source, open_source
 from ..sampling.run import choose_settings
 from .derived import Derived
 from .estimates import Estimates
@@ -23,9 +29,62 @@ if TYPE_CHECKING:
     import bambi
     import pymc
 
+    from .simulations import Simulation
+
 
 class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
     """A fitted model. Printing it gives the summary."""
+
+    def save(self, path: PathLike) -> None:
+        """Write the draws, data, formulas, priors and settings to one netCDF file, which `load` opens.
+
+        An earlier fit of that name is replaced, but never any other file.
+        """
+        from ..posterior.storage import save_posterior
+
+        save_posterior(self._posterior, path, self._inputs)
+
+    def update(self, formula: str | Sequence[str] | None = None, data: Any = None, **changes: Any) -> "Fit":
+        """Fit again with some arguments of `lmmformula.fit` changed, and all others as they were.
+
+        Parameters
+        ----------
+        formula
+            A string replaces the formula of its own parameter, and "." stands for what was there, as in
+            ". ~ . + age" or "sigma ~ group". A list replaces all the formulas.
+        data
+            By default the same. A loaded fit has only the columns that its model used.
+        **changes
+            New priors are added to the earlier ones, and `prior=[]` goes back to the defaults. An earlier
+            prior on a parameter that the new model lacks is dropped. A new family has its default links.
+        """
+        specification, settings = self._posterior.specification, self._posterior.requested
+        request = specification.request
+        defining = {name: getattr(request, name) for name in ("family", "link", "contrasts", "exclude")}
+        sampling = {name: getattr(settings, name) for name in ("chains", "draws", "warmup", "seed")}
+        known = [*defining, "prior", *sampling, "cores", "file", "progress"]
+        for name in changes.keys() - set(known):
+            hint = " Give new data as data=." if name == "newdata" else did_you_mean(name, known)
+            raise Error(f"update has no argument '{name}'.{hint}")
+        defining |= {"link": None} if "family" in changes else {}
+        defining |= {name: changes.pop(name) for name in defining.keys() & changes.keys()}
+        is_reset = "prior" in changes and not changes["prior"]
+        added = as_priors(changes.pop("prior", ()))
+        kept = [] if is_reset else not_replaced(request.prior, added)
+        formula = request.formula if formula is None else updated_formulas(specification.structure, formula)
+        if data is None:
+            saved = [own.structure.design.source for own in specification.completed]
+            data = self._source or saved or specification.structure.design.source
+        try:
+            model = Model(formula, data, prior=[*needed_to_build(kept, formula), *added], **defining)
+        except FormulaError as error:
+            if self._source is None and "have no column" in str(error):
+                raise FormulaError(
+                    f"{error}\nA saved fit holds only the columns that it used: give data=."
+                ) from None
+            raise
+        model._specification = with_priors(model._specification, kept, added)
+        return model.fit(**sampling | changes)
 
 
 class Model:
@@ -42,9 +101,15 @@ class Model:
         contrasts: Mapping[str, str] | None = None,
         exclude: Exclude = None,
     ) -> None:
-        self._specification = specify(
-            Request(formula, family, link, as_priors(prior), contrasts, exclude), data
-        )
+        is_pooled = isinstance(data, list | tuple)
+        sources = [x if isinstance(x, Source) else open_source(x) for x in (data if is_pooled else [data])]
+        self._source = sources if len(sources) != 1 else sources[0]
+        self._files = [file for source in sources for file in source.files]
+        # The fit must go on describing itself truly, whatever happens to the caller's lists and mappings.
+        formula, link, contrasts, exclude = map(copy, (formula, link, contrasts, exclude))
+        request = Request(formula, family, link, as_priors(prior), contrasts, exclude)
+        tables = [source.table for source in sources]
+        self._specification = specify(request, tables if is_pooled else tables[0])
 
     @property
     def priors(self) -> PriorTable:
@@ -54,7 +119,7 @@ class Model:
     @cached_property
     def bambi(self) -> "bambi.Model":
         """The model in Bambi, already built."""
-        from ..model.in_bambi import build_in_bambi
+        from .in_bambi import build_in_bambi
 
         return build_in_bambi(self._specification)
 
@@ -71,13 +136,53 @@ class Model:
         warmup: int | None = None,
         cores: int | None = None,
         seed: int | None = None,
+        file: PathLike | None = None,
         progress: bool = True,
     ) -> Fit:
         """Sample the posterior. The arguments are those of `lmmformula.fit`."""
         settings = choose_settings(
             chains, draws, warmup, seed, self._specification.structure.family.target_accept
         )
-        return Fit(sample_posterior(self._specification, settings, cores=cores, progress=progress))
+        specification, posterior = self._specification, None
+        if file is not None:
+            from ..posterior.storage import check_destination, reuse_posterior
+
+            posterior = reuse_posterior(file, specification, settings, any_seed=seed is None)
+            if posterior is None:
+                check_destination(file, self._files)
+        sample = sample_pooled if specification.completed else sample_posterior
+        result = Fit(posterior or sample(specification, settings, cores=cores, progress=progress))
+        result._source = self._source
+        if file is not None and posterior is None:
+            try:
+                result.save(file)
+            except Error as error:  # such as a full disk, which must not cost the fit itself
+                warn(f"The fit was not saved: {error}")
+        return result
+
+    def simulate(
+        self, values: Mapping[str, Any] | None = None, *, draws: int | None = None, seed: int | None = None
+    ) -> "Simulation":
+        """Simulate responses for the model's rows, from its priors or from given values.
+
+        Parameters
+        ----------
+        values
+            Maps each name of the summary, such as "b_angle" or "sd_id__Intercept", to a number, or to one
+            for each draw. Correlations default to zero. Group effects are drawn anew in every draw.
+        draws
+            The number of simulated data sets: by default 1 for given values, and up to 1,000 for the priors.
+        seed
+            The same seed gives the same simulation.
+
+        Returns
+        -------
+        Simulation
+            With `.responses` (draw, row), the true `.parameters` and `.ranef()`, and `.table()` to fit.
+        """
+        from .simulations import Simulation
+
+        return Simulation(self._specification, values, draws, seed)
 
     def __repr__(self) -> str:
         structure = self._specification.structure
@@ -98,6 +203,7 @@ def fit(
     warmup: int | None = None,
     cores: int | None = None,
     seed: int | None = None,
+    file: PathLike | None = None,
     progress: bool = True,
 ) -> Fit:
     """Fit a Bayesian mixed model.
@@ -108,7 +214,7 @@ def fit(
         As in lme4, or a list as in brms's `bf()`: the first formula holds the response, and the others
         predict a family's other parameters ("sigma ~ group") or fix them ("bias = 0.5").
     data
-        A table or the path of a file. It is never modified.
+        A table or the path of a file. It is never modified. A list of imputed tables gives pooled draws.
     family
         The response's distribution, such as "gaussian", "exgaussian", "psychometric" or "wiener".
     link
@@ -126,8 +232,23 @@ def fit(
         By default all. The draws do not depend on it.
     seed
         The same seed gives the same draws, predictions and Bayes factors. By default one is drawn.
+    file
+        Save the fit here. If the file already holds a fit of the same data, formulas, priors and settings,
+        that one is returned without sampling; if anything differs, it is fitted again and replaced.
     progress
         Whether to show a progress bar in a terminal or notebook.
     """
     model = Model(formula, data, family, link=link, prior=prior, contrasts=contrasts, exclude=exclude)
-    return model.fit(chains=chains, draws=draws, warmup=warmup, cores=cores, seed=seed, progress=progress)
+    return model.fit(
+        chains=chains, draws=draws, warmup=warmup, cores=cores, seed=seed, file=file, progress=progress
+    )
+
+
+def load(path: PathLike, *, family: Family | None = None) -> Fit:
+    """Open a fit that `Fit.save` or `file=` wrote. Nothing in the file is run as code.
+
+    A fit with a family of your own needs that `family` again, since its code is not saved.
+    """
+    from ..posterior.storage import load_posterior
+
+    return Fit(load_posterior(path, family))

@@ -1,12 +1,23 @@
 """A fit as ArviZ's DataTree."""
 
+import math
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from xarray.backends import BackendArray
+from xarray.core import indexing
 
+from ..errors import Error
+from .evaluation import Evaluation
+from .parameters import Parameters
+from .pointwise import pointwise_log_likelihood
+from .prediction import prediction_draws
 from .record import Posterior
 
+_MOST_NUMBERS = 2**27  # a gigabyte
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
@@ -27,13 +38,77 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
         _ARVIZ_NAMES.get(name, name): (axes, _read_only(x)) for name, x in posterior.statistics.items()
     }
     attrs = {"inference_library": "nutpie", "modeling_interface": "lmmformula", "sample_dims": list(axes)}
-    y = structure.outcome.columns["y"]
     groups = {
         "posterior": _dataset(variables, coords | labels, attrs),
         "sample_stats": _dataset(statistics, coords, attrs),
-        "observed_data": _dataset({"y": (("row", "category")[: y.ndim], _read_only(y))}, {}, {}),
     }
+    response = structure.design.outcome.columns[0].text
+    for group, (dims, values, labels) in _of_observations(posterior).items():
+        is_drawn = "draw" in dims
+        groups[group] = _dataset({response: (dims, values)}, labels | (coords if is_drawn else {}), attrs)
     return xr.DataTree.from_dict(groups)
+
+
+def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], Any, dict[str, Any]]]:
+    """The response, and its predictions and log likelihoods, which are computed when they are first read."""
+    structure, observations = (
+        posterior.specification.structure,
+        posterior.specification.structure.observations,
+    )
+    outcome, is_sets = structure.outcome, observations.sets is not None
+    rows = np.arange(structure.matrices.rows) if is_sets else observations.observed
+    shares = [x[rows] for name, x in outcome.columns.items() if name.partition("[")[0] == "y"]
+    y = shares[0] if len(shares) == 1 else np.column_stack(shares)
+    taken = structure.design.outcome.columns[0].text
+    row, category, set_ = (name + "_" * (name == taken) for name in ("row", "category", "set"))
+    dims, labels = (row, category)[: y.ndim], {row: rows}
+    shape = posterior.statistics["diverging"].shape
+
+    def predictions() -> Any:
+        evaluation = Evaluation(Parameters.of(posterior))
+        return prediction_draws(evaluation, "response", posterior.rng("responses"))["y"][:, rows]
+
+    def log_likelihoods() -> Any:
+        return np.concatenate(list(pointwise_log_likelihood(posterior)), axis=1)
+
+    found = {
+        "observed_data": (dims, y, labels),
+        "posterior_predictive": (("chain", "draw", *dims), _lazy(predictions, (*shape, *y.shape)), labels),
+    }
+    if not posterior.specification.completed:
+        unit, values = set_ if is_sets else row, _lazy(log_likelihoods, (*shape, len(observations.observed)))
+        found["log_likelihood"] = (("chain", "draw", unit), values, {unit: observations.observed})
+    return found
+
+
+def _lazy(compute: Callable[[], Any], shape: tuple[int, ...]) -> Any:
+    return indexing.LazilyIndexedArray(_Deferred(compute, shape))
+
+
+class _Deferred(BackendArray):
+    """An array that is computed once, when xarray first reads from it."""
+
+    def __init__(self, compute: Callable[[], Any], shape: tuple[int, ...]) -> None:
+        self._compute, self.shape, self.dtype = compute, shape, np.dtype(float)
+
+    @cached_property
+    def _values(self) -> Any:
+        if (size := math.prod(self.shape)) > _MOST_NUMBERS:
+            raise Error(
+                f"a value for every draw and row would take {8 * size / 1e9:.1f} GB. "
+                "Use fit.loo(), fit.waic() or fit.pp_check(), which work in chunks."
+            )
+        return _read_only(self._compute().reshape(self.shape))
+
+    def __getitem__(self, key: Any) -> Any:
+        support = indexing.IndexingSupport.BASIC
+        return indexing.explicit_indexing_adapter(key, self.shape, support, self._values.__getitem__)
+
+    def __deepcopy__(self, memo: Any) -> "_Deferred":
+        return self
+
+    def __reduce__(self) -> Any:
+        return indexing.NumpyIndexingAdapter, (self._values,)
 
 
 def _read_only(values: Any) -> Any:

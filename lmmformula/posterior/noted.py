@@ -1,0 +1,26 @@
+"""A pandas table that says, when printed, what its numbers are."""
+
+import html
+
+import pandas as pd
+
+
+class NotedFrame(pd.DataFrame):
+    """An ordinary DataFrame that prints `attrs["notes"]` below itself."""
+
+    def __repr__(self) -> str:
+        return "\n".join([super().__repr__(), "", *self.attrs.get("notes", ())])
+
+    def _repr_html_(self) -> str:
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))
+        return f'<div class="tex2jax_ignore mathjax_ignore">{super()._repr_html_()}{notes}</div>'
+
+
+def noted(table: pd.DataFrame, *notes: str, level: float | None = None) -> pd.DataFrame:
+    """Attach sentences to a table, and with `level` one that labels its intervals."""
+    result = NotedFrame(table)
+    if level is not None:
+        result.attrs["interval"] = f"{100 * level:g}% equal-tailed"
+        notes += (f"Posterior means and SDs, with {result.attrs['interval']} credible intervals.",)
+    result.attrs["notes"] = [note for note in notes if note]
+    return result

@@ -1,0 +1,177 @@
+"""A fit as one netCDF file. docs/saving.md describes the format."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import h5netcdf
+import numpy as np
+import pandas as pd
+
+from .. import __version__
+from ..errors import Error, warn
+from ..families.family import Array, Family
+from ..files import PathLike, check_output, write_atomically
+from ..model.assembly import assemble
+from ..model.specification import Specification
+from ..sampling.convergence import Convergence
+from ..sampling.run import Settings
+from .pooled import refuse_pooled
+from .record import Posterior, Sampled, sample_assembly
+from .stored_models import describe_model, rebuild_model
+from .stored_tables import as_bytes, digest, from_bytes
+
+FORMAT = 1
+_MARK = "lmmformula_format"
+_AXES = ("chain", "draw")
+_BLOCK = 2**20  # numbers under one checksum
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError)
+
+
+def save_posterior(posterior: Posterior, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    check_destination(path, inputs)
+    model, vectors = describe_model(posterior.specification)
+    verdict = posterior.convergence
+    description = {
+        "model": model,
+        "requested": vars(posterior.requested),
+        "settings": vars(posterior.settings),
+        "scalars": list(posterior.draws),
+        "effects": list(posterior.effects),
+        "statistics": {name: x.dtype.name for name, x in posterior.statistics.items()},
+        "diagnostics": {"rows": list(verdict.table.index), "columns": list(verdict.table.columns)},
+        "divergences": int(verdict.divergences),
+        "judged_draws": int(verdict.draws),
+    }
+    blobs = [as_bytes(vector) for vector in vectors]
+    description["vector_ends"] = np.cumsum([len(blob) for blob in blobs]).tolist()
+    arrays: dict[str, tuple[tuple[str, ...], Array]] = {
+        "description": (("description_byte",), np.frombuffer(json.dumps(description).encode(), np.uint8)),
+        "data": (("data_byte",), np.frombuffer(b"".join(blobs), np.uint8)),
+        "scalars": (("scalar", *_AXES), np.stack(list(posterior.draws.values()))),
+        "statistics": (("statistic", *_AXES), np.array(list(posterior.statistics.values()), float)),
+        "diagnostics": (("diagnosed", "diagnostic"), verdict.table.to_numpy(float)),
+    }
+    for k, effects in enumerate(posterior.effects.values()):
+        arrays[f"effects_{k}"] = ((*_AXES, f"effect_{k}", f"level_{k}"), effects)
+    with write_atomically(path, inputs) as temporary, h5netcdf.File(temporary, "w") as file:
+        file.attrs.update(
+            {
+                _MARK: FORMAT,
+                "lmmformula_version": __version__,
+                "fingerprint": _fingerprint(posterior.specification, posterior.requested),
+                "seed": str(posterior.requested.seed),
+            }
+        )
+        file.dimensions = {
+            axis: n for axes, x in arrays.values() for axis, n in zip(axes, x.shape, strict=True)
+        }
+        for name, (axes, values) in arrays.items():
+            checked = {"fletcher32": True, "chunks": _blocks(values.shape)} if values.size else {}
+            file.create_variable(name, axes, data=values, **checked)
+
+
+def load_posterior(
+    path: PathLike, family: Family | None = None, specification: Specification | None = None
+) -> Posterior:
+    """Give the `specification` if it is known to be the saved one."""
+    with _opened(path) as file:
+        description = json.loads(file["description"][...].tobytes())
+        data, ends = file["data"][...].tobytes(), [0, *description["vector_ends"]]
+        specification = specification or rebuild_model(
+            description["model"], lambda k: from_bytes(data[ends[k] : ends[k + 1]]), family
+        )
+        draws = dict(zip(description["scalars"], file["scalars"][...], strict=True))
+        effects = {name: file[f"effects_{k}"][...] for k, name in enumerate(description["effects"])}
+        stored = zip(description["statistics"].items(), file["statistics"][...], strict=True)
+        statistics = {name: values.astype(kind) for (name, kind), values in stored}
+        labels = description["diagnostics"]
+        table = pd.DataFrame(file["diagnostics"][...], labels["rows"], labels["columns"])
+        convergence = Convergence(table, description["divergences"], description["judged_draws"])
+        requested, settings = Settings(**description["requested"]), Settings(**description["settings"])
+
+    @cache
+    def sample_again() -> Sampled:
+        refuse_pooled(specification, "a Bayes factor or marginal likelihood")
+        return sample_assembly(specification, assemble(specification), requested)
+
+    for problem in convergence.problems:
+        warn(problem)
+    return Posterior(
+        specification, draws, effects, statistics, requested, settings, convergence, sample_again
+    )
+
+
+def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """A fit may replace an earlier fit, or an empty file, and nothing else."""
+    target = check_output(path, inputs)
+    if target.exists() and target.stat().st_size:
+        try:
+            with _opened(path):
+                pass
+        except Error as error:
+            raise Error(f"{error} It was left as it is: choose another name, or delete it first.") from None
+
+
+def reuse_posterior(
+    path: PathLike, specification: Specification, settings: Settings, *, any_seed: bool
+) -> Posterior | None:
+    """The saved fit, if the file holds this very model, data and settings."""
+    # Describing the model also shows, before any sampling, that it can be saved.
+    fingerprint = _fingerprint(specification, settings)
+    if not os.path.isfile(os.path.expanduser(path)):
+        return None
+    try:
+        with _opened(path) as file:
+            is_same = file.attrs["fingerprint"] == fingerprint
+            is_same &= any_seed or file.attrs["seed"] == str(settings.seed)
+        return load_posterior(path, specification=specification) if is_same else None
+    except Error:
+        return None  # whether it may be replaced is for `check_destination` to say
+
+
+def _fingerprint(specification: Specification, settings: Settings) -> str:
+    model, vectors = describe_model(specification)
+    return digest([model, vars(replace(settings, seed=0))], vectors)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Any]:
+    """Open a saved fit, and turn whatever goes wrong in reading it into one clear error."""
+    place = os.path.expanduser(path)
+    if not os.path.isfile(place):
+        raise Error(
+            f"cannot load '{path}': {'it is not a' if os.path.exists(place) else 'there is no such'} file."
+        )
+    try:
+        with open(place, "rb") as stream:
+            if stream.read(8) != b"\x89HDF\r\n\x1a\n":
+                raise Error("it is not a saved fit.")
+            with h5netcdf.File(stream, "r", phony_dims="access") as file:
+                if _MARK not in file.attrs:
+                    raise Error("it is a netCDF or HDF5 file, but not a saved fit.")
+                if file.attrs[_MARK] > FORMAT:
+                    version = file.attrs.get("lmmformula_version")
+                    raise Error(
+                        f"it was saved by lmmformula {version}, in a newer format. Upgrade lmmformula."
+                    )
+                yield file
+    except Error as error:
+        raise Error(f"cannot load '{path}': {error}") from None
+    except PermissionError as error:
+        raise Error(f"cannot load '{path}': {error.strerror}.") from None
+    except _DAMAGE as error:
+        raise Error(f"cannot load '{path}': it is cut short or damaged. Copy or fit it again.") from error
+
+
+def _blocks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Blocks that divide each axis nearly evenly, since a part-filled one takes a whole one's room."""
+    room, block = _BLOCK, []
+    for length in reversed(shape):
+        block.append(-(-length // -(-length // room)))
+        room = max(1, room // block[-1])
+    return tuple(reversed(block))
