@@ -101,7 +101,7 @@ class Builder:
         slots = padded(columns[: len(kernel.inputs)], np.uint32)
         shared = (slots == slots[:, :1]).all(axis=1).astype(np.uint32)
         data = padded(columns[len(kernel.inputs) :], np.float64)
-        self._terms.append(Term(kernel.address, slots, shared, data, row_weights.astype(float)))
+        self._terms.append(Term(kernel, slots, shared, data, row_weights.astype(float)))
 
     def build(self) -> Program:
         counts, slots, weights = (np.concatenate(parts) for parts in zip(*self._rows, strict=True))

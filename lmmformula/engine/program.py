@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ..kernels.cache import compile_module
+from ..kernels.kernel import Kernel
 from ..kernels.machine import CHUNK
 from .layout import BLOCK, PROGRAM, TERM, Floats, Slots
 from .whitening import scratch_size
@@ -82,7 +83,7 @@ class Block:
 class Term:
     """A weighted sum of a kernel over rows. `slots` and `data` are padded past the last row."""
 
-    kernel: int
+    kernel: Kernel
     slots: NDArray[np.uint32]
     shared: NDArray[np.uint32]  # whether every row reads the same slot for this input
     data: Floats
@@ -108,7 +109,21 @@ class Preconditioner:
     stretches: Floats
 
     def apply(self, x: Floats) -> Floats:
-        return self.centre + self.scale * (x + (x @ self.directions.T * self.stretches) @ self.directions)
+        return self.centre + self.scale * self._stretched(x, 1)
+
+    def invert(self, positions: Floats) -> Floats:
+        return self._stretched((positions - self.centre) / self.scale, -1)
+
+    def covariance_with(self, rows: Floats) -> Floats:
+        """`rows` times the covariance that the position has if x is standard normal."""
+        return self.scale * self._stretched(rows * self.scale, 2)
+
+    @property
+    def log_determinant(self) -> float:
+        return float(np.log(self.scale).sum() + np.log1p(self.stretches).sum())
+
+    def _stretched(self, x: Floats, power: int) -> Floats:
+        return x + (x @ self.directions.T * ((1 + self.stretches) ** power - 1)) @ self.directions
 
 
 @dataclass(frozen=True)
@@ -144,6 +159,18 @@ class Program:
         """The log density at each row of `points`."""
         return np.fromiter(self._visit(points, self.address), float, len(points))
 
+    def slopes_along(self, points: Floats, directions: Floats) -> tuple[Floats, Floats]:
+        """The log density at each row of `points`, and its slope along each row of `directions`."""
+        gradient, logp, slopes = (
+            np.empty(self.size),
+            np.empty(len(points)),
+            np.empty((len(points), len(directions))),
+        )
+        with np.errstate(all="ignore"):
+            for row, logp[row] in enumerate(self._visit(points, self.address, gradient)):
+                slopes[row] = directions @ gradient
+        return logp, slopes
+
     def values(self, points: Floats, slots: Slots) -> Floats:
         """The workspace's `slots` at each row of `points`."""
         # Slots depend only on earlier ones, so the predictors beyond those wanted need not be computed.
@@ -166,6 +193,10 @@ class Program:
         program._header[0]["adjoints_out"] = adjoints.ctypes.data
         return *program(x), adjoints[slots]
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Addresses mean nothing in another process."""
+        return {name: value for name, value in vars(self).items() if name not in ("_header", "_logp")}
+
     @property
     def address(self) -> int:
         return self._header[0].ctypes.data
@@ -174,9 +205,9 @@ class Program:
     def _logp(self) -> Any:
         return _CALL(entries().logp.address)
 
-    def _visit(self, points: Floats, header: int) -> Iterator[float]:
+    def _visit(self, points: Floats, header: int, gradient: Floats | None = None) -> Iterator[float]:
         points = np.ascontiguousarray(points, dtype=float).reshape(len(points), self.size)
-        gradient, logp = np.empty(self.size), np.empty(1)
+        gradient, logp = np.empty(self.size) if gradient is None else gradient, np.empty(1)
         call, size, first, outputs = self._logp, self.size, points.ctypes.data, (gradient, logp)
         at_gradient, at_logp = (output.ctypes.data for output in outputs)
         for row in range(len(points)):
@@ -200,11 +231,10 @@ class Program:
             (b.width, b.levels, b.first, b.position, at(b.sds, "u4"), at(b.partials, "u4"), precision)
             for b, precision in zip(self.blocks, precisions, strict=True)
         ]
-        terms = [
-            (t.kernel, len(t.weights), len(t.slots), len(t.data))
-            + (at(t.slots, "u4"), at(t.shared, "u4"), at(t.data), at(t.weights))
-            for t in self.terms
-        ]
+        terms = []
+        for t in self.terms:
+            addresses = at(t.slots, "u4"), at(t.shared, "u4"), at(t.data), at(t.weights)
+            terms.append((t.kernel.address, len(t.weights), len(t.slots), len(t.data), *addresses))
         scratch = sum(scratch_size(block.width, block.levels) for block in self.blocks)
         scratch += CHUNK * max((1 + 2 * len(term.slots) + len(term.data) for term in self.terms), default=0)
         shape = self.preconditioner or Preconditioner(np.zeros(size), np.ones(size), np.empty(0), np.empty(0))

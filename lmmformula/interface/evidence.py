@@ -1,7 +1,106 @@
 """Bayes factors, hypotheses and model comparison of a fit."""
 
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..errors import Error
+from ..evidence import contrasts
+from ..evidence.asking import PriorChoice
+from ..evidence.bayes_factor import BayesFactor
+from ..evidence.comparison import compare_posteriors
+from ..evidence.estimate import LogEstimate
+from ..evidence.submodels import log_evidence
 from .base import HasPosterior
+
+if TYPE_CHECKING:
+    from arviz_stats.utils import ELPDData
 
 
 class Evidence(HasPosterior):
-    pass
+    def bayes_factor(
+        self,
+        what: str,
+        *,
+        null: contrasts.Null = 0,
+        alternative: str = "two-sided",
+        prior: PriorChoice = None,
+    ) -> BayesFactor:
+        """Weigh the evidence that something differs from `null`. Values of `bf10` above 1 favour an effect.
+
+        The null model fixes the tested quantity and keeps every other term and prior.
+
+        Parameters
+        ----------
+        what
+            A term ("angle": its effect averaged over the other factors, all its columns at once), a printed
+            coefficient ("b_angle"), a linear expression ("b_x - b_z"), a term of another formula
+            ("sigma_group"), an SD ("sd_id__angle"), a correlation, or a constant such as "bias".
+        null
+            A value, or an interval such as (-10, 10), in the units of the coefficient.
+        alternative
+            "two-sided", "greater" or "less".
+        prior
+            By default your own prior on the term if the fit has one, else a JZS Cauchy prior. A number is
+            that Cauchy's scale, and text such as "normal(0, 20)" a distribution in the data's units.
+
+        References
+        ----------
+        Wagenmakers, Lodewyckx, Kuriyal and Grasman (2010), Cognitive Psychology 60, 158-189.
+        """
+        return contrasts.bayes_factor(self._posterior, what, null, alternative, prior)
+
+    def tests(self, *, prior: PriorChoice = None) -> pd.DataFrame:
+        """`bayes_factor` for every population term of every formula, a row each."""
+        return contrasts.term_table(self._posterior, prior)
+
+    def hypothesis(self, text: str | Sequence[str], *, alpha: float = 0.05) -> pd.DataFrame:
+        """brms's table for claims such as "x = 0", "exp(x) > 2" and "a < b < c", a row each.
+
+        `Evid.Ratio` is always a Bayes factor for the claim, and `Ratio` says which. For an equality it is
+        BF01. For an order it is the posterior odds divided by the prior odds, where brms gives the former.
+        """
+        from ..evidence.hypotheses import hypothesis_table
+
+        return hypothesis_table(self._posterior, text, alpha)
+
+    def log_marginal_likelihood(self) -> LogEstimate:
+        """The log marginal likelihood by bridge sampling, as `.value` with its Monte Carlo error `.se`."""
+        return log_evidence(self._posterior)
+
+    def loo(self) -> "ELPDData":
+        """Pareto-smoothed leave-one-out cross-validation; `.elpd` is higher for a model that predicts better."""
+        from ..evidence.predictive import loo
+
+        return loo(self._posterior)
+
+    def waic(self) -> "ELPDData":
+        """The widely applicable information criterion, on the scale of `loo`."""
+        from ..evidence.predictive import waic
+
+        return waic(self._posterior)
+
+    def prior_sensitivity(self) -> pd.DataFrame:
+        """How far each estimate moves when the prior or the likelihood is raised to a power, from ArviZ."""
+        from ..evidence.sensitivity import prior_sensitivity
+
+        return prior_sensitivity(self._posterior)
+
+
+def compare(*fits: Any, by: str = "loo") -> pd.DataFrame:
+    """Rank fits of the same rows and response, the best first.
+
+    Parameters
+    ----------
+    fits
+        Two or more fits, which are called "model 1" and so on, or one mapping from names to fits.
+    by
+        "loo" and "waic" give `elpd`, and `elpd_diff` and `se_diff` against the best. "evidence" gives
+        `log_marginal_likelihood`, `log_bf` against the best, and each model's posterior `probability`.
+    """
+    is_named = len(fits) == 1 and isinstance(fits[0], Mapping)
+    named = fits[0] if is_named else {f"model {k + 1}": fit for k, fit in enumerate(fits)}
+    if len(named) < 2 or not all(isinstance(fit, HasPosterior) for fit in named.values()):
+        raise Error("compare takes two or more fits, as in lmm.compare(first, second).")
+    return compare_posteriors({str(name): fit._posterior for name, fit in named.items()}, by)

@@ -45,9 +45,15 @@ driver = numba.cfunc(SIGNATURE, cache=True)(lambda a, b, c, d, e, f: evaluate(a,
 class Kernel:
     """A compiled log density of named `inputs`, which have derivatives, and `data`."""
 
-    address: int
+    source: str = field(repr=False)
+    built_from: tuple[str, ...]
     inputs: tuple[str, ...]
     data: tuple[str, ...]
+
+    @property
+    def address(self) -> int:
+        """Of the C function, in this process. It is compiled, or loaded from the disk cache, on first use."""
+        return compile_module(self.source, self.built_from).kernel.address
 
     def __call__(self, values: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
         """The log density at `values`, which broadcast against each other."""
@@ -83,7 +89,7 @@ class Symbols:
 
 
 def compile_kernel(density: Callable[[Symbols], Tensor]) -> Kernel:
-    """Trace `density` and compile it, or load the same code from the disk cache."""
+    """Trace and differentiate `density`."""
     symbols = Symbols()
     logp = density(symbols)
     used = set(ancestors([logp]))
@@ -101,4 +107,4 @@ def compile_kernel(density: Callable[[Symbols], Tensor]) -> Kernel:
     modules = sorted(printer.modules)
     source = _MODULE.format(modules=", ".join(modules), chunk=CHUNK, body="\n        ".join(lines))
     built_from = tuple(f"kernels/{module}.py" for module in ("machine", *modules))
-    return Kernel(compile_module(source, built_from).kernel.address, tuple(inputs), tuple(data))
+    return Kernel(source, built_from, tuple(inputs), tuple(data))

@@ -10,16 +10,18 @@ import numba
 from llvmlite import ir
 from numba import extending, types
 
-intrinsic: Any = extending.intrinsic  # its stubs count the context among the caller's arguments
+# numba's stubs lack some options, and count an intrinsic's context among the caller's arguments.
+intrinsic: Any = extending.intrinsic
+_compile: Any = numba.njit
 
 CHUNK = 128
 KERNEL_SIGNATURE = types.void(types.int64, types.int64, types.CPointer(types.float64))
 
 # Infinities and NaN keep their meaning: the sampler relies on them to reject a point.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-_INLINED = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-inlined = numba.njit(**OPTIONS, **_INLINED)
-inlined_sum = numba.njit(error_model="numpy", fastmath={"contract", "reassoc"}, **_INLINED)
+_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+inlined = _compile(**OPTIONS, **_INLINED)
+inlined_sum = _compile(error_model="numpy", fastmath={"contract", "reassoc"}, **_INLINED)
 
 
 @intrinsic

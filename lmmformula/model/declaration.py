@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.builder import Bounds, Builder
-from ..engine.layout import Slots
+from ..engine.layout import Floats, Slots
 from ..priors.distribution import Distribution, prior_kernel, truncated
 from ..priors.matching import Assigned
 from ..priors.spelling import Spelling
 from . import names
 from .groups import Effect, Grouping
 from .specification import Specification
+from .structure import Structure
 from .unknowns import coefficient_unknowns
 
 
@@ -28,13 +29,15 @@ class GroupSlots:
 
 
 class Declarer:
-    """Declares the model as specified. A null model overrides what it fixes."""
+    """Declares the model as specified. The models of a Bayes factor override what they test."""
 
     def __init__(self, specification: Specification) -> None:
         self.structure, self.priors = specification.structure, specification.priors
         self.builder = Builder()
         self.zero = int(self.builder.constants(0.0)[0])
-        self.fixed: Mapping[str, float] = {}  # SDs and correlations, by name
+        self.tested: str | None = None  # an SD, correlation or constant that `tested_scalar` declares
+        self.tested_value: float | None = None
+        self._typical: dict[str, int | Slots] = {}
         self._with_priors: list[tuple[int, Distribution]] = []
 
     def add_prior(self, slot: int, distribution: Distribution) -> None:
@@ -42,6 +45,7 @@ class Declarer:
 
     def finish(self) -> None:
         """Add all the priors as one term."""
+        self.add_test_prior(self._typical)
         if self._with_priors:
             slots, distributions = zip(*self._with_priors, strict=True)
             rows = [distribution.kernel_data for distribution in distributions]
@@ -50,8 +54,10 @@ class Declarer:
     def scalar(self, row: Assigned, *, domain: Bounds | None = None, drives: bool = True) -> int:
         """The slot of one unknown, free or fixed."""
         unknown, distribution = row.unknown, row.distribution
-        if (value := self.fixed.get(unknown.name, distribution.fixed)) is not None:
-            return self.builder.fixed(value, domain)
+        if unknown.name == self.tested:
+            return self.tested_scalar(domain, drives)
+        if distribution.fixed is not None:
+            return self.builder.fixed(distribution.fixed, domain)
         start, unit, bounds = unknown.start, unknown.unit, (distribution.lower, distribution.upper)
         if not row.is_default:
             low, middle, high = distribution.quartiles
@@ -63,7 +69,16 @@ class Declarer:
 
     def all_coefficients(self, constants: Mapping[str, int | Slots]) -> dict[str, Slots]:
         """`coefficients` for each formula. A test prior may scale with the `constants`, such as sigma."""
-        return {name: self.coefficients(name) for name in self.structure.matrices.predictors}
+        slots = {name: self.coefficients(name) for name in self.structure.matrices.predictors}
+        means = {name: self.builder.linear(at, *mean_row(self.structure, name)) for name, at in slots.items()}
+        self._typical = {**constants, **means}
+        return slots
+
+    def tested_scalar(self, domain: Bounds | None, drives: bool) -> int:
+        raise NotImplementedError
+
+    def add_test_prior(self, typical: dict[str, int | Slots]) -> None:
+        """`typical` has each parameter's linear predictor at the mean of the predictors."""
 
     def coefficients(self, parameter: str) -> Slots:
         """A slot for each column of the population matrix, with the intercept at the predictors' mean."""
@@ -86,23 +101,25 @@ class Declarer:
 
     def group_effects(self, grouping: Grouping) -> GroupSlots | None:
         rows = {effect: self.priors[names.sd_name(grouping.name, effect.name)] for effect in grouping.effects}
-        kept = [e for e, row in rows.items() if self.fixed.get(row.unknown.name, row.distribution.fixed) != 0]
+        values = {
+            e: self.tested_value if x.unknown.name == self.tested else x.distribution.fixed
+            for e, x in rows.items()
+        }
+        kept = [effect for effect, value in values.items() if value != 0]
         if not kept:
             return None
         # A correlation equals its partial correlation only if one of its effects comes first.
         pairs = [(grouping.effects[i], grouping.effects[k]) for i, k in grouping.correlated_pairs]
-        pinned = {
-            (a, b): self.fixed[name]
-            for a, b in pairs
-            if (name := names.correlation_name(grouping.name, a.name, b.name)) in self.fixed
-        }
+        pinned = [
+            (a, b) for a, b in pairs if names.correlation_name(grouping.name, a.name, b.name) == self.tested
+        ]
         kept.sort(key=lambda effect: all(effect != a for a, _ in pinned))
 
         sds = np.array([self.scalar(rows[effect], drives=False) for effect in kept])
         partials = np.full((len(kept), len(kept)), self.zero)
         for i, k in zip(*np.tril_indices(len(kept), -1), strict=True):
             if (kept[k], kept[i]) in pinned:
-                partials[i, k] = self.builder.fixed(pinned[kept[k], kept[i]])
+                partials[i, k] = self.tested_scalar(None, False)
             elif kept[i].circle == kept[k].circle:
                 size = sum(effect.circle == kept[k].circle for effect in grouping.effects)
                 place = sum(effect.circle == kept[k].circle for effect in kept[:k])
@@ -110,8 +127,17 @@ class Declarer:
                 partials[i, k] = self.builder.scalar(0.0, 0.5, (-1.0, 1.0), drives=False)
                 self.add_prior(partials[i, k], partial_correlation_prior(eta, size, place))
         units = np.array([rows[effect].unknown.unit for effect in kept])
-        values = self.builder.effects(sds, partials, units, grouping.codes, len(grouping.levels))
-        return GroupSlots(tuple(kept), sds, partials, values)
+        slots = self.builder.effects(sds, partials, units, grouping.codes, len(grouping.levels))
+        return GroupSlots(tuple(kept), sds, partials, slots)
+
+
+def mean_row(structure: Structure, parameter: str) -> tuple[Floats, float]:
+    """The weights on a formula's centred coefficients, and the offset, that give its predictor's mean."""
+    predictor = structure.matrices.predictors[parameter]
+    matrix, offset = predictor.matrix, 0.0 if predictor.offset is None else float(predictor.offset.mean())
+    if structure.is_centred(parameter):
+        return np.eye(1, len(matrix.names))[0], offset
+    return np.bincount(matrix.index, minlength=len(matrix.values)) @ matrix.values / len(matrix.index), offset
 
 
 def partial_correlation_prior(eta: float, size: int, place: int = 0) -> Distribution:

@@ -11,7 +11,11 @@ from .record import Posterior
 
 def population_draws(posterior: Posterior) -> dict[str, Floats]:
     """By name, without the leading "b_"."""
-    return {name[2:]: posterior.flat(name) for name in posterior.draws if name.startswith("b_")}
+    return {
+        name.partition("_")[2]: posterior.flat(name)
+        for name in posterior.draws
+        if name.startswith(("b_", "bsp_"))
+    }
 
 
 def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bool) -> dict[str, Floats]:

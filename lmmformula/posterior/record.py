@@ -13,6 +13,7 @@ from ..engine.program import Program
 from ..errors import warn
 from ..model import names
 from ..model.assembly import Assembly, assemble
+from ..model.special import normalised_simplexes
 from ..model.specification import Specification
 from ..sampling.convergence import Convergence
 from ..sampling.run import Run, Settings, sample
@@ -72,7 +73,7 @@ def scalar_draws(
     scalars = dict(zip(assembly.scalars, np.moveaxis(next(parts), -1, 0), strict=True))
     spreads = {name: (next(parts), next(parts)) for name in groups}
 
-    found = {name: draws for name, draws in scalars.items() if name.startswith("b_")}
+    found = {name: draws for name, draws in scalars.items() if name.startswith(("b_", "bsp_"))}
     for grouping in specification.structure.groupings:
         kept = groups[grouping.name].effects if grouping.name in groups else ()
         sds, partials = spreads.get(grouping.name, (np.empty((*shape, 0)),) * 2)
@@ -84,21 +85,24 @@ def scalar_draws(
             if a in kept and b in kept:
                 correlation = np.sum(factor[..., kept.index(a), :] * factor[..., kept.index(b), :], axis=-1)
                 found[names.correlation_name(grouping.name, a.name, b.name)] = correlation
-    found |= scalars
+    found |= scalars | normalised_simplexes(specification.structure.matrices, scalars)
     found |= natural_scale(specification.structure, found)
     return {name: np.ascontiguousarray(draws) for name, draws in found.items()}
 
 
-def _effect_draws(specification: Specification, sampled: Sampled) -> dict[str, Floats]:
-    positions, effects = sampled.run.chains.positions, {}
+def effect_draws(specification: Specification, sampled: Sampled) -> dict[str, Floats]:
+    positions, wanted = sampled.run.chains.positions, dict(sampled.assembly.latents)
     for grouping in specification.structure.groupings:
         group = sampled.assembly.groups.get(grouping.name)
         rows = dict(zip(group.effects, group.values, strict=True)) if group else {}
         # Slot 0 of every workspace holds a zero, which is the effect when its SD is fixed at zero.
-        slots = np.array([rows.get(e, np.zeros(len(grouping.levels), np.intp)) for e in grouping.effects])
-        values = sampled.program.values(positions.reshape(-1, positions.shape[2]), slots)
-        effects[grouping.name] = values.reshape(*positions.shape[:2], *slots.shape)
-    return effects
+        zeros = np.zeros(len(grouping.levels), np.intp)
+        wanted[grouping.name] = np.array([rows.get(effect, zeros) for effect in grouping.effects])
+    flat = positions.reshape(-1, positions.shape[2])
+    return {
+        name: sampled.program.values(flat, slots).reshape(*positions.shape[:2], *slots.shape)
+        for name, slots in wanted.items()
+    }
 
 
 def sample_assembly(
@@ -122,7 +126,7 @@ def sample_posterior(
     run = sampled.run
     for problem in run.convergence.problems:
         warn(problem)
-    effects = _effect_draws(specification, sampled)
+    effects = effect_draws(specification, sampled)
     return Posterior(
         specification,
         run.draws,

@@ -177,8 +177,11 @@ def _sections(posterior: Posterior) -> Iterator[Section]:
             labels[names.correlation_name(grouping.name, a, b)] = f"cor({a},{b})"
         subtitle = f"~{grouping.name} (Number of levels: {len(grouping.levels)})"
         yield from section("Multilevel Hyperparameters", labels, subtitle)
+    coefficients = {name: name.partition("_")[2] for name in remaining if name.startswith(("b_", "bsp_"))}
+    yield from section("Regression Coefficients", coefficients)
+    simplexes = {name: name.partition("_")[2] for name in remaining if name.startswith("simo_")}
+    yield from section("Monotonic Simplex Parameters", simplexes)
     yield from section(
-        "Regression Coefficients", {name: name[2:] for name in remaining if name.startswith("b_")}
+        "Further Distributional Parameters", {name: name for name in posterior.specification.priors}
     )
-    yield from section("Further Distributional Parameters", {p.name: p.name for p in structure.constants})
     yield from section("Derived Quantities, on the natural scale", {name: name for name in remaining})

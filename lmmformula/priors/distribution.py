@@ -83,6 +83,16 @@ class Distribution:
         below = self._scipy(self._tail[0], np.clip(x, self.lower, self.upper))
         return np.abs(below - self._ends[0]) / self._mass
 
+    def mass_between(self, low: float, high: float) -> float:
+        part = Distribution(self.spelling, max(low, self.lower), min(high, self.upper))
+        return part._mass / self._mass if part.lower < part.upper else 0.0
+
+    @property
+    def described(self) -> str:
+        """The spelling, with any truncation."""
+        whole = truncated(self.spelling)
+        return f"{self}" if self == whole else f"{self} truncated to [{self.lower:g}, {self.upper:g}]"
+
     def quantile(self, share: ArrayLike) -> NDArray[np.float64]:
         low, high = self._ends
         return self._scipy(self._tail[1], low + np.asarray(share) * (high - low))

@@ -53,6 +53,8 @@ def parse_distribution(text: str) -> Spelling:
         if not isinstance(call, Call):
             raise call.error('write a distribution with its arguments, such as "normal(0, 1)".')
         name = _ALIASES.get(call.function, call.function)
+        if name == "dirichlet":
+            return _dirichlet(call)
         if name not in _ARGUMENTS:
             hint = did_you_mean(name, _ARGUMENTS) or f" There are {', '.join(_ARGUMENTS)}."
             raise call.error(f"there is no distribution '{name}'.{hint}")
@@ -71,6 +73,15 @@ def parse_distribution(text: str) -> Spelling:
     except FormulaError as error:
         raise PriorError(str(error)) from None
     return Spelling("normal", (0.0, 1.0)) if name == "std_normal" else Spelling(name, arguments)
+
+
+def _dirichlet(call: Call) -> Spelling:
+    """For the steps of mo(): one concentration for all, or one each, perhaps inside c()."""
+    lists = [x.arguments if isinstance(x, Call) and x.function == "c" else (x,) for x in call.arguments]
+    values = tuple(float(evaluate(node, {})) for nodes in lists for node in nodes)
+    if not values or not all(0 < value < math.inf for value in values):
+        raise call.error("dirichlet takes positive numbers, as in dirichlet(1) or dirichlet(c(2, 1, 1)).")
+    return Spelling("dirichlet", values)
 
 
 @dataclass(frozen=True)

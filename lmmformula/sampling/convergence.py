@@ -51,6 +51,7 @@ class Convergence:
     table: pd.DataFrame
     divergences: int
     draws: int  # in all chains
+    lenient: bool = False  # for a bridge, which needs only the bulk and corrects itself with a proposal
 
     @property
     def unmixed(self) -> list[str]:
@@ -59,11 +60,13 @@ class Convergence:
         limit = 1 + (MAX_RHAT - 1) * max(1.0, _FULL_RUN / self.draws)
         sizes = self.table[["ess_bulk", "ess_tail"]].min(axis=1)
         is_poor = (self.table["rhat"] > limit) | (sizes < min(_ENOUGH_ESS, _ESS_PER_DRAW * self.draws))
+        if self.lenient:
+            is_poor = (self.table["rhat"] > 1.04) | (self.table["ess_bulk"] < 150)
         return list(self.table.index[is_poor])
 
     @property
     def converged(self) -> bool:
-        return not self.divergences and not self.unmixed
+        return self.divergences <= self.lenient * self.draws // 200 and not self.unmixed
 
     @property
     def problems(self) -> list[str]:

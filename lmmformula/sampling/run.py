@@ -2,8 +2,11 @@
 
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cache
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -46,6 +49,16 @@ class Run:
     attempts: int
 
 
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def single_threaded() -> AbstractContextManager[Any]:
+    """Threaded linear algebra rounds differently with each number of cores, which would change the draws."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
 def whole_number(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -72,13 +85,16 @@ def sample(
     *,
     cores: int | None = None,
     progress: bool = False,
-    start: Floats | None = None,
+    shaped: Program | None = None,
+    lenient: bool = False,
 ) -> Run:
-    """`summarise` turns positions shaped (chain, draw, coordinate) into what must converge."""
+    """`summarise` turns positions shaped (chain, draw, coordinate) into what must converge.
+
+    `shaped` is the result of a pilot that has already run.
+    """
     cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
-    # Threaded linear algebra rounds differently on each machine, which would change the draws.
-    with ThreadpoolController().limit(limits=1, user_api="blas"):
-        shaped = run_pilot(program, start)
+    with single_threaded():
+        shaped = shaped or run_pilot(program)
         runs: list[Run] = []
         for attempt in range(_ATTEMPTS):
             with progress_bar(
@@ -89,7 +105,7 @@ def sample(
             whitened = replace(shaped, preconditioner=None)
             diverging = chains.statistics["diverging"]
             draws = summarise(whitened, chains.positions)
-            verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size)
+            verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient)
             runs.append(Run(shaped, chains, draws, settings, verdict, attempt + 1))
             if verdict.converged or _is_hopeless(runs):
                 break

@@ -1,0 +1,117 @@
+"""Compare fitted models, after making sure that the comparison means something."""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from ..errors import DataError, Error, PriorError, did_you_mean, list_some
+from ..model.structure import Structure
+from ..posterior.record import Posterior
+from ..priors.matching import Assigned
+from .bayes_factor import exponentiate
+from .submodels import log_evidence
+
+_CRITERIA = ("loo", "waic", "evidence")
+_SAME_WIDTH = 0.02
+
+
+def compare_posteriors(posteriors: Mapping[str, Posterior], by: str) -> pd.DataFrame:
+    if by not in _CRITERIA:
+        raise Error(f"by must be 'loo', 'waic' or 'evidence', not {by!r}.{did_you_mean(str(by), _CRITERIA)}")
+    for (name, first), (other, second) in combinations(posteriors.items(), 2):
+        _require_same_data(
+            first.specification.structure, second.specification.structure, f"{name} and {other}"
+        )
+        if by == "evidence":
+            _require_chosen_priors(first, second, f"{name} and {other}")
+    table = _by_evidence(posteriors) if by == "evidence" else _by_prediction(posteriors, by)
+    table["formula"] = [
+        "; ".join(x.specification.structure.design.formulas.texts) for x in posteriors.values()
+    ]
+    table["family"] = [x.specification.structure.family.name for x in posteriors.values()]
+    return table.rename_axis("model").sort_values(table.columns[0], ascending=False, kind="stable")
+
+
+def _by_prediction(posteriors: Mapping[str, Posterior], by: str) -> pd.DataFrame:
+    from . import predictive
+
+    results = [getattr(predictive, by)(posterior) for posterior in posteriors.values()]
+    pointwise = np.array([result.elpd_i for result in results])
+    differences = pointwise - pointwise[pointwise.sum(axis=1).argmax()]
+    columns = {name: [getattr(result, name) for result in results] for name in ("elpd", "se", "p")}
+    errors = np.sqrt(differences.shape[1] * differences.var(axis=1))
+    return pd.DataFrame(columns, index=list(posteriors)).assign(
+        elpd_diff=differences.sum(axis=1), se_diff=errors
+    )
+
+
+def _by_evidence(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
+    values, errors = np.array([(x.value, x.se) for x in map(log_evidence, posteriors.values())]).T
+    best = values.argmax()
+    columns = {
+        "log_marginal_likelihood": values,
+        "se": errors,
+        "log_bf": values - values[best],  # against the best model
+        "log_bf_se": np.hypot(errors, errors[best]) * (np.arange(len(values)) != best),
+        "bf": exponentiate(values - values[best]),
+        "probability": special.softmax(values),  # when the models are equally likely beforehand
+    }
+    return pd.DataFrame(columns, index=list(posteriors))
+
+
+def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
+    rows = first.design.table.index, second.design.table.index
+    if len(rows[0]) != len(rows[1]):
+        raise DataError(
+            f"{pair} were fitted to different rows ({len(rows[0])} and {len(rows[1])}), so they cannot be compared. "
+            "Drop the rows that either lacks, for missing values or exclusions, and fit both again."
+        )
+    a, b = first.observations, second.observations
+
+    def same(x: object, y: object) -> bool:
+        return np.shape(x) == np.shape(y) and bool(np.allclose(x, y, rtol=1e-12, atol=0, equal_nan=True))  # type: ignore[arg-type]
+
+    ones = np.ones(len(rows[0]))
+    # A choice that only one model explains is part of the response too.
+    if not all(same(a.columns.get(name, ones), b.columns.get(name, ones)) for name in ("y", "trials", "dec")):
+        responses = f"'{first.design.formulas.left}' and '{second.design.formulas.left}'"
+        raise DataError(
+            f"{pair} have different responses, or different rows or row orders ({responses}), so their densities "
+            "cannot be compared. Fit the same response in both, with the lognormal family in place of log(y)."
+        )
+    censoring = [x.design.outcome.terms.get("cens", {}).get("x") for x in (first, second)]
+    is_censored_alike = (
+        censoring[0].values.equals(censoring[1].values) if all(censoring) else not any(censoring)
+    )  # type: ignore[union-attr]
+    if not (same(a.weights, b.weights) and is_censored_alike):
+        raise DataError(f"{pair} weigh, group or censor their rows differently, so they cannot be compared.")
+    if first.family.discrete != second.family.discrete:
+        raise DataError(
+            f"{pair} cannot be compared: one gives probabilities of counts or categories, the other a density."
+        )
+
+
+def _require_chosen_priors(first: Posterior, second: Posterior, pair: str) -> None:
+    """A wide prior that only one model has would decide the result by its arbitrary width."""
+
+    def width(row: Assigned | None) -> float:
+        return float(np.ptp(row.distribution.quartiles)) if row and row.distribution.fixed is None else 0.0
+
+    if len({frozenset(x.specification.structure.design.formulas.imputed) for x in (first, second)}) > 1:
+        raise DataError(f"{pair} model different columns with mi(), so their evidence covers different data.")
+    priors = first.specification.priors, second.specification.priors
+    arbitrary = []
+    for name in dict.fromkeys([*priors[0], *priors[1]]):
+        rows = [table.get(name) for table in priors]
+        is_default = any(row and row.is_default and row.unknown.class_ != "cor" for row in rows)
+        if is_default and abs(width(rows[0]) - width(rows[1])) > _SAME_WIDTH * width(rows[0]):
+            arbitrary.append(name)
+    if arbitrary:
+        raise PriorError(
+            f"{pair} differ in {list_some(arbitrary)}, whose default prior is wide by design, and the evidence "
+            "would reflect that width. Use fit.bayes_factor(...) on the larger model, which has priors made for "
+            "testing, or give each of these an explicit prior with lmm.prior(...)."
+        )

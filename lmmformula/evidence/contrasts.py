@@ -1,0 +1,118 @@
+"""Bayes factors for the terms and parameters of a fitted model."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from ..engine.layout import Floats
+from ..errors import Error, warn
+from ..posterior.record import Posterior
+from .asking import PriorChoice, ask, contrast_question, term_labels
+from .bayes_factor import ALTERNATIVES, BayesFactor, check_alternative
+from .effect_posterior import EffectPosterior
+from .effect_priors import Ranges
+from .questions import ContrastQuestion, Question
+from .submodels import require_usable
+from .weighing import weigh
+
+type Null = float | tuple[float, float]
+
+_LARGE_ERROR = 0.25
+
+
+def bayes_factor(
+    posterior: Posterior,
+    what: str,
+    null: Null = 0.0,
+    alternative: str = "two-sided",
+    prior: PriorChoice = None,
+) -> BayesFactor:
+    check_alternative(alternative)
+    ends = _null_ends(null)
+    key = ("bayes factor", repr(what), ends, alternative, repr(prior))
+    if key not in posterior.cache:
+        require_usable(posterior)
+        posterior.cache[key] = answer(
+            posterior, ask(posterior, what, prior, sum(ends) / 2), ends, alternative
+        )
+    return posterior.cache[key]
+
+
+def contrast_bayes_factor(posterior: Posterior, parameter: str, weights: Floats, label: str) -> BayesFactor:
+    """Test against zero a weighted sum of one formula's printed coefficients."""
+    require_usable(posterior)
+    question = contrast_question(posterior, parameter, np.asarray(weights, dtype=float), label, None, 0.0)
+    return answer(posterior, question, (0.0, 0.0), "two-sided")
+
+
+def term_table(posterior: Posterior, prior: PriorChoice = None) -> pd.DataFrame:
+    require_usable(posterior)
+    results = {name: bayes_factor(posterior, name, prior=prior) for name in term_labels(posterior)}
+    columns = ["log_bf10", "bf10", "log_bf10_se", "prior", "h0"]
+    rows = [[getattr(result, column) for column in columns] for result in results.values()]
+    return pd.DataFrame(rows, index=pd.Index(list(results), name="term"), columns=columns)
+
+
+def _null_ends(null: Null) -> tuple[float, float]:
+    ends = (null, null) if isinstance(null, Real) else tuple(null) if isinstance(null, tuple | list) else ()
+    is_valid = len(ends) == 2 and all(isinstance(x, Real) and math.isfinite(x) for x in ends)
+    if not is_valid or ends[0] > ends[1]:
+        raise Error(f"null must be a number, or an interval such as (-0.1, 0.1), not {null!r}.")
+    return float(ends[0]), float(ends[1])
+
+
+def within_bounds(question: Question, *ranges: tuple[float, float]) -> Ranges:
+    """The parts of `ranges` that the effect can reach."""
+    cut = ((max(low, question.bounds[0]), min(high, question.bounds[1])) for low, high in ranges)
+    return tuple((low, high) for low, high in cut if low < high)
+
+
+def answer(
+    posterior: Posterior, question: Question, null: tuple[float, float], alternative: str
+) -> BayesFactor:
+    symbol, (low, high) = question.wording.symbol, null
+    numbers, is_point = question.effect(posterior.draws).shape[1], low == high
+    if numbers > 1 and (alternative != "two-sided" or null != (0.0, 0.0)):
+        raise Error(
+            f"'{symbol}' has {numbers} coefficients, so it has no single direction or value. Test it two-sided "
+            "against 0, test one coefficient, or state an order in hypothesis()."
+        )
+    sides = {"greater": [(high, math.inf)], "less": [(-math.inf, low)]}
+    both = [(-math.inf, math.inf)] if is_point else [*sides["less"], *sides["greater"]]
+    first, second = within_bounds(question, *sides.get(alternative, both)), within_bounds(question, null)
+    if not first or not (question.allows(low) if is_point else second):
+        raise Error(
+            f"'{symbol}' lies between {question.bounds[0]:g} and {question.bounds[1]:g}, which leaves no room "
+            "for one of the hypotheses. Change null= or alternative=."
+        )
+    weighed = weigh(posterior, question, first, low if is_point else second)
+    if weighed.log_ratio.se > _LARGE_ERROR:
+        warn(
+            f"the log Bayes factor for '{symbol}' has an error of {weighed.log_ratio.se:.2f}. Fit with more draws."
+        )
+
+    relation = ALTERNATIVES[alternative][0]
+    h1 = f"{symbol} {relation} {low if alternative == 'less' else high:g}"
+    shown = EffectPosterior(question, weighed, first, null)
+    kept = "keeps every other term and prior" + (", the group terms too" if posterior.effects else "")
+    result = BayesFactor(
+        log_bf10=weighed.log_ratio.value,
+        log_bf10_se=weighed.log_ratio.se,
+        test=f"test of {symbol} in the {posterior.specification.structure.family.name} model",
+        effect=question.wording.effect,
+        symbol=symbol,
+        alternative=alternative,
+        h1=h1 if is_point or alternative != "two-sided" else f"{symbol} outside [{low:g}, {high:g}]",
+        h0=f"{symbol} = {low:g}" if is_point else f"{low:g} ≤ {symbol} ≤ {high:g}",
+        prior=str(question.prior),
+        method=weighed.method,
+        notes=(f"The null model restricts only {symbol}, and {kept}.", *question.wording.notes),
+        bounded=not isinstance(question, ContrastQuestion) and question.bounds == (-1, 1),
+        find_robustness=shown.robustness if question.prior.scale and is_point else None,
+    )
+    return (
+        replace(result, find_quantiles=shown.quantiles, find_curves=shown.curves) if numbers == 1 else result
+    )

@@ -1,0 +1,55 @@
+"""How much the estimates depend on the priors, by ArviZ's power scaling (Kallioinen et al., 2024)."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from arviz_stats import psense_summary
+
+from ..engine.layout import Floats
+from ..model import names
+from ..model.unknowns import coefficient_unknowns
+from ..posterior.pointwise import pointwise_log_likelihood
+from ..posterior.record import Posterior
+from .coefficient_space import CoefficientSpace
+
+
+def _log_prior(posterior: Posterior) -> Floats:
+    """Of the top-level parameters. The group effects' own distribution is part of the model, so it stays."""
+    structure, priors = posterior.specification.structure, posterior.specification.priors
+    values = {name: posterior.flat(name) for name in priors if name in posterior.draws}
+    for parameter in structure.matrices.predictors:
+        centred = CoefficientSpace.centred_draws(structure, parameter, posterior.draws)
+        values |= {
+            name: x
+            for name, x in zip(coefficient_unknowns(structure, parameter), centred.T, strict=True)
+            if name
+        }
+        for name in names.threshold_names(structure.outcome.thresholds) if parameter == "mu" else ():
+            values[name] = posterior.flat(f"b_{name}") - centred @ structure.geometries["mu"].means
+    total = np.zeros(posterior.count)
+    for name, x in values.items():
+        total += priors[name].distribution.logpdf(x) if priors[name].distribution.fixed is None else 0
+    for grouping in (grouping for grouping in structure.groupings if grouping.correlated_pairs):
+        matrix = np.tile(np.eye(len(grouping.effects)), (posterior.count, 1, 1))
+        for i, k in grouping.correlated_pairs:
+            name = names.correlation_name(grouping.name, grouping.effects[i].name, grouping.effects[k].name)
+            matrix[:, i, k] = matrix[:, k, i] = posterior.flat(name) if name in posterior.draws else 0
+        eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
+        total += (eta - 1) * np.linalg.slogdet(matrix)[1]
+    return total
+
+
+def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
+    shape, varying = posterior.statistics["diverging"].shape, posterior.convergence.table.dropna().index
+    loglik = np.sum([chunk.sum(axis=1) for chunk in pointwise_log_likelihood(posterior)], axis=0)
+    groups = {
+        "posterior": {f"p{k}": posterior.draws[name] for k, name in enumerate(varying)},
+        "log_prior": {"total": _log_prior(posterior)},
+        "log_likelihood": {"total": loglik},
+    }
+    datasets = {
+        group: xr.Dataset({name: (("chain", "draw"), x.reshape(shape)) for name, x in arrays.items()})
+        for group, arrays in groups.items()
+    }
+    table = psense_summary(xr.DataTree.from_dict(datasets))
+    return pd.DataFrame(table).loc[list(groups["posterior"])].set_axis(varying)

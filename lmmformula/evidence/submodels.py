@@ -1,0 +1,111 @@
+"""Sample a model that a test implies, such as its null model, and find its marginal likelihood."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..engine.layout import Floats
+from ..engine.program import Program
+from ..errors import Error
+from ..model.assembly import assemble
+from ..model.declaration import Declarer
+from ..posterior.pooled import refuse_pooled
+from ..posterior.record import Posterior, sample_assembly
+from ..sampling.pilot import run_pilot
+from ..sampling.run import single_threaded
+from .bridge import bridge
+from .estimate import LogEstimate, log_total
+
+_DRAWS = 600
+_WARMUP = 150
+_NEGLIGIBLE = 7.0  # a mode this many nats lighter than the heaviest adds nothing
+_APART = 3.0  # in posterior SDs
+
+
+@dataclass(frozen=True)
+class Submodel:
+    log_evidence: LogEstimate
+    draws: Mapping[str, Floats]  # from its heaviest mode
+
+
+def require_usable(posterior: Posterior) -> None:
+    refuse_pooled(posterior.specification, "a Bayes factor or marginal likelihood")
+    if not posterior.convergence.converged:
+        problems = " ".join(posterior.convergence.problems)
+        raise Error(f"this fit has not converged, so any Bayes factor from it could be far off. {problems}")
+
+
+def log_evidence(posterior: Posterior) -> LogEstimate:
+    """The log marginal likelihood of the fitted model."""
+    require_usable(posterior)
+    if "log evidence" not in posterior.cache:
+        with single_threaded():
+            posterior.cache["log evidence"] = bridge(posterior.get_sampled(), posterior.rng("bridge"))
+    return posterior.cache["log evidence"]
+
+
+def fit_submodel(posterior: Posterior, declarer: Declarer, label: str) -> Submodel:
+    """A null model that the data contradict can explain them in several ways, so every mode is counted.
+
+    The space is split by the nearest mode, and each part is integrated with its own chains. That is
+    right whether or not chains cross from one part to another.
+    """
+    specification, rng = posterior.specification, posterior.rng(label)
+    assembly = assemble(specification, declarer)
+    if not assembly.program.size:
+        return Submodel(LogEstimate(assembly.program(np.empty(0))[0], 0.0), {})
+    modes = _find_modes(assembly.program, rng)
+    parts, draws = [], []
+    for index, mode in enumerate(modes):
+        settings = replace(
+            posterior.settings, chains=4, draws=_DRAWS, warmup=_WARMUP, thin=1, seed=int(rng.integers(2**31))
+        )
+        sampled = sample_assembly(specification, assembly, settings, shaped=mode, lenient=True)
+        if not sampled.run.convergence.converged:
+            problems = " ".join(sampled.run.convergence.problems)
+            raise Error(f"the model with {label} has not converged, so there is no Bayes factor. {problems}")
+
+        def is_nearest(positions: Floats, index: int = index) -> Floats:
+            return np.argmin([_distance(other, positions) for other in modes], axis=0) == index
+
+        share = is_nearest(sampled.run.chains.positions.reshape(-1, mode.size)).mean()
+        if not index and (len(modes) == 1 or share < 0.98):
+            # These chains visit the other modes too.
+            return Submodel(bridge(sampled, rng), sampled.run.draws)
+        if share > 0.1:
+            parts.append(bridge(sampled, rng, is_nearest))
+            draws.append(sampled.run.draws)
+    return Submodel(log_total(parts), draws[int(np.argmax([part.value for part in parts]))])
+
+
+def _distance(mode: Program, positions: Floats) -> Floats:
+    """From a mode, in its own posterior SDs, along the scalar that differs most."""
+    shape, count = mode.preconditioner, len(mode.scalars)
+    assert shape
+    sds = np.sqrt(np.diag(shape.covariance_with(np.eye(count, mode.size))))
+    return np.abs((positions[..., :count] - shape.centre[:count]) / sds).max(axis=-1, initial=0)
+
+
+def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
+    """The distinct modes that matter, heaviest first, by pilots from correlations of either sign."""
+    is_correlation = np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
+    starts = [np.zeros(program.size)]
+    signs = rng.choice([-1.0, 1.0], len(is_correlation))
+    for sign in (signs, -signs) if len(signs) else ():
+        starts.append(np.zeros(program.size))
+        starts[-1][is_correlation] = 4 * sign
+        starts[-1][np.flatnonzero(~program.drives & (program.scalars["lower"] == 0))] = 1.5
+
+    def mass(mode: Program) -> float:
+        assert mode.preconditioner
+        return mode(np.zeros(mode.size))[0] + mode.preconditioner.log_determinant
+
+    found = sorted((run_pilot(program, start) for start in starts), key=mass, reverse=True)
+    kept = found[:1]
+    for mode in found[1:]:
+        assert mode.preconditioner
+        is_new = all(_distance(other, mode.preconditioner.centre) > _APART for other in kept)
+        if is_new and mass(mode) > mass(found[0]) - _NEGLIGIBLE:
+            kept.append(mode)
+    return kept

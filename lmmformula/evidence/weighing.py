@@ -1,0 +1,126 @@
+"""Weigh a hypothesis against the fitted model, by reweighting its draws where that holds, else by sampling."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.layout import Floats
+from ..posterior.record import Posterior
+from ..sampling.run import single_threaded
+from .effect_priors import Ranges
+from .estimate import LogEstimate, error_of_mean, relative_weights, usable_share
+from .near_null import null_log_weights
+from .questions import ContrastQuestion, Draws, Question, Restriction, log_weights
+from .submodels import fit_submodel, log_evidence
+
+_LARGEST_ERROR = 0.035
+_LEAST_SHARE = 0.1
+_FIRST_TRY = 1000  # draws
+
+
+@dataclass(frozen=True)
+class Part:
+    """The marginal likelihood of one restricted model.
+
+    If it was reweighted, `log_mass` is relative to the fit's, and its error is that of the mean of
+    `weights`, which the other reweighted parts share.
+    """
+
+    log_mass: LogEstimate
+    draws: Draws
+    weights: Floats  # of those draws, with mean one
+    is_reweighted: bool
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """The marginal likelihoods of two hypotheses, each made of parts."""
+
+    log_ratio: LogEstimate
+    first: list[tuple[float, Part]]  # each with its share of the hypothesis's posterior
+    method: str
+
+
+def _reweighted(log_terms: Floats, draws: Draws) -> Part | None:
+    value, weights = relative_weights(log_terms)
+    if usable_share(weights) < _LEAST_SHARE:
+        return None
+    # A short fit cannot be as precise, and is not worth a longer run of another model.
+    limit = _LARGEST_ERROR * max(1.0, math.sqrt(4000 / next(iter(draws.values())).size))
+    error = error_of_mean(weights)
+    return Part(LogEstimate(value, error), draws, weights, True) if error < limit else None
+
+
+def _sampled(posterior: Posterior, question: Question, restriction: Restriction) -> Part:
+    symbol = question.wording.symbol
+    low, high = restriction.part
+    label = (
+        f"{symbol} = {restriction.point:g}"
+        if restriction.point is not None
+        else f"{low:g} < {symbol} < {high:g}"
+    )
+    declarer = question.declarer(posterior.specification, restriction, posterior.draws)
+    model = fit_submodel(posterior, declarer, label)
+    return Part(
+        model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
+    )
+
+
+def _point(posterior: Posterior, question: Question, point: float) -> Part:
+    if isinstance(question, ContrastQuestion) and question.is_covered_by_fit:
+        for step in sorted({max(1, posterior.count // _FIRST_TRY), 1}, reverse=True):
+            terms = null_log_weights(posterior, question, point, step)
+            if terms is None or usable_share(relative_weights(terms)[1]) < _LEAST_SHARE / 2:
+                break
+            part = _reweighted(terms, posterior.draws)
+            if part and (step == 1 or part.log_mass.se < _LARGEST_ERROR / 2):
+                return part
+    return _sampled(posterior, question, Restriction(point=point))
+
+
+def _ranges(posterior: Posterior, question: Question, ranges: Ranges) -> list[Part]:
+    shape, parts = posterior.statistics["diverging"].shape, []
+    restrictions = [Restriction(part=part, ranges=ranges) for part in ranges]
+    if question.is_covered_by_fit:
+        terms = np.logaddexp.reduce([log_weights(question, posterior.draws, x) for x in restrictions])
+        if whole := _reweighted(terms.reshape(shape), posterior.draws):
+            return [whole]
+    for restriction in restrictions:
+        parts.append(_sampled(posterior, question, restriction))
+    return parts
+
+
+def weigh(posterior: Posterior, question: Question, first: Ranges, second: float | Ranges) -> Weighed:
+    """The Bayes factor for the effect lying in `first` against it lying at or in `second`."""
+    with single_threaded():
+        above = _ranges(posterior, question, first)
+        below = (
+            _ranges(posterior, question, second)
+            if isinstance(second, tuple)
+            else [_point(posterior, question, second)]
+        )
+    totals, shares = [], []
+    for parts in (above, below):
+        values = np.array([part.log_mass.value for part in parts])
+        total = float(np.logaddexp.reduce(values))
+        shares.append(np.exp(values - total))
+        totals.append(
+            LogEstimate(total, float(np.linalg.norm(shares[-1] * [part.log_mass.se for part in parts])))
+        )
+    ratio, (top, bottom) = totals[0] - totals[1], (above[0], below[0])
+    method = "bridge sampling of both hypotheses' models"
+    if top.is_reweighted and bottom.is_reweighted:
+        method = (
+            "the Savage-Dickey ratio, by conditional densities"
+            if not isinstance(second, tuple)
+            else "reweighted draws"
+        )
+        if top.weights.shape == bottom.weights.shape:
+            ratio = LogEstimate(ratio.value, error_of_mean(top.weights - bottom.weights))
+    elif top.is_reweighted or bottom.is_reweighted:
+        ratio = ratio + log_evidence(posterior) if top.is_reweighted else ratio - log_evidence(posterior)
+        method = (
+            f"bridge sampling of the fit and of the {'null' if top.is_reweighted else 'alternative'} model"
+        )
+    return Weighed(ratio, list(zip(shares[0].tolist(), above, strict=True)), method)
