@@ -23,7 +23,7 @@ class Derived(HasPosterior):
         level
             The probability inside the equal-tailed interval.
         """
-        return derivation.derive(self._posterior, expression, by, level)
+        return derivation.derive(self._posterior, expression, by, level).warn_if_unsteady()
 
     def prevalence(
         self, coef: str, group: str | None = None, *, above: float = 0.0, level: float = 0.95

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..errors import Error
 from ..evidence.apa import decimals_for, format_interval, format_number
 from ..evidence.bayes_factor import check_level
 from ..families.values import Values
 from ..posterior import scenarios
+from ..posterior.conditions import plain_text
 from ..posterior.intervals import describe_draws
 from ..posterior.parameters import Parameters
 from ..posterior.record import Posterior
@@ -49,36 +51,39 @@ def plot_accumulation(posterior: Posterior, at: scenarios.At, level: float) -> F
         times = np.minimum(rise / values[:, 0, 0], 0.3 * values[:, 1, 0] ** 2)
     end = float(np.max(values[:, 2, 0] + 1.5 * np.abs(times)))
     note = (
-        f"{'Population' if structure.groupings else 'Posterior'} estimates with {parts.percent(level)} credible "
-        f"intervals (bands, bars and brackets). Faint lines are simulated trials.{rows.note}"
+        f"{'Population' if structure.groupings else 'Posterior'} estimates with {parts.percent(level)} "
+        f"credible intervals (bands, bars and brackets). Faint lines are simulated trials.{rows.note}"
         + " Drawn for a trial whose right answer is the upper one."
         * structure.outcome.settings["has_target"]
     )
     count, rng = frames.max() + 1, posterior.rng("accumulation")
-    size = (6.0 if count == 1 else 4.6, 3.4 + 0.17 * np.bincount(frames).max())
-    with parts.panels(count, note, size=size, columns=2, sharex=True, sharey=True) as (figure, panels):
+    size = (6.0 if count == 1 else 4.2, 3.6 + 0.17 * np.bincount(frames).max())
+    with parts.panels(count, note, size=size, columns=2 + (count == 3)) as (figure, panels):
         for frame, axes in enumerate(panels):
             own, names = values[frames == frame], labels[frames == frame]
             _draw_frame(
-                axes, own[0], end, structure.outcome.labels, structure.design.outcome.terms["dec"]["x"].text
+                axes,
+                own[0],
+                end,
+                structure.outcome.labels,
+                plain_text(structure.design.outcome.terms["dec"]["x"]),
             )
-            handles = {}
+            dot = Line2D([], [], marker="o", linestyle="", color=INK, markersize=5)
+            handles = {f"Start {_with_interval(own[0, 3])}": dot}
             for k, colour in enumerate(parts.colours(len(own))):
-                name = _condition(
-                    names, k, coloured, named=len(coloured) > 1 or _is_numeric(labels, coloured)
-                )
+                name = _condition(names, k, coloured, named=_is_numeric(labels, coloured))
                 label = (
                     f"{parts.wrapped(name, 36, 1)}{': d' if name else 'D'}rift {_with_interval(own[k, 0])}"
                 )
-                handles[label] = _draw_drift(axes, own[k], end, colour, rng, paths=4 // len(own))
+                handles[label] = _draw_drift(axes, own[k], end, colour, rng, paths=max(1, 4 // len(own)))
             axes.legend(
                 handles.values(), handles, loc="upper center", bbox_to_anchor=(0.5, -0.2), fontsize=8.5
             )
             parts.label_axes(
                 figure, axes, x="Time (s)", y="Evidence", title=_condition(names, 0, titled, named=True)
             )
-        top = values[:, 1, 2].max()
-        panels[0].set(xlim=(0, end), ylim=(-0.13 * top, 1.13 * top))
+            top = values[:, 1, 2].max()
+            axes.set(xlim=(0, end), ylim=(-0.13 * top, 1.13 * top))
     return figure
 
 
@@ -116,7 +121,6 @@ def _draw_frame(axes: Axes, values: Floats, end: float, answers: tuple[str, ...]
         (upper, (end, bs[2]), (-2, 3)),
         (f"Non-decision time {_with_interval(ndt)}", (0, 0), (4, -4)),
         (lower, (end, 0), (-2, -4)),
-        (f"Start {_with_interval(start)}".replace(" [", "\n["), (0, start[0]), (4, 3)),
     ):
         align = {"ha": "left" if offset[0] > 0 else "right", "va": "bottom" if offset[1] > 0 else "top"}
         axes.annotate(text, place, offset, textcoords="offset points", fontsize=8, **align)  # type: ignore[arg-type]

@@ -17,10 +17,10 @@ from ..posterior.conditions import (
     conditions_of,
     design_conditions,
     names_of,
-    predictors_of,
     read_variable,
     response_of,
     stimulus_of,
+    variables_of,
 )
 from ..posterior.own_coefficients import main_grouping
 from ..posterior.record import Posterior
@@ -51,14 +51,14 @@ def pp_check(
 def kinds_for(structure: Structure) -> dict[str, Callable[[Check], Figure]]:
     """The checks that suit a family, the default first."""
     outcome = structure.outcome
-    if outcome.sets is not None:
-        return {"choices": _means}
     if "dec" in outcome.columns:
         return {
             "responses": response_times.plot_all,
             "histogram": response_times.plot_histograms,
             "quantiles": response_times.plot_quantiles,
         }
+    if outcome.sets is not None:
+        return {"choices": _means}
     if response_of(structure).ndim > 1:
         return {"means": _components}
     if parts.is_proportion(structure):
@@ -107,7 +107,10 @@ def _bars(check: Check) -> Figure:
         labels = [str(value) for value in range(first, last + 1)]
         is_open = bool(max(data.high.max(), data.simulated["y"].max()) > last)
         labels[-1] += "+" * is_open
-    edges, groups = first + np.arange(len(labels) + 1) - 0.5, check.split(check.conditions)
+    edges, groups = (
+        np.arange(len(labels) + 1, dtype=np.float64) + (first - 0.5),
+        check.split(check.conditions),
+    )
     with check.panels(groups, _censoring(data), sharex=True, sharey=True) as (figure, panels):
         for axes, (title, chosen) in zip(panels, groups.items(), strict=True):
             observed, simulated = data.shares(edges, chosen)
@@ -145,7 +148,7 @@ def _means(check: Check) -> Figure:
         shares = sums / np.bincount(cells, trials[chosen & (trials > 0)])
         return present, shares[0], shares[1:]
 
-    numbers = (x for x in predictors_of(structure) if x.levels is None and len(x.distinct) > 2)
+    numbers = (x for x in variables_of(structure) if x.levels is None and len(x.distinct) > 2)
     along = stimulus_of(structure) or (None if check.conditions else next(numbers, None))
     if along is None:
         conditions = check.conditions or _some_conditions(structure)
@@ -154,11 +157,12 @@ def _means(check: Check) -> Figure:
             _draw_conditions(figure, axes, check, conditions, present, *pair)
             axes.set_ylabel(parts.fitted_to(name, 2.6))
         return figure
-    codes, centres = along.binned(_POINTS)
-    groups = check.split(check.conditions or design_conditions(structure, 6, without=[along.name]))
+    groups = check.split(check.conditions or design_conditions(structure, 9, without=[along.name]))
     with check.panels(groups, remarks, sharex=True, sharey=True) as (figure, panels):
         for axes, (title, chosen) in zip(panels, groups.items(), strict=True):
-            present, *pair = means(chosen, codes[data.rows])
+            codes = np.zeros(len(chosen), np.intp)
+            codes[chosen], centres = along.within(data.rows[chosen]).binned(_POINTS)
+            present, *pair = means(chosen, codes)
             handles = draw_pairs(axes, centres[present], pair[0], pair[1], check.level)
             parts.tick_at_values(axes, along.distinct)
             parts.label_axes(figure, axes, x=along.name, y=name, title=title)
@@ -171,7 +175,7 @@ def _some_conditions(structure: Structure) -> Conditions:
     conditions = design_conditions(structure, 16)
     if len(conditions.labels) > 1:
         return conditions
-    variables = predictors_of(structure)[:1]
+    variables = variables_of(structure)[:1]
     if not variables and structure.groupings:
         variables = [read_variable(structure, main_grouping(structure).name)]
     return conditions_of(variables, structure.matrices.rows)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ..errors import Error
 from ..families.family import Array
-from ..posterior.conditions import Conditions
+from ..posterior.conditions import Conditions, plain_text
 from ..posterior.replicates import Replicates, quantiles_of
 from . import parts
 from .parts import Floats
@@ -30,7 +31,7 @@ class Check:
 
     @property
     def response(self) -> str:
-        return self.replicates.structure.design.outcome.columns[0].text
+        return plain_text(self.replicates.structure.design.outcome.columns[0])
 
     def names(self, conditions: Conditions) -> list[str]:
         """The labels of the conditions that the checked rows have."""
@@ -88,12 +89,13 @@ def draw_pairs(
     mean, lower, upper = spread_of(simulated, level)
     size = 1.0 if len(x) <= 60 else max(0.25, (60 / len(x)) ** 0.5)
     axes.vlines(x, lower, upper, colour, linewidth=3 * size**2, alpha=0.4, label="interval")
-    (points,) = axes.plot(x, mean, "o", color=colour, markersize=4 * size, label="predicted")
+    axes.plot(x, mean, "o", color=colour, markersize=4 * size, label="predicted")
+    points = Line2D([], [], marker="o", linestyle="", color=colour, markersize=4)
     if observed is None:
         return {"Predicted": points}
     style: dict[str, Any] = {"markersize": 6 * size, "markeredgewidth": 1.1 * size}
-    (crosses,) = axes.plot(x, observed, "x", color=INK, label="observed", **style)
-    return {"Observed": crosses, "Predicted": points}
+    axes.plot(x, observed, "x", color=INK, label="observed", **style)
+    return {"Observed": Line2D([], [], marker="x", linestyle="", color=INK), "Predicted": points}
 
 
 def draw_quantiles(

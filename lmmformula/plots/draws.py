@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..errors import Error
+from ..families.family import Array
 from ..posterior.derivation import Expressions, labelled
 from ..posterior.intervals import describe_draws
 from ..posterior.own_coefficients import Scope
@@ -94,7 +95,7 @@ def draw_density(axes: Axes, draws: Floats, summary: pd.Series) -> None:
     parts.mark_zero(axes)
 
 
-def _draw_trace(axes: Axes, chains: Floats, diverging: Floats, *, is_last: bool) -> None:
+def _draw_trace(axes: Axes, chains: Floats, diverging: Array, *, is_last: bool) -> None:
     kept = np.arange(0, chains.shape[1], math.ceil(chains.shape[1] / _TRACE_POINTS))
     lines = [np.column_stack([kept + 1, chain[kept]]) for chain in chains]
     colours = parts.colours(len(chains))

@@ -16,6 +16,7 @@ from ..evidence.bayes_factor import check_level
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.structure import Structure
+from ..posterior.conditions import plain_text
 from ..posterior.effect_curves import MOST_PEOPLE, Effect, choose_effects
 from ..posterior.own_coefficients import find_grouping, main_grouping
 from ..posterior.parameters import Parameters
@@ -28,6 +29,11 @@ from .style import GREY, MARKERS
 
 _MOST_BY_DEFAULT = 12
 _MOST_SERIES = 24
+_OTHERS = " Other numbers are at their means, and other factors are averaged over."
+_PARAMETER_NAMES = {
+    "wiener": {"mu": "Drift rate", "bs": "Boundary separation", "ndt": "Non-decision time (s)"},
+    "psychometric": {"mu": "PSE"},
+}
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ def plot_effects(
         for p in panels
         if data and p.effect.parameter is None
     }
-    who = "Population estimates" if structure.groupings else "Estimates"
+    who = "Population estimates (group effects at zero)" if structure.groupings else "Estimates"
     note = f"{who} with {parts.percent(level)} credible intervals."
     if grouping and any(panel.people is not None for panel in panels):
         count = len(grouping.levels)
@@ -84,7 +90,7 @@ def plot_effects(
     ticks = max(len(panel.effect.values[0]) * (not panel.effect.is_line) for panel in panels)
     width = max(3.1, 0.22 * min(ticks, parts.MOST_TICKS))
     size = (max(width, 5.0), 3.4) if len(panels) == 1 else (width, 2.8)
-    shared = {"sharey": len({panel.effect.parameter for panel in panels}) == 1, "sharex": is_single}
+    shared = {"sharey": is_single, "sharex": is_single}
     with parts.panels(len(panels), note, size=size, columns=3 if width < 5 else 1, **shared) as (
         figure,
         grid,
@@ -99,9 +105,6 @@ def plot_effects(
         if is_single:
             parts.label_outer(grid)
     return figure
-
-
-_OTHERS = " Other numbers are at their means, and other factors are averaged over."
 
 
 def _legend_above(axes: Axes, panel: _Panel, handles: dict[str, Any]) -> None:
@@ -134,7 +137,7 @@ def _panels_of(
     if population.ndim > 1 + len(effect.variables):
         population = np.moveaxis(population, -1, 2)
         columns = effect.structure.design.outcome.columns
-        legend, series = columns[0].text if len(columns) == 1 else "Component", list(outcome.labels)
+        legend, series = plain_text(columns[0]) if len(columns) == 1 else "Component", list(outcome.labels)
     else:
         if grouping and effect.parameter in (
             None,
@@ -150,12 +153,12 @@ def _panels_of(
             population, people = population[..., None], None if people is None else people[..., None]
     if len(series) > _MOST_SERIES or math.prod(population.shape[3:]) > parts.MOST_PANELS:
         raise Error(
-            f"a figure holds {_MOST_SERIES} lines in each of {parts.MOST_PANELS} panels, which is too few for "
+            f"a figure holds {_MOST_SERIES} lines in each of {parts.MOST_PANELS} panels, too few for "
             f"'{':'.join(x.name for x in effect.variables)}'. Choose some levels with at=."
         )
     panels = []
     for place in np.ndindex(population.shape[3:]):
-        title = ", ".join(f"{x.name} = {x.label(v[k])}" for (x, v), k in zip(others, place, strict=True))
+        title = ", ".join(x.titled(x.label(v[k])) for (x, v), k in zip(others, place, strict=True))
         own = None if people is None else people[:, :, :, *place]
         panels.append(_Panel(effect, place, title, legend, series, population[:, :, :, *place], own))
     return panels, note
@@ -172,17 +175,16 @@ def _draw_panel(figure: Figure, axes: Axes, panel: _Panel, layer: DataLayer | No
     is_ordered = (
         bool(structure.outcome.thresholds) if has_categories else count > 1 and not effect.variables[1].levels
     )
-    handles = {}
+    handles, gap = {}, min(0.2, 0.75 / count)
     styles = zip(enumerate(panel.series), parts.colours(count, ordered=is_ordered), cycle(MARKERS))
     for (k, name), colour, marker in styles:
-        dodge = (k - (count - 1) / 2) * min(0.2, 0.7 / count)
+        dodge = (k - (count - 1) / 2) * gap
         x = effect.values[0] if effect.is_line else np.arange(len(effect.values[0])) + dodge
         # With nothing to tell apart, grey lets the estimate stand out.
         backdrop = GREY if count == 1 else colour
         if layer:
-            layer.draw(
-                axes, (*panel.place, k) if has_categories else (k, *panel.place), dodge, backdrop, marker
-            )
+            place = (*panel.place, k) if has_categories else (k, *panel.place)
+            layer.draw(axes, place, dodge + 0.4 * gap, backdrop, marker)
         if panel.people is not None:
             _draw_people(axes, x, panel.people[:, :, k], backdrop, count)
         mean, lower, upper = panel.population[:, :, k]
@@ -192,7 +194,7 @@ def _draw_panel(figure: Figure, axes: Axes, panel: _Panel, layer: DataLayer | No
             (handles[name],) = axes.plot(x, mean, color=colour, linewidth=2.2, zorder=5, label="estimate")
         else:
             axes.vlines(x, lower, upper, linewidth=2.2, **style)
-            joined = "-" if len(x) <= 12 else ""
+            joined = "-" if len(x) <= 12 and not has_categories else ""
             (handles[name],) = axes.plot(
                 x, mean, marker + joined, color=colour, ms=6, zorder=5, label="estimate"
             )
@@ -218,5 +220,6 @@ def _measure_label(effect: Effect) -> str:
         if parts.has_categories(structure):
             return "Probability" if len(structure.design.outcome.columns) == 1 else "Mean share"
         return parts.mean_label(structure)
-    known = {"wiener": parts.DIFFUSION_NAMES, "psychometric": {"mu": "PSE"}}.get(structure.family.name, {})
-    return known.get(effect.parameter, effect.parameter)
+    if effect.parameter == "mu" and structure.outcome.sets is not None:
+        return "Drift rate" if structure.family.name in ("lba", "lba_untruncated") else "Utility"
+    return _PARAMETER_NAMES.get(structure.family.name, {}).get(effect.parameter, effect.parameter)

@@ -117,5 +117,6 @@ def _shown_as(posterior: Posterior, name: str) -> tuple[str, str]:
     is_alone = name == names.coefficient_name(parameter, "Intercept") and not predictors[parameter].terms
     if is_alone and parameter in posterior.draws and f"b_{parameter}" not in posterior.draws:
         return parameter, parameter
-    link = structure.wiring.links.get(parameter, "identity")
+    is_latent = parameter == "mu" and structure.outcome.thresholds
+    link = "latent" if is_latent else structure.wiring.links.get(parameter, "identity")
     return short + ("" if link == "identity" else f" ({link} scale)"), name

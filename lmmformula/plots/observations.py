@@ -15,7 +15,6 @@ from .parts import Floats
 
 _MOST_POINTS = 5000
 _BINS, _STIMULUS_BINS = 10, 25
-_BESIDE = 0.07  # keeps the data clear of a level's interval
 _MOST_JITTERED = 30  # distinct values of a number
 
 
@@ -25,8 +24,8 @@ class DataLayer:
         columns, response = structure.outcome.columns, structure.design.outcome
         self._y, self._weights = response_of(structure), structure.observations.weights
         self._trials = columns.get("trials", np.ones(len(self._y)))
-        is_known = ~np.isnan(columns["y"])
-        self._rows = effect.covers & is_known & (self._weights * self._trials > 0)
+        is_known = ~np.isnan([columns["y"], *(x.values for x in effect.variables)]).any(axis=0)
+        self._rows: Array = effect.covers & is_known & (self._weights * self._trials > 0)
         self._has_categories = parts.has_categories(structure)
         self._is_pooled = self._has_categories or parts.is_proportion(structure)
         has_means = not (effect.is_line or self._is_pooled or structure.family.name == "von_mises")
@@ -37,24 +36,26 @@ class DataLayer:
         if self._is_pooled:
             self.note = " Open symbols: observed proportions."
         elif grouping and self._people is not None:
-            self.note = f" Dots: the observed mean of each {grouping.name}."
+            self.note = f" Dots beside bars: the observed mean of each {grouping.name}."
         else:
             self.note = f" Dots: {self._thin()}." + " Censored values are not drawn." * bool(
                 np.any(is_censored)
             )
 
-    def draw(self, axes: Axes, place: tuple[int, ...], dodge: float, colour: Any, marker: str) -> None:
+    def draw(self, axes: Axes, place: tuple[int, ...], shift: float, colour: Any, marker: str) -> None:
         """`place` is a position among the values of each variable after the first, and then a category."""
         effect, rows, y = self._effect, self._rows, self._y
         for own, wanted in zip(effect.places[1:], place, strict=False):
             rows = rows & (own == wanted)
+        if not rows.any():
+            return
         if self._has_categories:
             y = y[:, place[-1]] if y.ndim > 1 else y == place[-1]
         along = effect.variables[0]
-        x = along.values if effect.is_line else effect.places[0] + dodge + _BESIDE
+        x = along.values if effect.is_line else effect.places[0] + shift
         if self._is_pooled:
-            bins = along.binned(_STIMULUS_BINS if effect.is_curve else _BINS)[0]
-            x, y, sizes = self._means(bins[rows], x[rows], y, rows)
+            bins = along.within(rows).binned(_STIMULUS_BINS if effect.is_curve else _BINS)[0]
+            x, y, sizes = self._means(bins, x[rows], y, rows)
             # A staircase leaves some levels with a handful of trials, which must not catch the eye.
             areas = 6 + 22 * sizes / sizes.max(initial=1)
             style: dict[str, Any] = {"facecolors": "white", "edgecolors": [colour], "linewidths": 1.0}
@@ -92,11 +93,11 @@ class DataLayer:
     def _thin(self) -> str:
         """Keep a figure light, and its lines visible beside a few extreme values. Says what is kept."""
         values, far = self._y[self._rows], 0
-        if len(values) >= 200:
+        if len(values) >= 1000:
             low, first, third, high = np.quantile(values, [0.005, 0.25, 0.75, 0.995])
             reach = 3 * (third - first)
             self._rows &= (self._y >= min(low, first - reach)) & (self._y <= max(high, third + reach))
-            far = len(values) - self._rows.sum()
+            far = len(values) - int(self._rows.sum())
         kept = np.flatnonzero(self._rows)
         self._rows[self._rng.permutation(kept)[_MOST_POINTS:]] = False
         some = f"a random {_MOST_POINTS:,} of " * (len(kept) > _MOST_POINTS)

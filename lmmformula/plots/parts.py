@@ -14,17 +14,12 @@ from numpy.typing import NDArray
 
 from ..errors import Error
 from ..model.structure import Structure
+from ..posterior.conditions import plain_text
 from .style import GREY, INK, PALETTE, new_figure
 
 type Floats = NDArray[np.float64]
 
 MOST_PANELS, MOST_TICKS = 36, 60
-DIFFUSION_NAMES = {
-    "mu": "Drift rate",
-    "bs": "Boundary separation",
-    "ndt": "Non-decision time (s)",
-    "bias": "Relative start",
-}
 _GRID = 256
 _CHARACTERS_PER_INCH = 12  # at the size of a title or an axis label
 
@@ -48,9 +43,14 @@ def wrapped(text: object, width: float, most_lines: int = 3) -> str:
             lines += [line[:cut], line[cut:]] if cut > len(line) // 3 else [line, ""]
         lines[-1] += character
     if len(lines) > most_lines:
-        tail = "…" + "".join(lines)[-max(4, len(lines[0]) // (1 if most_lines > 1 else 2)) :]
-        head = lines[: most_lines - 1]
-        lines = [*head, tail] if head else [lines[0][: len(lines[0]) // 2] + tail]
+        head = lines[: most_lines - 1] or [lines[0][: len(lines[0]) // 2]]
+        room, tail = (
+            width - 1 - (text_width(head[0]) if most_lines == 1 else 0),
+            "".join(lines)[-int(width) :],
+        )
+        while text_width(tail) > room:
+            tail = tail[1:]
+        lines = [*head, f"…{tail}"] if most_lines > 1 else [f"{head[0]}…{tail}"]
     return "\n".join(line.rstrip() for line in lines)
 
 
@@ -142,9 +142,9 @@ def has_categories(structure: Structure) -> bool:
 
 def mean_label(structure: Structure) -> str:
     """What the response's mean is called on an axis."""
-    name, labels = structure.design.outcome.columns[0].text, structure.outcome.labels
+    name, labels = plain_text(structure.design.outcome.columns[0]), structure.outcome.labels
     if structure.outcome.sets is not None:
-        return f"Mean of {name}"
+        return f"P({name})" if structure.outcome.columns["y"].max() == 1 else f"Mean of {name}"
     if not is_proportion(structure):
         return name
     return f"P({name} = {labels[1]})" if labels and labels[1] != "TRUE" else f"P({name})"
@@ -156,14 +156,18 @@ def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:
     shown = [str(label) for label in labels[::step]]
     room = 12.5 * inches / len(shown)
     words = [word for label in shown for word in label.split(", ")]
+    style: dict[str, Any] = {}
     if max(map(text_width, words)) <= room:
-        axes.set_xticks(range(0, len(labels), step), [label.replace(", ", "\n") for label in shown])
-    elif room < 6:
-        upright = [wrapped(label, 22, 1) for label in shown]
-        axes.set_xticks(range(0, len(labels), step), upright, rotation=90)
+        shown = [label.replace(", ", "\n") for label in shown]
     else:
-        slanted = [wrapped(label, 22, 2 if room > 9 else 1) for label in shown]
-        axes.set_xticks(range(0, len(labels), step), slanted, rotation=40, ha="right", rotation_mode="anchor")
+        shown = [wrapped(label, 24, 2 if room > 9 else 1) for label in shown]
+        style = {"rotation": 90} if room < 6 else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+        # The panels of a row share the height that the labels take.
+        figure, grid = axes.figure, axes.get_gridspec()
+        assert isinstance(figure, Figure) and grid
+        longest = max(text_width(line) for label in shown for line in label.split("\n"))
+        figure.set_figheight(figure.get_figheight() + 0.04 * longest / grid.ncols)
+    axes.set_xticks(range(0, len(labels), step), shown, **style)
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
 

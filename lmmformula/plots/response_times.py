@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter
 
 from ..families.family import Array
 from ..model.structure import Structure
-from ..posterior.conditions import Conditions, design_conditions
+from ..posterior.conditions import Conditions, design_conditions, plain_text
 from ..posterior.replicates import binned_counts, histogram_edges
 from . import parts
 from .comparisons import LEAST_FOR_QUANTILES, Check, draw_histogram, draw_pairs, draw_quantiles
@@ -32,9 +32,11 @@ class _Answers:
 
 def answer_names(structure: Structure) -> tuple[str, str]:
     """The upper and the lower answer. With target(), the upper is the correct one."""
+    if structure.outcome.sets is not None:
+        return "won", "lost"
     if "target" in structure.design.outcome.terms:
         return "correct", "error"
-    column, (lower, upper) = structure.design.outcome.terms["dec"]["x"].text, structure.outcome.labels
+    column, (lower, upper) = plain_text(structure.design.outcome.terms["dec"]["x"]), structure.outcome.labels
     return f"{column}: {upper}", f"{column}: {lower}"
 
 
@@ -43,8 +45,11 @@ def _answers(check: Check) -> _Answers:
     low, high = data.window
     times = np.vstack([np.where(data.is_exact, data.observed["y"], np.nan), data.simulated["y"]])
     times = np.where((times >= low) & (times <= high), times, np.nan)
-    is_upper = np.vstack([data.observed["dec"], data.simulated["dec"]]) == data.observed["target"]
+    is_upper = np.vstack([data.observed["dec"], data.simulated["dec"]]) == data.observed.get("target", 1)
     remarks = " Only answers outside the censored range count." * (not data.is_exact.all())
+    remarks += " Each accumulator counts under its own predictors." * (
+        data.structure.outcome.sets is not None
+    )
     pair = np.where(is_upper, times, np.nan), np.where(is_upper, np.nan, times)
     return _Answers(answer_names(data.structure), pair, remarks)
 
@@ -58,10 +63,11 @@ def plot_all(check: Check) -> Figure:
     columns = len(groups) if len(groups) <= 4 else 3
     rows = -(-len(groups) // columns)
     width = max(9.0, 2.2 * parts.width_for(len(conditions.labels)) - 2)
+    lower = 2.8 if len(conditions.labels) <= 4 else 3.8
     note = check.note(_HISTOGRAMS.format(*answers.names) + _QUANTILES + answers.remarks)
-    with parts.panels(1, note, size=(min(width, 14), 2.4 * rows + 2.9)) as (figure, (spare,)):
+    with parts.panels(1, note, size=(min(width, 14), 2.3 * rows + lower)) as (figure, (spare,)):
         spare.remove()
-        outer = figure.add_gridspec(2, 1, height_ratios=[2.3 * rows, 2.5])
+        outer = figure.add_gridspec(2, 1, height_ratios=[2.2 * rows, lower])
         above, below = outer[0].subgridspec(rows, columns), outer[1].subgridspec(1, 3)
         panels = [figure.add_subplot(above[k]) for k in range(len(groups))]
         for axes in panels[1:]:
@@ -103,7 +109,8 @@ def _draw_histograms(
 ) -> dict[str, Any]:
     times = np.fmax(*answers.times)
     bins = int(np.clip(2 * (times.shape[1] / len(groups)) ** 0.42, 8, 50))
-    edges, legend = histogram_edges(times[0], times[1:], bins), {}
+    edges = histogram_edges(times[0], times[1:], bins)
+    legend: dict[str, Any] = {}
     for axes, (title, chosen) in zip(panels, groups.items(), strict=True):
         for name, own, sign, colour in zip(answers.names, answers.times, (1, -1), _COLOURS, strict=True):
             density = sign * binned_counts(own[:, chosen], edges) / (chosen.sum() * np.diff(edges))

@@ -1,6 +1,6 @@
 """The columns behind a model's terms, and the conditions into which they split the fitted rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,10 +12,13 @@ from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
 from ..formula import Name
+from ..matrices.records import Column
 from ..matrices.values import Numbers
 from ..model.structure import Structure
+from . import grid
 
 _FEW = 6
+_LONG_NAME = 20  # characters, beyond which a column's name would crowd its value out of a title
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,15 @@ class Variable:
     def label(self, value: float) -> str:
         return f"{value:.4g}" if self.levels is None else str(self.levels[int(value)])
 
+    def titled(self, label: str) -> str:
+        return label if self.levels and len(self.name) > _LONG_NAME else f"{self.name} = {label}"
+
     def as_column(self, values: Array) -> Array:
         """Numbers or positions as a column of new data."""
         return values if self.levels is None else pd.Series(self.levels).to_numpy()[values.astype(np.intp)]
+
+    def within(self, rows: Array) -> "Variable":
+        return Variable(self.name, self.values[rows], self.levels)
 
     def binned(self, most: int) -> tuple[Array, Floats]:
         """Each row's bin, and each bin's mean. Levels stay apart, as do numbers if they are few."""
@@ -67,7 +76,7 @@ def read_variable(structure: Structure, name: str) -> Variable:
     """Any grouping factor, or any column that the formulas read."""
     design = structure.design
     frame, keep = design.encoder.frame, design.encoder.keep
-    known = {x: levels for p in design.formulas.parameters for x, levels in design.variables(p).items()}
+    known = grid.predictors_of(structure, design.formulas.parameters)
     for grouping in structure.groupings:
         if grouping.name == name and name not in known:
             return Variable(name, grouping.codes, grouping.levels)
@@ -88,21 +97,21 @@ def read_variable(structure: Structure, name: str) -> Variable:
     return Variable(name, values, levels)
 
 
-def predictors_of(structure: Structure, parameters: Iterable[str] | None = None) -> list[Variable]:
+def variables_of(structure: Structure, parameters: Sequence[str] | None = None) -> list[Variable]:
     """The variables in some parameters' population terms, by default in all."""
-    design = structure.design
-    names: dict[str, Any] = {}
-    for parameter in ("mu", *design.formulas.parameters) if parameters is None else parameters:
-        while parameter in design.formulas.tied:
-            parameter = design.formulas.tied[parameter]
-        names |= design.variables(structure.formula_of(parameter))
-    return [read_variable(structure, name) for name in names]
+    wanted = ["mu", *structure.design.formulas.parameters] if parameters is None else parameters
+    return [read_variable(structure, name) for name in grid.predictors_of(structure, wanted)]
+
+
+def plain_text(column: Column) -> str:
+    """An expression as a label, without the backticks that only the parser needs."""
+    return column.text.replace("`", "")
 
 
 def stimulus_of(structure: Structure) -> Variable | None:
     """What a psychometric curve is a function of, under the name that stands in stim()."""
     term = structure.design.outcome.terms.get("stim")
-    return Variable(term["x"].text, structure.outcome.columns["stim"]) if term else None
+    return Variable(plain_text(term["x"]), structure.outcome.columns["stim"]) if term else None
 
 
 def response_of(structure: Structure) -> Array:
@@ -135,14 +144,14 @@ def conditions_of(variables: Sequence[Variable], rows: int, bins: int = _FEW) ->
         pairs, codes = np.unique(codes * len(names) + own, return_inverse=True)
         cells = [(*cells[pair // len(names)], names[pair % len(names)]) for pair in pairs]
     columns = [variable.name for variable in variables]
-    titles = [", ".join(map(" = ".join, zip(columns, cell, strict=True))) for cell in cells]
+    titles = [", ".join(map(Variable.titled, variables, cell)) for cell in cells]
     return Conditions(", ".join(columns), [", ".join(cell) for cell in cells], titles, codes)
 
 
 def design_conditions(structure: Structure, most: int, without: Sequence[str] = ()) -> Conditions:
     """Cross as many of the factors, and the numbers with few values, as give at most `most` conditions."""
     rows = structure.matrices.rows
-    variables = [x for x in predictors_of(structure) if x.name not in without]
+    variables = [x for x in variables_of(structure) if x.name not in without]
     chosen: list[Variable] = []
     for variable in variables:
         if variable.is_discrete and len(conditions_of([*chosen, variable], rows).labels) <= most:

@@ -1,6 +1,7 @@
 """Functions of the parameters, and how they are spread over new participants."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,8 @@ def labelled(expressions: Expressions) -> dict[str, str]:
     if isinstance(expressions, Mapping):
         found = {str(label): text for label, text in expressions.items()}
     else:
-        found = {str(x): x for x in (expressions if isinstance(expressions, list | tuple) else [expressions])}
+        listed: Sequence[Any] = expressions if isinstance(expressions, list | tuple) else [expressions]
+        found = {str(text): text for text in listed}
     if not found:
         raise Error("give at least one name or expression, such as 'b_angle' or '1000 / angle'.")
     return found

@@ -13,15 +13,17 @@ from ..families.values import Values
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from . import scenarios
-from .conditions import Variable, names_of, predictors_of, stimulus_of
+from .conditions import Variable, names_of, stimulus_of, variables_of
 from .intervals import describe_draws
+from .own_coefficients import main_grouping
 from .parameters import Parameters
+from .prediction import natural
 from .responses import expectation
 
 MOST_PEOPLE = 60
 _POINTS, _CURVE_POINTS = 40, 100
 _NUMBERS = 2**20  # draws times rows; beyond it the draws are thinned
-_LEAST_DRAWS, _PERSON_DRAWS = 400, 200
+_LEAST_DRAWS, _PERSON_DRAWS = 400, 100
 _MOST_CELLS = 400
 
 
@@ -72,7 +74,7 @@ class Effect:
     def covers(self) -> Array:
         """Which fitted rows belong in the figure."""
         covered = np.all([place >= 0 for place in self.places], axis=0)
-        for variable in predictors_of(self.structure):
+        for variable in variables_of(self.structure):
             if variable.name in self.at and variable.levels is not None:
                 covered &= np.isin(variable.values, self.at[variable.name])
         return covered
@@ -80,7 +82,7 @@ class Effect:
     def population(self, parameters: Parameters, level: float) -> tuple[Floats, str]:
         """The mean and the interval's ends, shaped (3, *values, [category]); and a note on the rest."""
         rows = self._scenarios(None)
-        draws = self._averaged(rows, parameters, 1, _LEAST_DRAWS, parameters.count)[:, 0]
+        draws = self._evaluate(rows, parameters, self._measure, _LEAST_DRAWS)[:, 0]
         table = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
         return table.to_numpy().T.reshape(3, *draws.shape[1:]), rows.note
 
@@ -93,7 +95,9 @@ class Effect:
         if not len(levels):
             return None
         rows = self._scenarios((grouping, levels))
-        means = self._averaged(rows, parameters, len(levels), _PERSON_DRAWS // 4, _PERSON_DRAWS).mean(axis=0)
+        means = self._evaluate(
+            rows, parameters, lambda v: self._measure(v).mean(axis=0)[None], _PERSON_DRAWS
+        )[0]
         seen = np.zeros((len(grouping.levels), *means.shape[2:]), bool)
         seen[tuple(x[self.covers] for x in (grouping.codes, *self.places[1:]))] = True
         return np.where(seen[levels, None], means, np.nan)
@@ -104,19 +108,16 @@ class Effect:
             self.structure, shown, _inputs(self.structure, self.parameter), self.at, people
         )
 
-    def _averaged(
-        self, rows: scenarios.Scenarios, parameters: Parameters, people: int, least: int, most: int
+    def _evaluate(
+        self, rows: scenarios.Scenarios, parameters: Parameters, measure: scenarios.Measure, least: int
     ) -> Floats:
-        size = len(rows.rows) * (_CURVE_POINTS if self.is_curve else 1)
-        parameters = parameters.thinned(min(most, max(least, _NUMBERS // size)))
+        """Shaped (draw, person, *values, [category]), from at least `least` draws."""
+        width = _CURVE_POINTS if self.is_curve else 1
+        size = len(rows.rows) // rows.run * max(rows.run, width)
+        found = scenarios.measured(rows, parameters.thinned(max(least, _NUMBERS // size)), measure, width)
         shape = [len(values) for values in self.values[self.is_curve :]]
-        pieces, step = [], max(1, 4 * _NUMBERS // size)
-        for start in range(0, parameters.count, step):
-            found = scenarios.measured(rows, parameters.take(slice(start, start + step)), self._measure)
-            pieces.append(
-                found.reshape(len(found), people, *shape, -1, *found.shape[2:]).mean(2 + len(shape))
-            )
-        return np.moveaxis(np.concatenate(pieces), -1, 2) if self.is_curve else np.concatenate(pieces)
+        found = found.reshape(len(found), -1, *shape, *found.shape[2:])
+        return np.moveaxis(found, -1, 2) if self.is_curve else found
 
     def _measure(self, v: Values) -> Floats:
         if self.is_curve:
@@ -125,10 +126,8 @@ class Effect:
             return np.moveaxis(probability(v, self.values[0][:, None, None]), 0, -1)
         if self.parameter is None:
             return expectation(self.structure, v)
-        if self.parameter in self.structure.wiring.links:
-            return v[self.parameter]
         derived = self.structure.family.derived.get(self.parameter)
-        return derived(v) if derived else v.linear(self.parameter)
+        return derived(v) if derived else natural(v, self.parameter)
 
 
 def _few_values(variable: Variable) -> Array:
@@ -140,7 +139,7 @@ def _few_values(variable: Variable) -> Array:
 
 def _inputs(structure: Structure, parameter: str | None) -> list[Variable]:
     is_own = parameter is not None and parameter not in structure.family.derived
-    return predictors_of(structure, [parameter] if parameter and is_own else None)
+    return variables_of(structure, [parameter] if parameter and is_own else None)
 
 
 def choose_effects(
@@ -151,9 +150,8 @@ def choose_effects(
     predicted = [*structure.matrices.predictors, *structure.wiring.nonlinear]
     known = dict.fromkeys([*predicted, *structure.family.derived])
     if dpar is not None and dpar not in known:
-        raise Error(
-            f"this fit predicts no parameter {dpar!r}.{did_you_mean(str(dpar), known)} It has {list_some(known, 12)}."
-        )
+        hint = did_you_mean(str(dpar), known) or f" It has {list_some(known, 12)}."
+        raise Error(f"this fit has no formula for {dpar!r}.{hint}")
     # The mean of such a family mixes its answers, or depends on the other alternatives.
     by_parameter = dpar is None and ("dec" in structure.outcome.columns or structure.outcome.sets is not None)
     parameters = [name for name in predicted if name in structure.wiring.links] if by_parameter else [dpar]
@@ -165,7 +163,7 @@ def choose_effects(
         for names in _default_terms(structure, parameter, inputs) if wanted is None else wanted:
             listed = [names] if isinstance(names, str) and names in inputs else names_of(names)
             listed = [name for name in dict.fromkeys(listed) if not (stimulus and name == stimulus.name)]
-            _refuse_unknown(listed, predictors_of(structure) if by_parameter else list(inputs.values()), dpar)
+            _refuse_unknown(listed, variables_of(structure) if by_parameter else list(inputs.values()), dpar)
             if all(name in inputs for name in listed):
                 variables = (*([stimulus] if stimulus else []), *(inputs[name] for name in listed))
                 found.append(Effect(structure, parameter, variables, held))
@@ -196,11 +194,13 @@ def _default_terms(
         terms = [tuple(name for name in names if name in usable) for names in read]
     distinct = list({frozenset(term): term for term in terms if term}.values())
     highest = [term for term in distinct if not any(set(term) < set(other) for other in distinct)]
-    # A number makes the best x axis, and the factor with the most levels the next best.
-    ordered = [
-        sorted((usable[name] for name in term), key=lambda x: (x.levels is not None, -len(x.distinct)))
-        for term in highest
-    ]
+    people = main_grouping(structure) if groups else None
+
+    def rank(x: Variable) -> tuple[bool, bool, int]:
+        """The best x axis is a line, along which people have lines of their own, with many values."""
+        return x.levels is not None or len(x.distinct) == 2, scenarios.is_between(x, people), -len(x.distinct)
+
+    ordered = [sorted((usable[name] for name in term), key=rank) for term in highest]
     return [names for term in ordered if (names := _within_limits(term, along=True))]
 
 

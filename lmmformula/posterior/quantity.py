@@ -3,12 +3,13 @@
 import html
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from ..engine.layout import Floats
+from ..errors import warn
 from ..evidence.apa import as_plain, decimals_for
 from ..evidence.bayes_factor import check_level
 from .intervals import describe_draws
@@ -36,6 +37,17 @@ class Quantity:
     def __post_init__(self) -> None:
         check_level(self.level)
 
+    def warn_if_unsteady(self) -> Self:
+        """Warn if a few extreme draws decide the mean and the SD."""
+        table = self._table if self.level == 0.95 else describe_draws(self._draws)
+        width = table["upper"] - table["lower"]  # about four SDs, for a normal
+        if ((table["est_error"] > width) & (width > 0)).any():
+            warn(
+                f"a few extreme draws decide the mean and SD of '{self.name}', as when a denominator comes "
+                "close to zero. Report its .median and the interval instead."
+            )
+        return self
+
     @property
     def draws(self) -> Floats:
         """A row for each draw, chain after chain; and a column for each row of the table, if several."""
@@ -56,6 +68,12 @@ class Quantity:
     @property
     def upper(self) -> Any:
         return self._column("upper")
+
+    @property
+    def median(self) -> Any:
+        """Steadier than the mean for a ratio whose denominator comes close to zero."""
+        medians = np.median(self._draws, axis=0)
+        return float(medians[0]) if self.index is None else pd.Series(medians, self.index, name="median")
 
     def to_frame(self) -> pd.DataFrame:
         """The posterior mean, SD and equal-tailed interval of each row."""

@@ -88,7 +88,7 @@ def _choose_rows(structure: Structure, most: int, rng: np.random.Generator) -> t
         note = f", for a random {len(kept):,} of {len(usable):,} sets" * (len(kept) < len(usable))
         return np.sort(kept[kept >= 0]), note
     weights = np.where(np.isnan(structure.outcome.columns["y"]), 0, weights)
-    total = max(round(weights.sum()), np.count_nonzero(weights))
+    total = int(max(round(weights.sum()), np.count_nonzero(weights)))
     count, order = min(total, most), rng.permutation(len(weights))
     places = (np.arange(count) + 0.5) * weights.sum() / count
     rows = order[np.searchsorted(np.cumsum(weights[order]), places)]

@@ -1,8 +1,9 @@
-"""Rows that stand for conditions, for the population or for each person: what curves and thresholds are of."""
+"""Rows of new data that stand for conditions, for the population or for each person."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from ..families.values import Values
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.structure import Structure
-from .conditions import Variable, predictors_of, read_variable
-from .evaluation import Evaluation
+from .conditions import Variable, read_variable, variables_of
+from .evaluation import CHUNK, Evaluation
 from .parameters import Parameters
 
 type At = Mapping[str, Any] | None
@@ -33,6 +34,7 @@ class Scenarios:
     columns: Mapping[str, Array]
     grouping: Grouping | None  # whose effects are used
     note: str  # where the variables that do not tell the scenarios apart are held
+    run: int = 1  # the number of neighbouring rows over which each scenario is averaged
 
     def evaluation(self, parameters: Parameters) -> Evaluation:
         structure = parameters.structure
@@ -79,7 +81,7 @@ def _position(variable: Variable, value: Any) -> float:
 
 def _all_predictors(structure: Structure) -> list[Variable]:
     """Those of the population terms, and any that stand only before a bar."""
-    found, encoder = {x.name: x for x in predictors_of(structure)}, structure.design.encoder
+    found, encoder = {x.name: x for x in variables_of(structure)}, structure.design.encoder
     for node in encoder.layout.variables():
         for name in encoder.frame.columns.names_read(node):
             if name.name not in found:
@@ -116,10 +118,9 @@ def crossed(
     at: Mapping[str, Array],
     people: tuple[Grouping, Array] | None = None,
 ) -> Scenarios:
-    """Every combination of a person, the `shown` values and, last, the other factors' levels.
+    """Every combination of a person and the `shown` values, averaged over the other factors' levels.
 
-    The caller averages over those last. Other numbers are at their means, and people keep their own
-    values of what does not vary within them.
+    Other numbers are at their means, and people keep their own values of what does not vary within them.
     """
     names, wanted = {x.name for x in shown}, {x.name for x in relevant}
     grouping, levels = people or (None, np.zeros(1, np.intp))
@@ -148,7 +149,7 @@ def crossed(
     note = f" Averaged over {list_some([x.name for x in averaged], 6)}." if averaged else ""
     note += _held_note({x: values for x, values in held.items() if x.name in wanted})
     rows = first_rows(grouping)[levels] if grouping else levels
-    return Scenarios(rows[places[0]], columns, grouping, note)
+    return Scenarios(rows[places[0]], columns, grouping, note, math.prod(map(len, averaged.values())))
 
 
 def observed(
@@ -160,7 +161,7 @@ def observed(
     make more than `most` combinations stays at its first level.
     """
     count = structure.matrices.rows
-    variables = _all_predictors(structure) if grouping else predictors_of(structure)
+    variables = _all_predictors(structure) if grouping else variables_of(structure)
     keys, shown, held = [grouping.codes] if grouping else [], [], {}
     for x in (x for x in variables if x.name not in at):
         if x.is_discrete and len(distinct([*keys, x.values], count)[1]) <= most:
@@ -177,11 +178,26 @@ def observed(
     labels = {grouping.name: np.array(grouping.levels)[grouping.codes[rows]]} if grouping else {}
     labels |= {x.name: x.as_column(x.values[rows]) for x in shown if x.name not in labels} | columns
     columns |= {x.name: x.as_column(np.repeat(values, len(rows))) for x, values in held.items()}
-    return Scenarios(rows, columns, grouping, _held_note(held)), pd.DataFrame(labels, index=range(len(rows)))
+    whole = {name: int for name, x in labels.items() if x.dtype.kind == "f" and (x == x.round()).all()}
+    table = pd.DataFrame(labels, index=range(len(rows))).astype(whole)
+    return Scenarios(rows, columns, grouping, _held_note(held)), table
 
 
-def measured(scenarios: Scenarios, parameters: Parameters, measure: Measure) -> Floats:
-    """A function of the family's parameters in each scenario, shaped (draw, scenario, ...)."""
-    evaluation, count = scenarios.evaluation(parameters), len(scenarios.rows)
-    pieces = np.array_split(np.arange(count), min(count, math.ceil(count * parameters.count / 2**18)))
-    return np.concatenate([measure(evaluation.values(rows)) for rows in pieces], axis=1)
+def measured(scenarios: Scenarios, parameters: Parameters, measure: Measure, width: int = 1) -> Floats:
+    """A function of the family's parameters, which gives `width` numbers for each draw and scenario."""
+    evaluation, run = scenarios.evaluation(parameters), scenarios.run
+    rows = np.arange(len(scenarios.rows)).reshape(-1, run)
+    count = min(len(rows), math.ceil(len(rows) * max(run, width) * parameters.count / CHUNK))
+    pieces = (evaluation.values(piece.ravel()) for piece in np.array_split(rows, count))
+    return np.concatenate([measure(_averaged(v, run) if run > 1 else v) for v in pieces], axis=1)
+
+
+def _averaged(v: Values, run: int) -> Values:
+    """Average each run of rows on the scale of the links, as marginal means do."""
+
+    @cache
+    def predictor(name: str) -> Floats:
+        values = v.linear(name)
+        return values.reshape(len(values), -1, run).mean(axis=2)
+
+    return Values(replace(v.wiring, nonlinear={}), v.xp, predictor, lambda name: v.column(name)[::run])

@@ -10,7 +10,7 @@ from ..errors import Error, list_some
 from ..families.values import Values
 from ..formula import names_in
 from . import scenarios
-from .conditions import predictors_of, stimulus_of
+from .conditions import stimulus_of, variables_of
 from .own_coefficients import find_grouping
 from .parameters import Parameters
 from .quantity import Quantity
@@ -31,7 +31,7 @@ def threshold(
         raise Error(f"thresholds need a fit of the psychometric family, not of the {structure.family.name}.")
     targets = _read_performance(performance)
     read = set(names_in(structure.design.formulas.response_terms["stim"]["x"]))
-    if both := read & {variable.name for variable in predictors_of(structure)}:
+    if both := read & {variable.name for variable in variables_of(structure)}:
         raise Error(
             f"'{both.pop()}' is both the stimulus and a predictor, so the curve's parameters change along it "
             "and give no threshold. Read it off predict() instead."
@@ -56,8 +56,9 @@ def threshold(
         place = ", ".join(f"{name} = {value}" for name, value in labels.iloc[worst].items())
         raise Error(
             f"the curve never reaches {targets[worst % len(targets)]:g}{f' at {place}' if place else ''} in "
-            f"{np.isnan(draws[:, worst]).mean():.1%} of the draws: it runs from {np.mean(v.guess):.3g} (guess) "
-            f"to {1 - np.mean(v.lapse):.3g} (1 - lapse). Choose a performance well inside that range."
+            f"{np.isnan(draws[:, worst]).mean():.1%} of the draws: it runs from about "
+            f"{np.mean(v.guess):.3g} (guess) to {1 - np.mean(v.lapse):.3g} (1 - lapse). "
+            "Choose a performance well inside that range."
         )
     who = f"each {by}" if by else "the typical participant" if structure.groupings else "the observer"
     note = f"The value of {stimulus.name} at which the curve of {who} has that height.{rows.note}"
