@@ -78,9 +78,10 @@ def log_tails(
     Without boundaries the position would be normal. Given the position, the chance of having touched
     neither does not depend on the drift. Survival is the integral of their product from 0 to 1.
     """
-    scaled = (time - ndt) / (bs * bs)
+    elapsed = pt.switch(time > ndt, time - ndt, 1.0)
+    scaled = elapsed / (bs * bs)
     mean = bias + drift * bs * scaled
-    variance = scaled if sv is None else scaled * (1 + sv * sv * (time - ndt))
+    variance = scaled if sv is None else scaled * (1 + sv * sv * elapsed)
     is_short, is_inside = scaled < _TAIL_CHANGEOVER, (mean > 0) & (mean <= 1)
     log_height, remainder = _survival_by_images(scaled, bias, mean, variance)
     short = pt.switch(is_inside, pt.log1p(remainder), log_height + pt.log(remainder))

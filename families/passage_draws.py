@@ -9,7 +9,7 @@ from scipy import special
 
 from .family import Array
 
-_DRIFT_NODES = np.linspace(-5.6, 5.6, 33)
+_DRIFT_NODES = np.linspace(-5.2, 5.2, 53)
 
 
 def draw_passages(

@@ -101,7 +101,8 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
 
     return {
         "mu": Scale(centre, spread, spread / 2),
-        "noise": positive(spread, links["noise"]),
+        # With guesses or lapses even a step fits a few trials, so the prior must keep the noise from zero.
+        "noise": positive(spread, links["noise"], prior=f"lognormal({math.log(0.6 * spread):.3f}, 1)"),
         "guess": rate("guess", floor),
         "lapse": rate("lapse", 0.0),
     }

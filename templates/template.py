@@ -81,7 +81,9 @@ class Template:
         if keywords.get("progress", True):
             print(f"{self.name}, variant {variant or self.default}, fits\n{recipe}")
         table = table if recipe.table is None else recipe.table
-        return fit(list(recipe.formulas), table, recipe.family, **{**recipe.options, **keywords})
+        result = fit(list(recipe.formulas), table, recipe.family, **{**recipe.options, **keywords})
+        result._template = self  # its report then shows this template's quantities and figures
+        return result
 
     def recipe(self, data: Any, *, variant: str | None = None, **keywords: Any) -> Recipe:
         """The formulas and the family for these data, without fitting them."""

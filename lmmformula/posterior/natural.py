@@ -7,8 +7,14 @@ import numpy as np
 from ..engine.layout import Floats
 from ..families.links import LINKS, NUMERIC
 from ..families.values import Values
+from ..formula import Name
+from ..model.cells import distinct
 from ..model.names import coefficient_name
 from ..model.structure import Structure
+
+type Place = Mapping[str, Mapping[str, float]]  # for each parameter, the weights of its coefficients
+
+_MOST_CELLS = 12
 
 
 def constant_on_link(structure: Structure, draws: Mapping[str, Floats], name: str) -> Floats | float:
@@ -21,7 +27,10 @@ def constant_on_link(structure: Structure, draws: Mapping[str, Floats], name: st
 
 
 def natural_scale(structure: Structure, draws: Mapping[str, Floats]) -> dict[str, Floats]:
-    """Values for the typical person where every predictor is zero, or in each level of `0 + a`."""
+    """Values for the typical person: `bs` if nothing predicts it, and `bs[conda]` in each cell of factors.
+
+    With a numeric predictor or many cells there is only `bs[Intercept]`, where every column is zero.
+    """
     quantities: dict[str, Callable[[Values], Floats]] = {
         parameter.name: lambda v, name=parameter.name: v[name]  # type: ignore[misc]
         for parameter in structure.family.parameters
@@ -30,37 +39,64 @@ def natural_scale(structure: Structure, draws: Mapping[str, Floats]) -> dict[str
     }
     found: dict[str, Floats] = {}
     for name, quantity in (quantities | dict(structure.family.derived)).items():
-        found |= _at_baselines(structure, draws, name, quantity)
+        found |= _at_places(structure, draws, name, quantity)
     return found
 
 
-def _baselines(structure: Structure, parameter: str) -> list[str]:
-    """The coefficients that are a value of the parameter, and not a difference."""
-    predictor = structure.matrices.predictors[parameter]
-    if "Intercept" in predictor.matrix.names:
-        return ["Intercept"]
-    is_level = np.isclose(structure.geometries[parameter].level, 1)
-    return [name for name, keep in zip(predictor.matrix.names, is_level, strict=True) if keep]
-
-
-def _at_baselines(
+def _at_places(
     structure: Structure, draws: Mapping[str, Floats], name: str, quantity: Callable[[Values], Floats]
 ) -> dict[str, Floats]:
     predictors, read = structure.matrices.predictors, set()
 
-    def evaluate(coefficient: str | None) -> Floats:
+    def evaluate(place: Place) -> Floats:
         def linear(parameter: str) -> Floats | float:
             if parameter not in predictors:
                 return constant_on_link(structure, draws, parameter)
             read.add(parameter)
-            at = "Intercept" if "Intercept" in predictors[parameter].matrix.names else coefficient or ""
-            return draws.get(coefficient_name(parameter, at), np.nan)
+            weights = place.get(parameter, {"Intercept": 1.0})
+            return sum(w * draws.get(coefficient_name(parameter, x), np.nan) for x, w in weights.items())
 
         with np.errstate(all="ignore"):
             return quantity(Values(structure.wiring, NUMERIC, linear, lambda _: np.nan))
 
-    evaluate(None)
-    with_terms = [parameter for parameter in predictors if parameter in read and predictors[parameter].terms]
-    choices = dict.fromkeys(at for parameter in with_terms for at in _baselines(structure, parameter))
-    values = {f"{name}[{at}]": evaluate(at) for at in choices} if with_terms else {name: evaluate(None)}
+    values = {name: evaluate({})}
+    if with_terms := [x for x in predictors if x in read and predictors[x].terms]:
+        places = _cells(structure, with_terms) or _baselines(structure, with_terms)
+        values = {f"{name}[{label}]": evaluate(place) for label, place in places.items()}
     return {key: value for key, value in values.items() if np.ndim(value) and np.isfinite(value).all()}
+
+
+def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+    """The combinations of levels in the data, if factors are all that predicts these parameters."""
+    design, predictors = structure.design, structure.matrices.predictors
+    variables = [item for x in parameters for item in design.variables(structure.formula_of(x)).items()]
+    is_linear = not structure.matrices.special and all(predictors[x].offset is None for x in parameters)
+    if not (is_linear and variables and all(levels for _, levels in variables)):
+        return {}
+    frame, keep = design.encoder.frame, design.encoder.keep
+    factors = {name: frame.labels(Name(name), checked=False).take(keep) for name, _ in variables}
+    _, firsts = distinct((factor.codes for factor in factors.values()), structure.matrices.rows)
+    if len(firsts) > _MOST_CELLS:
+        return {}
+    cells = {}
+    for row in sorted(firsts, key=lambda row: [factor.codes[row] for factor in factors.values()]):
+        label = ":".join(name + factor.levels[factor.codes[row]] for name, factor in factors.items())
+        cells[label] = {
+            x: {name: w for name, w in zip(matrix.names, matrix.values[matrix.index[row]], strict=True) if w}
+            for x, matrix in ((x, predictors[x].matrix) for x in parameters)
+        }
+    return cells
+
+
+def _baselines(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+    """The coefficients that are a value of every one of these parameters, and not a difference."""
+    offered = []
+    for parameter in parameters:
+        names, level = (
+            structure.matrices.predictors[parameter].matrix.names,
+            structure.geometries[parameter].level,
+        )
+        levels = [name for name, weight in zip(names, level, strict=True) if np.isclose(weight, 1)]
+        offered.append(["Intercept"] if "Intercept" in names else levels)
+    shared = [name for name in offered[0] if all(name in others for others in offered)]
+    return {name: {parameter: {name: 1.0} for parameter in parameters} for name in shared}
