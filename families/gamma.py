@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, from_one_tail, gamma_tails, within_support
+from lmmformula.kernels.tails import Tails, gamma_tails, within_support
 
 from . import checks
 from .family import Array, Family, Outcome, Parameter, positive_parameter
@@ -62,6 +62,6 @@ EXPONENTIAL = Family(
     read=checks.reader(checks.above_zero, "exponential"),
     scales=lambda outcome, links: {"mu": positive_mean(outcome.columns["y"], links["mu"])},
     logp=lambda v: -v.log("mu") - v.y / v.mu,
-    tails=lambda v, x: within_support(from_one_tail(-x / v.mu, False), is_below=x <= 0),
+    tails=lambda v, x: within_support((pt.log1mexp(-x / v.mu), -x / v.mu), is_below=x <= 0),
     simulate=lambda rng, v: {"y": rng.exponential(v.mu)},
 )

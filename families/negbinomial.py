@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, beta_tails, from_one_tail, log_rising, within_support
+from lmmformula.kernels.tails import Tails, beta_tails, log_rising, within_support
 
 from . import checks
 from .family import Family, Outcome, positive_parameter
@@ -54,7 +54,7 @@ NEGBINOMIAL = Family(
 
 def _geometric_tails(v: Values, x: Tensor) -> Tails:
     above = -(pt.floor(x) + 1) * pt.softplus(-v.log("mu"))
-    return within_support(from_one_tail(above, False), is_below=x < 0)
+    return within_support((pt.log1mexp(above), above), is_below=x < 0)
 
 
 GEOMETRIC = Family(

@@ -27,7 +27,7 @@ def tails(v: Values, x: Tensor) -> Tails:
     return within_support((later, sooner), is_below=x < 0)
 
 
-def draw_counts(rng: np.random.Generator, rate: Array) -> Array:
+def draw_counts(rng: np.random.Generator, rate: ArrayLike) -> Array:
     # Prior draws of a rate can exceed what NumPy can sample.
     return rng.poisson(np.fmin(rate, 1e15))
 

@@ -7,10 +7,12 @@ part is the slope times the step, to full accuracy. So each algorithm is written
 
 import cmath
 import math
+from typing import Any
 
 import numba
 
-_compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_compiled = numba.njit(**_OPTIONS)
 
 _STEP = 1e-100
 _TOLERANCE = 1e-15
@@ -100,9 +102,9 @@ def owen_remainder(distance: float, slant: float, wrt: float) -> float:
     """The integral of exp(-h^2 (t^2 - a^2) / 2) / (1 + t^2) over t > a, for h, a >= 0."""
     # At h = 0 the slope in h comes from infinitely far out.
     h, a = _nudged(max(distance, 1e-10), wrt == 1), _nudged(slant, wrt == 2)
-    width, step = 1 / (h.real * (h.real * slant + 1) + 1 / (1 + slant)), 0.2
+    width, step = 1 / (h.real * (h.real * slant + 1) + 1 / (1 + slant)), 1 / 8
     total = 0j
-    for k in range(-18, 160):
+    for k in range(-28, 256):
         shrink = math.exp(-k * step)
         u = width * math.exp(-shrink) / shrink
         exponent = -h * h * u * (a + 0.5 * u)

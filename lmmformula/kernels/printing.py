@@ -110,6 +110,12 @@ class Printer:
         return value
 
     def _arithmetic(self, kind: str, arguments: list[_Value]) -> _Value:
+        # A comparison's gradient is a literal zero. Added to a guarded value, it would strip the guards.
+        is_zero = [value.name == _ZERO for value in arguments]
+        if all(is_zero) or (kind == "Mul" and any(is_zero)) or (kind == "TrueDiv" and is_zero[0]):
+            return _Value(_ZERO)
+        if kind == "Add":
+            arguments = [value for value in arguments if value.name != _ZERO]
         if kind in ("Add", "Sub"):
             guards = frozenset.intersection(*(value.guards for value in arguments))
         elif kind == "Mul":

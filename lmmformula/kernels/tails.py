@@ -29,7 +29,7 @@ _owen_remainder = _integral("owen_remainder")
 beta_binomial_remainder = _integral("beta_binomial_remainder")
 von_mises_arc = _integral("von_mises_arc")
 _log_i0e_slope = Compiled("bessel", "log_i0e_slope", lambda s, x: [-s * (s + 2) - (s + 1) / x])
-log_i0e = Elemwise(Compiled("bessel", "log_i0e", lambda _, x: [_log_i0e_slope(x)]))
+log_i0e: Callable[[Tensor], Tensor] = Elemwise(Compiled("bessel", "log_i0e", lambda _, x: [_log_i0e_slope(x)]))
 
 
 def log_rising(a: Tensor, k: Tensor) -> Tensor:
@@ -44,12 +44,12 @@ def from_one_tail(log_tail: Tensor, is_lower: Tensor) -> Tails:
     return pt.switch(is_lower, log_tail, other), pt.switch(is_lower, other, log_tail)
 
 
-def within_support(tails: Tails, *, is_below: Tensor, is_above: Tensor = False) -> Tails:
+def within_support(tails: Tails, *, is_below: Tensor, is_above: Tensor = None) -> Tails:
     """Extend tails to points with none of the mass below them, or all of it."""
-    return (
-        pt.switch(is_below, -math.inf, pt.switch(is_above, 0.0, tails[0])),
-        pt.switch(is_below, 0.0, pt.switch(is_above, -math.inf, tails[1])),
-    )
+    below, above = tails
+    if is_above is not None:
+        below, above = pt.switch(is_above, 0.0, below), pt.switch(is_above, -math.inf, above)
+    return pt.switch(is_below, -math.inf, below), pt.switch(is_below, 0.0, above)
 
 
 def gamma_tails(a: Tensor, log_x: Tensor) -> Tails:
