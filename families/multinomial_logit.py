@@ -1,0 +1,34 @@
+"""One choice among the rows of a set, with the softmax of their utilities as its probabilities."""
+
+import numpy as np
+
+from lmmformula.matrices import Design
+
+from . import checks
+from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_choice, stacked
+from .family import Array, Family, Outcome, Parameter
+from .scales import probability
+from .values import Values
+
+
+def read(design: Design) -> Outcome:
+    chosen, sets = read_choice(design, checks.the_response(design, "multinomial_logit"))
+    pinned = cancelled_columns(design, sets)
+    return Outcome({"y": chosen}, notes=cancelled_note(pinned), sets=sets, pinned=pinned)
+
+
+def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
+    return {"y": mark_largest(v, stacked(v, [rng.gumbel(a.mu) for a in v.alternatives], -np.inf))}
+
+
+MULTINOMIAL_LOGIT = Family(
+    name="multinomial_logit",
+    parameters=(Parameter("mu"),),
+    read=read,
+    scales=lambda outcome, links: {"mu": probability(0.5, "logit")},
+    logp=lambda v: log_shares(v)[0],
+    simulate=simulate,
+    mean=lambda v: v.to_rows([np.exp(x) for x in log_shares(v)]),
+    terms=("set",),
+    discrete=True,
+)

@@ -1,0 +1,1 @@
+"""Item response theory: calibrating items, and testing adaptively with them."""

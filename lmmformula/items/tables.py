@@ -1,0 +1,35 @@
+"""Checks on the tables that the item, choice and forced-choice models reshape."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import pandas as pd
+
+from ..errors import DataError, did_you_mean, list_some, name_rows
+
+
+def require_columns(table: pd.DataFrame, names: Iterable[Hashable], owner: str = "the data have") -> None:
+    for name in names:
+        if name not in table.columns:
+            hint = did_you_mean(str(name), table.columns) or f" There are {list_some(table.columns, 12)}."
+            raise DataError(f"{owner} no column '{name}'.{hint}")
+
+
+def require_complete(table: pd.DataFrame, names: Iterable[Hashable]) -> None:
+    for name in names:
+        if (is_missing := table[name].isna()).any():
+            where = name_rows(table.index, is_missing.to_numpy())
+            raise DataError(f"'{name}' is missing in {where}. Fill it in, or drop those rows.")
+
+
+def as_text(values: Any) -> pd.Series:
+    """Labels that match whether a file stored them as 1, 1.0 or "1". Missing values stay missing."""
+    series = pd.Series(values).astype(object)
+    labels = {x: str(int(x)) if isinstance(x, float) and x.is_integer() else str(x) for x in series.unique()}
+    return series.map(labels).where(series.notna())
+
+
+def in_order(values: Any) -> pd.Categorical:
+    """A factor whose levels stand in the order in which they first appear."""
+    text = as_text(values)
+    return pd.Categorical(text, categories=text.dropna().unique())

@@ -1,0 +1,218 @@
+"""The families whose alternatives compete, through their compiled densities."""
+
+import itertools
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import integrate, special, stats
+
+import lmmformula as lmm
+from lmmformula.families.links import NUMERIC, SYMBOLIC
+from lmmformula.families.registry import find_family
+from lmmformula.families.values import Values, Wiring, split_slot
+from lmmformula.kernels.kernel import compile_kernel
+
+LBA_CASES = json.loads((Path(__file__).parent / "lba_densities.json").read_text())
+
+
+def wiring(name, slots):
+    links = {parameter.name: "identity" for parameter in find_family(name).parameters}
+    return Wiring(links, frozenset(links), slots=slots)
+
+
+@cache
+def kernel(name, slots):
+    return compile_kernel(
+        lambda s: find_family(name).logp(Values(wiring(name, slots), SYMBOLIC, s.input, s.data))
+    )
+
+
+def evaluate(name, slots, **given):
+    """The log density of one set, and its gradient by parameter. Lists hold a value for each row."""
+    size, compiled, values = len(given["mu"]), kernel(name, slots), {}
+    for key in compiled.inputs + compiled.data:
+        slot, plain = split_slot(key)
+        value = [slot < size] * slots if plain == "present" else given[plain]
+        values[key] = value[slot if slot < size else 0] if isinstance(value, list) else value
+    gradient = {}
+    for key, slope in compiled.gradient(values).items():
+        slot, plain = split_slot(key)
+        gradient.setdefault(plain, np.zeros(slots))[slot or 0] += slope
+    return compiled(values), {key: slopes[:size] for key, slopes in gradient.items()}
+
+
+def on_arrays(name, draws, **given):
+    size = len(given["mu"])
+    return Values(
+        wiring(name, size),
+        NUMERIC,
+        lambda key: np.broadcast_to(given[key], (draws, size)),
+        lambda _: np.zeros(size),
+    )
+
+
+@pytest.mark.parametrize("case", LBA_CASES, ids=lambda case: case["id"])
+def test_the_lba_and_its_gradient_match_high_precision_values(case):
+    x, expected = case["input"], case["expected"]
+    order = sorted(range(len(x["v"])), key=lambda k: k != x["choice"])
+    logp, slopes = evaluate(
+        "lba" if case["kind"] == "lba_truncated" else "lba_untruncated",
+        4,
+        mu=[x["v"][k] for k in order],
+        sv=[x["s"][k] for k in order],
+        A=x["A"],
+        B=x["b"] - x["A"],
+        ndt=x["t0"],
+        y=x["rt"],
+    )
+    assert logp == pytest.approx(expected["logp"], abs=1e-8, rel=0)
+    found = [
+        *slopes["mu"],
+        *slopes["sv"],
+        slopes["ndt"].sum(),
+        slopes["B"].sum(),
+        (slopes["A"] - slopes["B"]).sum(),
+    ]
+    wanted = expected["grad"]
+    wanted = [*(wanted[p][k] for p in "vs" for k in order), wanted["t0"], wanted["b"], wanted["A"]]
+    assert found == pytest.approx(wanted, rel=1e-6, abs=1e-6)
+
+
+def test_the_lba_cannot_answer_before_its_non_decision_time():
+    assert evaluate("lba", 4, mu=[1.0, 1.0], sv=1.0, A=0.5, B=0.5, ndt=0.3, y=0.3)[0] == -np.inf
+
+
+@pytest.mark.parametrize("name", ["lba", "lba_untruncated"])
+def test_simulated_races_follow_the_density(name):
+    given = {"mu": [0.8, 1.6, -0.5], "sv": [1.0, 0.6, 1.2], "A": 0.7, "B": 0.4, "ndt": 0.2}
+    drawn = find_family(name).simulate(np.random.default_rng(1), on_arrays(name, 100_000, **given))
+    for limit in (0.5, 0.9, 3.0):
+        times = np.linspace(0.2001, limit, 281)
+        chance = integrate.simpson(np.exp(evaluate_times(name, given, times)), x=times)
+        share = np.mean((drawn["dec"][:, 0] == 1) & (drawn["y"][:, 0] < limit))
+        assert share == pytest.approx(chance, abs=4 * np.sqrt(chance * (1 - chance) / 100_000))
+
+
+def evaluate_times(name, given, times):
+    return [evaluate(name, 4, **given, y=time)[0] for time in times]
+
+
+def exact_choice(mu, sigma):
+    z = np.linspace(-12, 20, 6001)
+    logs = stats.norm.logpdf(z) + sum(
+        special.log_ndtr((mu[0] + sigma[0] * z - m) / s) for m, s in zip(mu[1:], sigma[1:], strict=True)
+    )
+    return special.logsumexp(logs) + np.log(z[1] - z[0])
+
+
+def exact_ranking(mu, sigma):
+    x, below = np.linspace(-25, 25, 50_001), 1.0
+    for m, s in zip(mu[::-1], sigma[::-1], strict=True):
+        below = integrate.cumulative_trapezoid(stats.norm.pdf(x, m, s) * below, x, initial=0)
+    return np.log(below[-1])
+
+
+@pytest.mark.parametrize(
+    ("name", "slots", "exact", "tolerance"),
+    [
+        ("multinomial_probit", 4, exact_choice, 1e-4),
+        ("ranked_probit", 3, exact_ranking, 1e-4),
+        ("ranked_probit", 5, exact_ranking, 1e-2),
+    ],
+)
+def test_normal_integrals_and_their_gradients_match_a_fine_grid(name, slots, exact, tolerance):
+    rng = np.random.default_rng(2)
+    for size in list(range(2, slots + 1)) * 4:
+        mu, sigma = rng.normal(0, 1.2, size), np.exp(rng.uniform(-0.5, 0.5, size))
+        logp, slopes = evaluate(name, slots, mu=list(mu), sigma=list(sigma))
+        assert logp == pytest.approx(exact(mu, sigma), abs=tolerance)
+        step = 1e-4 * rng.normal(size=(2, size))
+        change = exact(mu + step[0], sigma + step[1]) - exact(mu - step[0], sigma - step[1])
+        assert slopes["mu"] @ step[0] + slopes["sigma"] @ step[1] == pytest.approx(
+            change / 2, abs=1e-3 * tolerance
+        )
+
+
+@pytest.mark.parametrize("mu", [[-12.0, 0.0, 12.0], [9.0, -9.0, 0.0], [12.0, 0.0, -12.0], [0.0, 14.0, 0.0]])
+def test_a_triplet_stays_exact_in_the_tails(mu):
+    logp = evaluate("ranked_probit", 3, mu=mu, sigma=1.0)[0]
+    assert logp == pytest.approx(exact_ranking(mu, [1, 1, 1]), abs=1e-3)
+
+
+def test_the_rankings_of_a_triplet_add_up_to_one_and_to_the_mean_ranks():
+    mu, sigma, total, ranks = np.array([0.5, -1.0, 0.2]), np.array([1.0, 0.4, 2.0]), 0, np.zeros(3)
+    for order in map(list, itertools.permutations(range(3))):
+        chance = np.exp(evaluate("ranked_probit", 3, mu=list(mu[order]), sigma=list(sigma[order]))[0])
+        total += chance
+        ranks[order] += chance * np.arange(1, 4)
+    assert total == pytest.approx(1, abs=1e-5)
+    family = find_family("ranked_probit")
+    assert family.mean(on_arrays(family.name, 1, mu=mu, sigma=sigma))[0] == pytest.approx(ranks, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", ["multinomial_logit", "multinomial_probit", "ranked_probit"])
+def test_simulated_choices_average_to_the_family_mean(name):
+    family, given = find_family(name), {"mu": [0.5, -1.0, 0.2, 1.0], "sigma": [1.0, 0.5, 2.0, 1.0]}
+    drawn = family.simulate(np.random.default_rng(3), on_arrays(name, 50_000, **given))["y"]
+    error = drawn.mean(axis=0) - family.mean(on_arrays(name, 1, **given))[0]
+    assert np.all(np.abs(error) < 4 * drawn.std(axis=0) / np.sqrt(50_000))
+
+
+def test_the_logit_is_a_softmax_over_the_alternatives_present():
+    for mu in ([0.3, -1.0], [-900.0, 5.0, 2.0], [1.0, 2.0, 3.0, 4.0]):
+        assert evaluate("multinomial_logit", 4, mu=mu)[0] == pytest.approx(special.log_softmax(mu)[0])
+
+
+@pytest.fixture
+def offers():
+    rng = np.random.default_rng(4)
+    table = pd.DataFrame({"task": np.repeat(np.arange(40), 3), "brand": ["a", "b", "c"] * 40})
+    table = table.assign(
+        price=rng.normal(size=120), income=rng.normal(size=40)[table.task], id=table.task // 4
+    )
+    return table.assign(
+        chosen=np.eye(3)[rng.integers(3, size=40)].ravel(), rt=rng.uniform(0.4, 1, 40)[table.task]
+    )
+
+
+@pytest.mark.parametrize(
+    ("marks", "message"), [(0, r"no choice \(7\)"), (1, r"more than one choice \(7\)"), (2, "with 1 or 0")]
+)
+def test_a_set_without_exactly_one_choice_is_named(offers, marks, message):
+    offers.loc[offers.task == 7, "chosen"] = marks
+    with pytest.raises(lmm.DataError, match=message):
+        lmm.Model("chosen | set(task) ~ price", offers, "multinomial_logit")
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ("price + income", "'income' is the same"),
+        ("0 + brand", "a combination of branda, brandb, brandc"),
+        ("brand:income", "a combination of"),
+        ("price + (1 | id)", "group term"),
+    ],
+)
+def test_what_choices_cannot_identify_is_refused(offers, right, message):
+    with pytest.raises(lmm.DataError, match=message):
+        lmm.Model(f"chosen | set(task) ~ {right}", offers, "multinomial_logit")
+
+
+def test_what_cancels_within_a_set_is_fixed_at_zero(offers):
+    model = lmm.Model(
+        ["chosen | set(task) ~ brand * income + (price | id)", "sigma ~ brand"], offers, "multinomial_probit"
+    )
+    fixed = {name for name, row in model.priors.items() if row.distribution.fixed == 0}
+    assert fixed == {"b_Intercept", "b_income", "sd_id__Intercept", "b_sigma_Intercept"}
+
+
+def test_tied_ranks_and_a_trial_with_two_times_are_named(offers):
+    with pytest.raises(lmm.DataError, match="ranks that are not 1, 2, 3"):
+        lmm.Model("chosen | set(task) ~ price", offers, "ranked_probit")
+    offers.loc[4, "rt"] = 2.0
+    with pytest.raises(lmm.DataError, match=r"several values of 'rt' \(1\)"):
+        lmm.Model("rt | dec(chosen) + set(task) ~ price", offers, "lba")
