@@ -106,8 +106,7 @@ class Model:
         self._source = sources if len(sources) != 1 else sources[0]
         self._files = [file for source in sources for file in source.files]
         # The fit must go on describing itself truly, whatever happens to the caller's lists and mappings.
-        formula, link, contrasts, exclude = map(copy, (formula, link, contrasts, exclude))
-        request = Request(formula, family, link, as_priors(prior), contrasts, exclude)
+        request = Request(copy(formula), family, copy(link), as_priors(prior), copy(contrasts), copy(exclude))
         tables = [source.table for source in sources]
         self._specification = specify(request, tables if is_pooled else tables[0])
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..formula import Chain, Expression, Name, names_in, parse_expression, parse_formulas
+from ..formula import Call, Chain, Expression, Name, names_in, parse_expression, parse_formulas
 from ..formula.formulas import _items
 from ..formula.syntax import split
 from ..priors.matching import matches
@@ -51,7 +51,7 @@ def _with_dot(side: Expression, old: str) -> str:
     source, end, pieces = side.span.source, side.span.end, []
     for dot in reversed([node for node in side.walk() if node == Name(".")]):
         after = source[dot.span.end : end]
-        is_bare = old.isidentifier() or (
+        is_bare = isinstance(parse_expression(old), Name | Call) or (
             dot.span.start == side.span.start and after.lstrip()[:1] in ("", "+", "-", "|")
         )
         pieces += [after, old if is_bare else f"({old})"]

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..engine.layout import Floats
-from ..errors import DataError, Error, did_you_mean, list_some
+from ..errors import DataError, Error, FormulaError, did_you_mean, list_some
 from ..families.family import Array
 from ..families.links import NUMERIC
 from ..families.values import COVARIATE, SET, Values
+from ..formula import Expression
 from ..matrices.records import GroupTerm, Matrices
 from ..model import names, special
 from ..model.cells import distinct
@@ -69,7 +70,7 @@ class Evaluation:
         matrices = self.matrices
         if self.structure.outcome.sets is not None:  # a row depends on the others of its set
             return np.arange(matrices.rows), np.arange(matrices.rows)
-        keys = [*matrices.covariates.values()]
+        keys: list[Array] = [*matrices.covariates.values()]
         for predictor in matrices.predictors.values():
             keys += [predictor.matrix.index, *([] if predictor.offset is None else [predictor.offset])]
         for term in matrices.group_terms:
@@ -77,14 +78,16 @@ class Evaluation:
         keys += [x for name in columns for x in self.columns[name].reshape(matrices.rows, -1).T]
         return distinct(keys, matrices.rows)
 
-    def chunks(self, rows: Array | None = None, size: int = CHUNK) -> Iterator[tuple[Array, Values]]:
+    def chunks(
+        self, rows: Array | None = None, size: int = CHUNK, *, whole_sets: bool = True
+    ) -> Iterator[tuple[Array, Values]]:
         """Visit all rows, or those at the positions `rows`. Gives each chunk's positions and values.
 
-        The rows of a set of alternatives are brought together, and stay in one chunk.
+        With `whole_sets`, the rows of a set of alternatives are brought together, and stay in one chunk.
         """
         rows = np.arange(self.matrices.rows) if rows is None else rows
         starts = np.arange(0, len(rows), max(1, size // self.parameters.count))
-        if self.structure.outcome.sets is not None:
+        if whole_sets and self.structure.outcome.sets is not None:
             rows = rows[np.argsort(self.columns[SET][rows], kind="stable")]
             sets = self.columns[SET][rows]
             starts = np.unique(np.searchsorted(sets, sets[starts]))
@@ -261,14 +264,21 @@ def _matrices(structure: Structure, newdata: pd.DataFrame | None, groupings: lis
         return structure.matrices
     if 0 < len(groupings) < len(structure.groupings):
         newdata = _with_unused_groups(structure, newdata, {grouping.name for grouping in groupings})
-    return structure.spread(structure.design.encode(newdata, groups=bool(groupings)))
+    design = structure.design
+    try:
+        return structure.spread(design.encode(newdata, groups=bool(groupings)))
+    except FormulaError as error:
+        design.encode(newdata, groups=False)  # a fault of the population terms comes first
+        raise FormulaError(
+            f"{error}\nGive groups=False to leave group effects out, or an unused id for a new person."
+        ) from None
 
 
 def _with_unused_groups(structure: Structure, newdata: pd.DataFrame, used: set[str]) -> pd.DataFrame:
     """New data need no column that only the unused group terms read, so any fitted value stands in."""
     design = structure.design
     layout, read = design.encoder.layout, design.encoder.frame.columns.names_read
-    needed, spare = [*layout.variables(groups=False), *layout.numeric()], []
+    needed, spare = [*layout.variables(groups=False), *layout.numeric()], list[Expression]()
     for (_, bar), term in zip(layout.bars(), design.matrices.group_terms, strict=True):
         (needed if term.group in used else spare).extend([*bar.group, *bar.effects.variables])
     columns = {x.name for node in spare for x in read(node)} - {x.name for node in needed for x in read(node)}

@@ -43,9 +43,11 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
         "sample_stats": _dataset(statistics, coords, attrs),
     }
     response = structure.design.outcome.columns[0].text
-    for group, (dims, values, labels) in _of_observations(posterior).items():
-        is_drawn = "draw" in dims
-        groups[group] = _dataset({response: (dims, values)}, labels | (coords if is_drawn else {}), attrs)
+    for group, (own_axes, values, own_labels) in _of_observations(posterior).items():
+        is_drawn = "draw" in own_axes
+        groups[group] = _dataset(
+            {response: (own_axes, values)}, own_labels | (coords if is_drawn else {}), attrs
+        )
     return xr.DataTree.from_dict(groups)
 
 

@@ -67,7 +67,8 @@ def choose_target(parameters: Parameters, dpar: str | None, scale: str) -> Targe
         check_name("dpar", dpar, parameter_names(structure))
     chosen = main_parameters(structure) if dpar is None else [dpar]
     if scale == "response" and dpar is None:
-        fitted, read = Evaluation(parameters.take(slice(1)), groups=False).values(np.arange(1)), {}
+        fitted = Evaluation(parameters.take(slice(1)), groups=False).values(np.arange(1))
+        read: dict[str, Floats] = {}
         try:
             v = _values(structure, lambda name: read.setdefault(name, fitted.linear(name)))
             expectation(structure, v)
@@ -178,7 +179,7 @@ class Margins:
                 constant = constant_on_link(structure, self.parameters.scalars, name)
                 return np.broadcast_to(np.reshape(constant, (-1, 1)), shape)
             total = np.zeros(shape[::-1])
-            for rows, v in evaluation.chunks():
+            for rows, v in evaluation.chunks(whole_sets=False):
                 cells, starts = np.unique(rows // run, return_index=True)
                 total[cells] += np.add.reduceat(v.linear(name).T * grid.weights[rows % run, None], starts)
             return total.T

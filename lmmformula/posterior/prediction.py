@@ -132,11 +132,15 @@ class Prediction:
         return np.ndim(self.structure.family.mean(self._example)) == 3
 
     @property
+    def _is_parameter(self) -> bool:
+        return self.kind == "linear" or self.kind in parameter_names(self.structure)
+
+    @property
     def _example(self) -> Values:
         return Evaluation(self.evaluation.parameters.take(slice(1)), groups=False).values(np.arange(1))
 
     def _chunks(self, rows: Array | None) -> Iterator[tuple[Array, dict[str, Array]]]:
-        for at, v in self.evaluation.chunks(rows):
+        for at, v in self.evaluation.chunks(rows, whole_sets=not self._is_parameter):
             shape = (self.evaluation.parameters.count, len(at))
             yield (
                 at,
@@ -146,7 +150,7 @@ class Prediction:
     def columns_read(self) -> list[str]:
         """The columns beside the parameters, such as trials, in which two rows' predictions may differ."""
         structure = self.structure
-        if self.kind == "linear" or self.kind in parameter_names(structure):
+        if self._is_parameter:
             return []
         return [
             *structure.outcome.encode(structure.design.outcome),

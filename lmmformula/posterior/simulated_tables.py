@@ -50,13 +50,13 @@ class _Writer:
         outcome = self.structure.outcome
         codes = outcome.columns[name]
         is_number = seen.dtype.kind == "f" and np.allclose(seen, codes, rtol=1e-9, atol=0, equal_nan=True)
-        if is_number:
+        if is_number and isinstance(node, Name):
             return self.solve(node, values)
         # A row that gave the same answer shows how it is spelt, even behind a comparison.
         known, examples = np.unique(codes, return_index=True)
         if np.isin(values, known).all():
             return self._copy(node, examples[np.searchsorted(known, values)])
-        if seen.dtype.kind == "f" and not outcome.labels:
+        if is_number or (seen.dtype.kind == "f" and not outcome.labels):
             return self.solve(node, values)
         if not isinstance(node, Name) or not outcome.labels:
             raise Error(f"some simulated answers never occur in '{node.text}'. Give it one of each.")

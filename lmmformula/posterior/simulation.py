@@ -84,11 +84,13 @@ def simulate_responses(parameters: Parameters, rng: np.random.Generator) -> dict
     remedy = "Their parameters are too extreme for the family: choose narrower priors or other values."
     if len(failed) == parameters.count:
         raise Error(f"no responses can be simulated ({failed[0]}). {remedy}")
-    if not failed:
-        return parts[0]
-    warn(f"{len(failed)} of {parameters.count} draws give no responses ({failed[0]}). {remedy}")
-    gap = {name: np.full_like(x[:1], np.nan) for name, x in next(filter(None, parts)).items()}
-    return {name: np.concatenate([(part or gap)[name] for part in parts]) for name in gap}
+    columns = next(filter(None, parts))
+    if failed:
+        gap = {name: np.full_like(x[:1], np.nan) for name, x in columns.items()}
+        columns = {name: np.concatenate([(part or gap)[name] for part in parts]) for name in gap}
+    if lacking := np.count_nonzero(~np.isfinite(columns["y"]).reshape(parameters.count, -1).all(axis=1)):
+        warn(f"{lacking} of {parameters.count} draws give missing or infinite responses. {remedy}")
+    return columns
 
 
 def simulate_data(
