@@ -15,7 +15,7 @@ from .draws import plot_draws, sampled_names
 from .effects import plot_effects
 from .groups import plot_groups
 
-_TRACES, _CHECK_DRAWS = 4, 100
+_EFFECTS, _TRACES, _CHECK_DRAWS = 6, 4, 100
 
 
 class Entry(NamedTuple):
@@ -28,7 +28,7 @@ def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
     """Nothing is drawn until an entry's `make` is called."""
     structure, found = posterior.specification.structure, []
     if choose_effects(structure, None, None, None):
-        make = partial(plot_effects, posterior, None, None, "auto", True, None, level)
+        make = partial(plot_effects, posterior, None, None, "auto", True, None, level, _EFFECTS)
         found.append(Entry("Effects", "What the model estimates at each value of the predictors.", make))
     if structure.family.name == "wiener":
         make = partial(plot_accumulation, posterior, None, level)

@@ -104,6 +104,8 @@ def draw_quantiles(
     """Five quantiles in each group of rows. Values that are NaN belong elsewhere."""
     both = np.vstack([observed, simulated])
     found = np.stack([quantiles_of(both[:, rows], QUANTILES, LEAST_FOR_QUANTILES) for rows in groups], axis=1)
+    if np.isnan(found[0]).all():
+        axes.text(0.5, 0.5, "Too few trials", color=GREY, ha="center", transform=axes.transAxes)
     # A slant keeps the intervals of neighbouring quantiles apart.
     x = np.arange(len(groups))[:, None] + 0.5 * (QUANTILES - 0.5)
     predicted = found[1:].reshape(len(simulated), -1)

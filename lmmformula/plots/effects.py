@@ -16,12 +16,12 @@ from ..evidence.bayes_factor import check_level
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.structure import Structure
-from ..posterior.conditions import plain_text
+from ..posterior.conditions import plain_text, variables_of
 from ..posterior.effect_curves import MOST_PEOPLE, Effect, choose_effects
 from ..posterior.own_coefficients import find_grouping, main_grouping
 from ..posterior.parameters import Parameters
 from ..posterior.record import Posterior
-from ..posterior.scenarios import At
+from ..posterior.scenarios import MOST_AVERAGED, At
 from . import parts
 from .observations import DataLayer
 from .parts import Floats
@@ -29,7 +29,6 @@ from .style import GREY, MARKERS
 
 _MOST_BY_DEFAULT = 12
 _MOST_SERIES = 24
-_OTHERS = " Other numbers are at their means, and other factors are averaged over."
 _PARAMETER_NAMES = {
     "wiener": {"mu": "Drift rate", "bs": "Boundary separation", "ndt": "Non-decision time (s)"},
     "psychometric": {"mu": "PSE"},
@@ -55,7 +54,9 @@ def plot_effects(
     data: bool,
     at: At,
     level: float,
+    most: int = _MOST_BY_DEFAULT,
 ) -> Figure:
+    """Without `effects`, no further term is begun once there are `most` panels."""
     check_level(level)
     structure, parameters = posterior.specification.structure, Parameters.of(posterior)
     chosen = choose_effects(structure, effects, dpar, at)
@@ -65,7 +66,7 @@ def plot_effects(
     panels: list[_Panel] = []
     notes = []
     for done, effect in enumerate(chosen):
-        if effects is None and len(panels) >= _MOST_BY_DEFAULT:
+        if effects is None and len(panels) >= most:
             notes.append(f" The first {done} of {len(chosen)} terms; name others with effects=.")
             break
         own, note = _panels_of(effect, parameters, grouping, level)
@@ -73,7 +74,7 @@ def plot_effects(
         notes.append(note)
     is_single = len({id(panel.effect) for panel in panels}) == 1
     if not is_single:
-        notes = [_OTHERS * any(notes[: len(chosen)]), *(x for x in notes if "effects=" in x)]
+        notes = [_others(structure) * any(notes[: len(chosen)]), *(x for x in notes if "effects=" in x)]
         notes += [f" At the given {', '.join(at)}." if at else ""]
     layers = {
         id(p.effect): DataLayer(p.effect, grouping, posterior.rng("jitter"))
@@ -105,6 +106,12 @@ def plot_effects(
         if is_single:
             parts.label_outer(grid)
     return figure
+
+
+def _others(structure: Structure) -> str:
+    cells = math.prod(len(variable.levels or [0]) for variable in variables_of(structure))
+    rest = f" or, beyond {MOST_AVERAGED} combinations, held at their first level" * (cells > MOST_AVERAGED)
+    return f" Other numbers are at their means, and other factors are averaged over{rest}."
 
 
 def _legend_above(axes: Axes, panel: _Panel, handles: dict[str, Any]) -> None:

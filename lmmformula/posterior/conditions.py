@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,14 @@ import pandas as pd
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
-from ..formula import Name
+from ..formula import Name, names_in
+from ..matrices import Design
 from ..matrices.records import Column
-from ..matrices.values import Numbers
+from ..matrices.values import Factor, Numbers
 from ..model.structure import Structure
 from . import grid
 
+_READ: WeakKeyDictionary[Design, dict[str, "Variable"]] = WeakKeyDictionary()
 _FEW = 6
 _LONG_NAME = 20  # characters, beyond which a column's name would crowd its value out of a title
 
@@ -74,6 +77,13 @@ class Conditions:
 
 def read_variable(structure: Structure, name: str) -> Variable:
     """Any grouping factor, or any column that the formulas read."""
+    found = _READ.setdefault(structure.design, {})
+    if str(name) not in found:
+        found[str(name)] = _read_variable(structure, name)
+    return found[str(name)]
+
+
+def _read_variable(structure: Structure, name: str) -> Variable:
     design = structure.design
     frame, keep = design.encoder.frame, design.encoder.keep
     known = grid.predictors_of(structure, design.formulas.parameters)
@@ -92,9 +102,20 @@ def read_variable(structure: Structure, name: str) -> Variable:
         return Variable(name, factor.codes, factor.levels)
     column = frame.measured(node).take(keep)
     assert isinstance(column, Numbers)
-    levels = levels or ((False, True) if column.logical else None)
+    if name not in known:
+        levels = (False, True) if column.logical else _levels_before_a_bar(design, name, column.values)
     values = column.values if levels is None else np.searchsorted(np.array(levels, float), column.values)
     return Variable(name, values, levels)
+
+
+def _levels_before_a_bar(design: Design, name: str, values: Floats) -> tuple[Any, ...] | None:
+    """The values of a number that only a group term makes a factor, as in (factor(size) | id)."""
+    encoder, numbers = design.encoder, np.unique(values)
+    for node in encoder.layout.variables():
+        value = encoder.frame.value(node).take(encoder.keep) if names_in(node) == (name,) else None
+        if isinstance(value, Factor) and len(value.used().levels) == len(numbers):
+            return tuple(int(x) if x.is_integer() else x for x in numbers.tolist())
+    return None
 
 
 def variables_of(structure: Structure, parameters: Sequence[str] | None = None) -> list[Variable]:

@@ -23,7 +23,7 @@ from .parameters import Parameters
 type At = Mapping[str, Any] | None
 type Measure = Callable[[Values], Floats]  # shaped (draw, row, ...)
 
-_MOST_AVERAGED = 64  # combinations of the factors that are not shown
+MOST_AVERAGED = 64  # combinations of the factors that are not shown
 
 
 @dataclass(frozen=True)
@@ -126,11 +126,11 @@ def crossed(
     grouping, levels = people or (None, np.zeros(1, np.intp))
     averaged: dict[Variable, Array] = {}
     held: dict[Variable, Array] = {}
-    for x in _all_predictors(structure):
+    for x in sorted(_all_predictors(structure), key=lambda x: x.name not in wanted):
         if x.name in names or (is_between(x, grouping) and x.name not in at):
             continue
         values = at.get(x.name, _typical(x) if x.levels is None else x.distinct)
-        room = _MOST_AVERAGED // math.prod(map(len, averaged.values()))
+        room = MOST_AVERAGED // math.prod(map(len, averaged.values()))
         is_needed = x.name in wanted or grouping is not None
         if is_needed and len(values) > 1 and (len(values) <= room or x.name in at):
             averaged[x] = values
