@@ -28,8 +28,6 @@ _WITH_UNIT = re.compile(
 _PADDED = re.compile(r"0\d+")
 _MOST_NUMBERED_LEVELS = 20
 
-tidy = tidy_cell
-
 
 def number_in(text: str) -> float:
     """Read a level as a number, or give NaN."""

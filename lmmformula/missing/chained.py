@@ -50,7 +50,8 @@ def impute(
         `participant` and `subject`.
     method
         Maps a column to "normal" (the default for numbers), "pmm" (an observed value with a similar
-        prediction; for ratings, skewed numbers and ordered factors) or "logistic" (labels, two values).
+        prediction; the default for ratings, skewed numbers, ordered factors and fewer than 20 observed
+        values) or "logistic" (for labels and two values).
     shift
         Maps a column to an amount that is added to its imputed values, to check how much a conclusion
         depends on their being missing at random. For a two-valued column it is added to the log odds of

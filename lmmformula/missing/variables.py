@@ -17,6 +17,7 @@ METHODS = ("normal", "pmm", "logistic")
 MAX_LEVELS = 30
 _FEW_VALUES = 12  # numbers with no more different values are a rating scale or a small count
 _MOST_SKEW = 1.0
+_FEWEST_FOR_NORMAL = 20  # from fewer observed values, normal draws stray far beyond their range
 _PERSON = re.compile(
     r"(id|pid|ppt?|sub|subj|subject|participant|person)[ ._]?(id|nr|no|code)?", re.IGNORECASE
 )
@@ -94,6 +95,8 @@ def _variable(column: pd.Series, value: Numbers | Factor, method: str | None) ->
         hint = did_you_mean(str(method), METHODS) if method not in METHODS else ""
         raise Error(f"'{name}' cannot be imputed by {method!r}.{hint} It takes {' or '.join(allowed)}.")
     method = method or allowed[0]
+    if not seen.all() and column[seen].nunique() == 1:
+        warn(f"'{name}' has one observed value, which fills its gaps. If a blank means no, recode it first.")
     if isinstance(value, Numbers) and method != "logistic":
         return Variable(name, value.values, seen, method, False)
     return Variable(name, np.where(seen, factor_of(value).used().codes, np.nan), seen, method, True)
@@ -107,7 +110,8 @@ def _methods_for(known: Floats) -> tuple[str, ...]:
     if count <= _FEW_VALUES and 2 * count <= len(known):
         return ("pmm", "normal", "logistic")
     skew = np.mean(((known - known.mean()) / known.std()) ** 3)
-    return ("pmm", "normal") if abs(skew) > _MOST_SKEW else ("normal", "pmm")
+    is_normal = abs(skew) <= _MOST_SKEW and len(known) >= _FEWEST_FOR_NORMAL
+    return ("normal", "pmm") if is_normal else ("pmm", "normal")
 
 
 def find_group(table: pd.DataFrame) -> Any:

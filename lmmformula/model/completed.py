@@ -61,8 +61,5 @@ def with_pooling_note(structure: Structure, count: int) -> Structure:
 
 def _parameters(structure: Structure) -> tuple[Any, ...]:
     outcome = structure.outcome
-    groups = [
-        (grouping.name, grouping.levels, np.bincount(grouping.codes).all())
-        for grouping in structure.groupings
-    ]
+    groups = [(grouping.name, grouping.levels) for grouping in structure.groupings]
     return groups, outcome.labels, outcome.thresholds, repr(outcome.settings)

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from ..errors import DataError
-from ..families.family import Family, Outcome, Parameter, positive_parameter
+from ..families.family import Array, Family, Outcome, Parameter, positive_parameter
 from ..families.gaussian import normal_scales
 from ..families.scales import Scale
 from ..families.values import COVARIATE, Values
 from ..kernels.special import LOG_SQRT_2PI, Tensor
 from ..matrices import Design
 from ..matrices.records import Matrices, imputed_name, missing_name
+from .cells import distinct
 from .names import imputed_sd_name
 from .observations import Contribution, Observations
 
@@ -75,6 +76,7 @@ def with_imputed_predictors(design: Design, family: Family, outcome: Outcome) ->
         observed[name] = design.matrices.covariates[imputed_name(name)][~is_missing]
         if len(np.unique(observed[name])) < 2:
             raise DataError(f"'{name}' has fewer than two different observed values in the rows used.")
+        _refuse_property_of_groups(design.matrices, name, ~is_missing)
         added += [Parameter(name), positive_parameter(imputed_sd_name(name))]
         notes.append(f"'{name}' is missing in {is_missing.sum()} rows, and is imputed from a normal model.")
 
@@ -87,6 +89,22 @@ def with_imputed_predictors(design: Design, family: Family, outcome: Outcome) ->
 
     extended = replace(family, parameters=(*family.parameters, *added), scales=scales)
     return extended, replace(outcome, notes=(*outcome.notes, *notes))
+
+
+def _refuse_property_of_groups(matrices: Matrices, name: str, seen: Array) -> None:
+    """Drawn row by row, a person's missing age would differ between trials and average out."""
+    values = matrices.covariates[imputed_name(name)][seen]
+    for term in matrices.group_terms:
+        levels = len(np.unique(term.codes[seen]))
+        if (
+            1.5 * levels <= len(values)
+            and len(distinct([term.codes[seen], values], len(values))[1]) == levels
+        ):
+            raise DataError(
+                f"'{name}' is constant within each level of '{term.group}', but mi() would give every row a "
+                f"value of its own. Use lmm.impute(data, group={term.group!r}), "
+                "which imputes one for each level."
+            )
 
 
 def predictor_observations(matrices: Matrices, variables: tuple[str, ...]) -> Observations:

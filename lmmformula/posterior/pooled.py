@@ -16,7 +16,7 @@ from ..model.assembly import assemble
 from ..model.specification import Specification
 from ..sampling.convergence import Convergence
 from ..sampling.run import Settings
-from .record import Posterior, _effect_draws, sample_assembly
+from .record import Posterior, effect_draws, sample_assembly
 
 
 def refuse_pooled(specification: Specification, what: str) -> None:
@@ -44,7 +44,7 @@ def sample_pooled(
             own, assemble(own), replace(settings, seed=int(seed)), cores=cores, progress=progress
         )
         draws.append(sampled.run.draws)
-        effects.append(_effect_draws(own, sampled))
+        effects.append(effect_draws(own, sampled))
         statistics.append(sampled.run.chains.statistics)
         verdicts.append(sampled.run.convergence)
         used.append(sampled.run.settings)

@@ -57,6 +57,7 @@ def test_case_variants_can_be_merged_or_kept_apart(term, columns):
     assert design_of(f"y ~ {term}", ["a", "A", "b", "b"]).X.shape == (4, columns)
 
 
+@pytest.mark.filterwarnings("ignore:.*stored as text")
 def test_numbers_made_text_on_purpose_are_a_factor_but_measurements_are_not():
     assert list(design_of("y ~ x", ["2", "4"] * 3 + [None]).X) == ["(Intercept)", "x4"]
     assert list(design_of("y ~ x", ["0.2", "0.4", "0.5", None]).X) == ["(Intercept)", "x"]
@@ -119,3 +120,24 @@ def test_a_bad_condition_is_refused(condition, message, table):
 def test_a_formula_that_does_not_suit_the_table_is_refused(formula, message, table):
     with pytest.raises(FormulaError, match=message):
         build_design(formula, table)
+
+
+@pytest.mark.parametrize("pattern", ["({})", "{}-", "{} ms", "${}", "{}%"])
+def test_decorated_measurements_never_become_a_factor(pattern):
+    x = [pattern.format(k / 10) for k in range(1, 31)]
+    with pytest.raises(DataError, match="holds numbers, but also text"):
+        build_design("y ~ x", pd.DataFrame({"y": range(30), "x": x}))
+
+
+def test_a_closing_stop_is_a_spelling_variant():
+    with pytest.raises(DataError, match=r"both 'congruent' and 'congruent\.'"):
+        build_design("y ~ x", pd.DataFrame({"y": range(3), "x": ["congruent", "congruent.", "neutral"]}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_numbers_stored_as_text_become_a_factor_only_with_a_warning():
+    table = pd.DataFrame({"y": range(9), "x": ["0", "60", "120"] * 3})
+    with pytest.warns(UserWarning, match=r"as\.numeric\(x\) for a slope"):
+        build_design("y ~ x", table)
+    assert build_design("y ~ factor(x) + (1 | x)", table).X.shape == (9, 3)
+    assert build_design("y ~ as.numeric(x)", table).X.iloc[:3, 1].tolist() == [0, 60, 120]
