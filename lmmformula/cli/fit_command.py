@@ -107,6 +107,10 @@ def run(
 
     from ..interface.fitting import Model
 
+    if save is not None:
+        from ..posterior.storage import check_destination
+
+        check_destination(save)
     model = Model(formulas if formulas[1:] else formulas[0], table, family, **settings)
     if show_priors and as_json:
         print_json({"priors": as_plain(model.priors.to_frame().to_dict("index"))})
@@ -133,7 +137,7 @@ def _show_fit(
     summary = fit.summary(level)
     if not as_json:
         print_text(summary)  # first, so that a misspelt --test does not cost the fit
-    evidence = weigh_terms(fit, tests)
+    evidence = weigh_terms(fit._posterior, tests)
     remarks = [*evidence.refusals, *evidence.notes]
     text = {} if in_text is None else {"text": fit.text(level=level, bayes_factors=in_text)}
     if as_json:

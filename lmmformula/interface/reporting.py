@@ -32,19 +32,22 @@ class Reporting(HasPosterior):
         from ..report.term_evidence import weigh_terms
 
         summary = summarise(self._posterior, level)
-        parts = write_text(self._posterior, summary, weigh_terms(self, bayes_factors))
+        parts = write_text(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
         return "\n\n".join(line for heading, paragraphs in parts.items() for line in (heading, *paragraphs))
 
     def tables(self, *, level: float = 0.95, bayes_factors: Tests = True) -> "dict[str, Table]":
         """Give the report's tables by name, to export as Markdown, LaTeX or CSV.
 
-        They are `estimates`, `priors` and, where there are any, `tests`, `numbers` and `factors`.
+        They are `estimates`, `priors` and, where there are any, `tests`, `numbers`, `factors` and a
+        template's `derived_1` and so on.
         """
-        from ..report.of_fits import fit_tables
+        from ..report.of_fits import describe_template, fit_tables
         from ..report.term_evidence import weigh_terms
 
         summary = summarise(self._posterior, level)
-        return fit_tables(self._posterior, summary, weigh_terms(self, bayes_factors), self._inputs)
+        tables = fit_tables(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
+        tables |= describe_template(self._template, self).tables if self._template else {}
+        return {name: replace(table, inputs=tuple(self._inputs)) for name, table in tables.items()}
 
     def script(self, *, embed_data: bool = True) -> str:
         """Write a Python script that gives these draws again. `embed_data` is as in `report`."""
@@ -86,7 +89,7 @@ class Reporting(HasPosterior):
 
         check_report_path(path, self._inputs)
         posterior, summary = self._posterior, summarise(self._posterior, level)
-        evidence = weigh_terms(self, bayes_factors)
+        evidence = weigh_terms(self._posterior, bayes_factors)
         own = describe_template(self._template, self) if self._template else None
         write_up = describe_fit(posterior, summary, evidence, self._source, own)
         return write_page(

@@ -1,6 +1,7 @@
 """The figure of condition means with their intervals."""
 
 import math
+import textwrap
 from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,7 @@ def plot_means(descriptives: "Descriptives") -> Figure:
         for axes in grid.flat[len(panels) :]:
             axes.set_axis_off()
         for axes in grid[:, 0]:
-            axes.set_ylabel(descriptives.response)
+            axes.set_ylabel(textwrap.fill(descriptives.response, 28))
         if len(factors) > 1:
             figure.legend(list(lines.values()), list(lines), title=factors[1], loc="outside right center")
         figure.suptitle(f"Means with {descriptives.interval_name}", fontsize=9)

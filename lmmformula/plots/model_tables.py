@@ -24,7 +24,7 @@ def plot_inclusion(comparison: "ModelComparison") -> Figure:
         bars = axes.barh(places, values, height=0.55, color=np.where(values < 0, ORANGE, BLUE))
         axes.bar_label(bars, [format_bayes_factor(value) for value in values], padding=4, fontsize=9)
         axes.set_yticks(places, values.index)
-        axes.invert_yaxis()
+        axes.set_ylim(len(values) - 0.4, -0.6)
         draw_evidence_axis(axes.xaxis, values, margin=0.27)
         axes.set_xlabel("Inclusion Bayes factor (above 1 favours the term)")
     return figure

@@ -39,7 +39,7 @@ def describe_columns(
         row: dict[str, Any] = {"Variable": name}
         if isinstance(values.dtype, pd.CategoricalDtype):
             counts = values.value_counts(sort=False)
-            row |= {"Levels": len(counts), "Rows a level": _count_levels(counts, named=name not in people)}
+            row |= {"Levels": len(counts), "Rows": _count_levels(counts, named=name not in people)}
             labelled.append(row | {"Missing": int(values.isna().sum())})
         else:
             row |= {"n": int(values.count()), "mean": values.mean(), "sd": values.std()}
@@ -66,8 +66,8 @@ def _evaluate(column: pd.DataFrame, *, as_labels: bool) -> pd.Series | None:
 
 def _count_levels(counts: pd.Series, *, named: bool) -> str:
     if named and len(counts) <= _LEVELS_SHOWN:
-        return "; ".join(f"{level}: {count:,}" for level, count in counts.items())
-    return describe_range(counts.min(), counts.max())
+        return "; ".join(f"{level} ({count:,})" for level, count in counts.items())
+    return f"{describe_range(counts.min(), counts.max())} each"
 
 
 def describe_range(least: Any, most: Any) -> str:

@@ -204,7 +204,7 @@ def describe_diagnostics(posterior: Posterior) -> str:
 def _describe_tests(evidence: TermEvidence) -> Iterator[str]:
     if not evidence.tests:
         return
-    yield "Each Bayes factor compared the model with one that lacked the tested effect and kept all else."
+    yield "Each Bayes factor's null model lacked only the tested effect, and kept every other term and prior."
     yield from evidence.priors
     methods = dict.fromkeys(test.method for test in evidence.tests.values())
     yield f"The method was {' or '.join(methods)}."
@@ -255,7 +255,7 @@ def _describe_evidence(evidence: TermEvidence) -> Iterator[str]:
     ]
     if findings:
         yield f"There was {apa.join_words(findings)}."
-    yield from (" ".join(sentence.split()) for sentence in (*evidence.refusals, *evidence.notes))
+    yield from (*evidence.refusals, *evidence.notes)
 
 
 def _some(names: Iterable[str]) -> str:

@@ -1,13 +1,13 @@
 """Write up a fitted model."""
 
-from collections.abc import Sequence
+import warnings
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from ..errors import AnalysisWarning
 from ..formula import names_in
 from ..posterior.record import Posterior
 from ..posterior.summary import Summary
@@ -18,7 +18,7 @@ from .fit_text import describe_diagnostics, describe_prior, describe_rows, name_
 from .page import Picture, Section, Verdict, WriteUp
 from .scripts import Code, Script, Writer
 from .tables import Table, table, with_labels
-from .term_evidence import TermEvidence, collect_warnings
+from .term_evidence import TermEvidence
 
 if TYPE_CHECKING:
     from ..templates.template import Template
@@ -26,11 +26,8 @@ if TYPE_CHECKING:
 _DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
 
 
-def fit_tables(
-    posterior: Posterior, summary: Summary, evidence: TermEvidence, inputs: Sequence[Path]
-) -> dict[str, Table]:
-    tables = _estimate_tables(summary) | evidence.tables() | _prior_table(posterior) | _data_tables(posterior)
-    return {name: replace(found, inputs=tuple(inputs)) for name, found in tables.items()}
+def fit_tables(posterior: Posterior, summary: Summary, evidence: TermEvidence) -> dict[str, Table]:
+    return _estimate_tables(summary) | evidence.tables() | _prior_table(posterior) | _data_tables(posterior)
 
 
 def describe_fit(
@@ -40,14 +37,14 @@ def describe_fit(
     source: Source | list[Source] | None,
     own: Section | None = None,
 ) -> WriteUp:
-    """`own` is a template's section. Its figures take the place of the general ones, but for the first."""
+    """`own` is a template's section. Its figures take the place of the general ones, but for the chains."""
     from ..plots.catalogue import standard_figures
     from ..plots.model_tables import plot_robustness_panels
 
     structure = posterior.specification.structure
     curves = find_curves(evidence.tests)
     draw_curves = partial(plot_robustness_panels, {term: evidence.tests[term] for term in curves}, "BF₁₀")
-    pictures = [Picture(*figure) for figure in standard_figures(posterior)]
+    pictures = [Picture(*figure) for figure in standard_figures(posterior, summary.level)]
     files = name_files(source) if isinstance(source, Source) else []
     sections = [
         Section(
@@ -57,8 +54,8 @@ def describe_fit(
         ),
         Section("Estimates", tables=_estimate_tables(summary) | _prior_table(posterior)),
         *([replace(own, pictures=())] if own else []),
-        Section("Bayes factors", [*evidence.refusals, *evidence.notes], evidence.tables()),
-        Section("Figures", pictures=[*own.pictures, pictures[0]] if own and own.pictures else pictures),
+        Section("Bayes factors", evidence.refusals, evidence.tables()),
+        Section("Figures", pictures=[*own.pictures, pictures[-1]] if own and own.pictures else pictures),
         Section(
             "Robustness",
             tables=robustness_table(evidence.tests),
@@ -86,7 +83,10 @@ def _capitalise(title: str) -> str:
 def _judge(posterior: Posterior, evidence: TermEvidence) -> Verdict:
     structure, verdict = posterior.specification.structure, posterior.convergence
     # The family's checks are quick, and their warnings are about these data.
-    cautions = [*collect_warnings(lambda: structure.family.read(structure.design)), *evidence.cautions]
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", AnalysisWarning)
+        structure.family.read(structure.design)
+    cautions = [str(x.message) for x in caught if issubclass(x.category, AnalysisWarning)] + evidence.notes
     headline = "Converged." if verdict.converged else "Not converged: do not report these numbers."
     return Verdict(
         verdict.converged, headline, [describe_diagnostics(posterior), *verdict.problems], cautions

@@ -36,6 +36,7 @@ _HEADINGS = {
 }
 # These are in the data's units, so each row gets the decimals that show two digits of its own spread.
 _IN_UNITS = ("estimate", "est_error", "mean", "sd", "se", "median", "lower", "upper", "min", "max")
+_COUNTS = ("n", "Levels", "Missing")
 _MOST_DECIMALS = 8
 _FORMATS: dict[str, Callable[[float], str]] = {
     "rhat": "{:.3f}".format,
@@ -112,7 +113,8 @@ class Table:
         classes = [' class="number"' if right else "" for right in self.is_numeric]
 
         def row(cells: list[str], tag: str) -> str:
-            inner = (f"<{tag}{x}>{html.escape(cell)}</{tag}>" for cell, x in zip(cells, classes, strict=True))
+            texts = (html.escape(cell).replace("__", "__<wbr>") for cell in cells)  # brms's names are long
+            inner = (f"<{tag}{x}>{text}</{tag}>" for text, x in zip(texts, classes, strict=True))
             return f"<tr>{''.join(inner)}</tr>"
 
         head, *body = self.cells()
@@ -171,6 +173,7 @@ def table(data: Any, title: str = "", note: str = "") -> Table:
     frame = data.to_frame() if hasattr(data, "to_frame") else data
     if not isinstance(frame, pd.DataFrame):
         raise Error(f"table takes a DataFrame or a result with to_frame(), not {type(data).__name__}.")
+    note = note or " ".join(frame.attrs.get("notes", ()))
     if not note and "interval" in frame.attrs:
         note = f"Lower and Upper bound {frame.attrs['interval']} credible intervals."
         note = f"{note} {data.note}".strip() if data is not frame and hasattr(data, "note") else note
@@ -207,7 +210,7 @@ def _format(name: str, value: Any, row: Mapping[str, float]) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int):
-        return f"{value:,}" if abs(value) > 9999 else str(value)
+        return f"{value:,}" if name in _COUNTS else str(value)
     if not isinstance(value, float):
         return "" if value is None or value is pd.NA else _join(value, " + ")
     if math.isnan(value):

@@ -1,15 +1,16 @@
 """The Bayes factors of a fit's terms, or the reason why there are none."""
 
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
-from ..errors import AnalysisWarning, Error
+from ..errors import Error
 from ..evidence import apa
+from ..evidence.asking import term_labels
 from ..evidence.bayes_factor import BayesFactor
+from ..evidence.contrasts import bayes_factor
+from ..posterior.record import Posterior
 from .tables import Table
 
 
@@ -17,11 +18,12 @@ from .tables import Table
 class TermEvidence:
     tests: Mapping[str, BayesFactor] = field(default_factory=dict)
     refusals: Sequence[str] = ()  # a sentence for each test that could not be made
-    cautions: Sequence[str] = ()
 
     @property
     def notes(self) -> list[str]:
-        return list(dict.fromkeys([*self.cautions, *(x for test in self.tests.values() for x in test.notes)]))
+        """What the reader should know, less each test's account of its null model, which is said once."""
+        notes = dict.fromkeys(note for test in self.tests.values() for note in test.notes)
+        return [note for note in notes if not note.startswith("The null model restricts only")]
 
     @property
     def priors(self) -> list[str]:
@@ -38,47 +40,35 @@ class TermEvidence:
             | {"Evidence": _grade(test.log_bf10)}
             for term, test in self.tests.items()
         ]
-        note = "BF₁₀ above 1 favours the effect. Each null model lacks that effect and keeps all else."
+        note = "BF₁₀ above 1 favours the effect. Each null model lacks that effect alone."
         note = " ".join([note, *self.priors])
         return (
             {"tests": Table(pd.DataFrame(rows), "Bayes factors", note, hidden=("log_bf10",))} if rows else {}
         )
 
 
-def weigh_terms(fit: Any, which: bool | str | Sequence[str]) -> TermEvidence:
+def weigh_terms(posterior: Posterior, which: bool | str | Sequence[str]) -> TermEvidence:
     """Test every term, none, or those named. Only a named test that fails is an error."""
     if isinstance(which, str):
         which = [which]
     if not which:
         return TermEvidence()
+    if not isinstance(which, bool):
+        return TermEvidence({name: bayes_factor(posterior, name) for name in which})
     tests: dict[str, BayesFactor] = {}
-    refusals: list[str] = []
-
-    def run() -> None:
-        if not isinstance(which, bool):
-            tests.update({name: fit.bayes_factor(name) for name in which})
-            return
+    refused: dict[str, list[str]] = {}
+    for term in term_labels(posterior):
         try:
-            terms = fit.tests().index
+            tests[term] = bayes_factor(posterior, term)
         except Error as error:
-            refusals.append(f"No Bayes factors were computed: {error}")
-            return
-        for term in terms:
-            try:
-                tests[term] = fit.bayes_factor(term)
-            except Error as error:
-                refusals.append(f"No Bayes factor was computed for {term}: {error}")
-
-    cautions = collect_warnings(run)
-    return TermEvidence(tests, refusals, cautions)
-
-
-def collect_warnings(action: Callable[[], object]) -> list[str]:
-    """Run something and give its `AnalysisWarning`s, which belong in a write-up."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", AnalysisWarning)
-        action()
-    return list(dict.fromkeys(str(x.message) for x in caught if issubclass(x.category, AnalysisWarning)))
+            refused.setdefault(" ".join(str(error).split()), []).append(term)
+    return TermEvidence(
+        tests,
+        [
+            f"No Bayes factor was computed for {apa.join_words(terms)}: {why}"
+            for why, terms in refused.items()
+        ],
+    )
 
 
 def _grade(log_bf10: float) -> str:

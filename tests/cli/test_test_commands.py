@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.cli import main
 
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(RNG.normal(size=(24, 3)).round(3), columns=["pre", "post", "age"]).assign(
@@ -18,16 +17,9 @@ WIDE = ["--within", "time", "--cell", "pre", "--cell", "post"]
 
 
 @pytest.fixture
-def run(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(command):
     TABLE.to_csv("data.csv", index=False)
-
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(arguments)
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return command
 
 
 @pytest.mark.parametrize(
