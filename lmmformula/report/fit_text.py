@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..evidence import apa
+from ..evidence.asking import term_labels
 from ..formula.terms import label
 from ..matrices.tables import parse_exclusions
 from ..matrices.values import Factor
@@ -52,7 +53,7 @@ def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -
         [*_describe_sampling(posterior), name_software("nutpie", "PyTensor", "Numba", "NumPy", "SciPy")],
         _describe_tests(evidence),
     ]
-    results = [_describe_estimates(posterior, summary), _describe_evidence(evidence)]
+    results = [_describe_estimates(posterior, summary), _describe_evidence(posterior, evidence)]
     return {
         heading: [paragraph for sentences in paragraphs if (paragraph := " ".join(sentences))]
         for heading, paragraphs in (("Method", method), ("Results", results))
@@ -89,10 +90,6 @@ def describe_rows(posterior: Posterior) -> Iterator[str]:
         groups.append(f"{len(grouping.levels):,} levels of {grouping.name} ({each} rows each)")
     origins = f", from {apa.join_words(groups)}" if groups else ""
     yield f"The analysis used {design.matrices.rows:,} rows{origins}."
-    if count := len(posterior.specification.completed):
-        yield f"The model was fitted to each of {count} imputed tables, and the draws were pooled."
-    if imputed := design.formulas.imputed:
-        yield f"Missing values of {apa.join_words(imputed)} were estimated within the model."
 
 
 def name_model(structure: Structure) -> str:
@@ -108,7 +105,7 @@ def _describe_model(structure: Structure) -> Iterator[str]:
     if "mu" in links and structure.family.name in _MEANINGS:
         yield f"The {'first ' * (len(texts) > 1)}formula predicted {_MEANINGS[structure.family.name]} (mu)."
     if "curve" in links:
-        yield f"The curve was a {links.pop('curve')}."
+        yield f"The curve had the {links.pop('curve')} link."
     if linked := [f"{link} for {name}" for name, link in links.items() if link != "identity"]:
         yield f"The link was {apa.join_words(linked)}; coefficients are on the scale of their link."
     yield from dict.fromkeys(_describe_factors(structure))
@@ -152,7 +149,7 @@ def describe_prior(row: Assigned) -> str:
     if prior.fixed is not None:
         return f"the fixed value {prior.fixed:.12g}"
     low, high = (f"{end:.6g}" if math.isfinite(end) else "" for end in (prior.lower, prior.upper))
-    if prior == truncated(prior.spelling):
+    if row.unknown.class_ == "simo" or prior == truncated(prior.spelling):
         return str(prior)
     return f"{prior} " + (
         f"between {low} and {high}" if low and high else f"above {low}" if low else f"below {high}"
@@ -246,10 +243,14 @@ def _estimate(row: Mapping[str, float], level: float, name: str) -> str:
     return f"{', b' * name.startswith(('b_', 'bsp_'))} = {value}, {100 * level:g}% CrI [{lower}, {upper}]"
 
 
-def _describe_evidence(evidence: TermEvidence) -> Iterator[str]:
+def _describe_evidence(posterior: Posterior, evidence: TermEvidence) -> Iterator[str]:
+    effects = {
+        term: f"an effect of {text}" + f" on {parameter}" * (parameter != "mu")
+        for term, (parameter, text) in term_labels(posterior).items()
+    }
     findings = [
         f"{apa.grade_evidence(test.log_bf10)} evidence {'against' if test.log_bf10 < 0 else 'for'} "
-        f"an effect of {term} ({test.names[test.log_bf10 < 0]} = "
+        f"{effects.get(term, test.h1)} ({test.names[test.log_bf10 < 0]} = "
         f"{apa.format_bayes_factor(abs(test.log_bf10))})"
         for term, test in evidence.tests.items()
     ]
