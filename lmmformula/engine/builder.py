@@ -103,7 +103,7 @@ class Builder:
         data = padded(columns[len(kernel.inputs) :], np.float64)
         self._terms.append(Term(kernel, slots, shared, data, row_weights.astype(float)))
 
-    def build(self) -> Program:
+    def build(self, *, is_nonlinear: bool = False) -> Program:
         counts, slots, weights = (np.concatenate(parts) for parts in zip(*self._rows, strict=True))
         starts = np.concatenate([[0], np.cumsum(counts)]).astype(np.int32)
         rows = sparse.csr_array((weights, slots, starts), shape=(self._length, self._length))
@@ -114,5 +114,13 @@ class Builder:
         drives, weighs = np.array(self._roles, dtype=bool).reshape(-1, 2).T
         scalars, offsets = np.array(self._scalars, dtype=SCALAR), np.concatenate(self._offsets)
         return Program(
-            scalars, drives, weighs, tuple(blocks), tuple(self._terms), rows, offsets, self.constant
+            scalars,
+            drives,
+            weighs,
+            tuple(blocks),
+            tuple(self._terms),
+            rows,
+            offsets,
+            self.constant,
+            is_nonlinear=is_nonlinear,
         )

@@ -140,6 +140,7 @@ class Program:
     constant: float
     stand_in: StandIn | None = None  # without one, the position holds the effects, and they have no prior
     preconditioner: Preconditioner | None = None
+    is_nonlinear: bool = False  # parameters may multiply each other, so the mode can lie far from the bulk
 
     @property
     def size(self) -> int:

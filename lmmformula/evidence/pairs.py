@@ -17,6 +17,7 @@ from ..posterior.record import Posterior
 
 MAX_TESTS = 300
 _ROUNDING = 1e-9
+_READING = "BF10 above 1 favours a value other than zero. Each null model restricts only its own row."
 
 type Contrasts = Mapping[str, Sequence[float]] | None
 
@@ -103,7 +104,8 @@ def _with_tests(
     from .contrasts import contrast_bayes_factor
 
     results = np.full((len(table), 3), np.nan)
-    priors: dict[str, None] = {}
+    remarks: dict[str, None] = {}
+    priors: dict[str, list[str]] = {}
     reasons: dict[str, list[str]] = {}
     labels = [", ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in table.index]
     try:
@@ -121,11 +123,18 @@ def _with_tests(
                 reasons.setdefault(str(error), []).append(label)
             else:
                 results[row] = found.log_bf10, found.bf10, found.log_bf10_se
-                priors |= dict.fromkeys([f"Prior: {found.prior}.", *found.notes])
-    notes = ["BF10 above 1 favours a value other than zero. Each row is tested by itself."] * bool(priors)
-    notes += priors
-    for reason, rows in reasons.items():
-        notes.append(f"No Bayes factor{f' for {list_some(rows)}' * (len(rows) < len(table))}: {reason}")
+                priors.setdefault(f"{found.prior}.", []).append(label)
+                # The first note describes each row's null model, which one sentence below does for all.
+                remarks |= dict.fromkeys(found.notes[1:])
+    notes = [_READING] * bool(priors)
+    if priors and margins.target.scale == "response" and not _is_linear(margins):
+        notes.append(f"The tests are of {margins.target.parameters[0]}, on the scale of its link.")
+    for heading, texts in (("Prior", priors), ("No Bayes factor", reasons)):
+        for text, rows in texts.items():
+            notes.append(
+                f"{heading}{f' for {list_some(map(repr, rows))}' * (len(rows) < len(table))}: {text}"
+            )
+    notes += remarks
     return table.assign(**dict(zip(("log_bf10", "bf10", "log_bf10_se"), results.T, strict=True))), notes
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 from ..engine.layout import Floats
 from ..model.groups import Grouping
 from .intervals import describe_draws
+from .own_coefficients import Scope, fitted_effects
 from .record import Posterior
 
 
@@ -20,19 +21,14 @@ def population_draws(posterior: Posterior) -> dict[str, Floats]:
 
 def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bool) -> dict[str, Floats]:
     """Each coefficient shaped (draw, level). One that does not vary is the same in every level."""
-    effects = posterior.effects[grouping.name].reshape(posterior.count, len(grouping.effects), -1)
-    found = {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
     if not with_population:
-        return found
-    shape, own = (posterior.count, len(grouping.levels)), {}
-    for name, draws in population_draws(posterior).items():
-        # A person who scores higher has lower thresholds.
-        deviation = -found.get("Intercept", 0) if name.startswith("Intercept[") else found.get(name, 0)
-        own[name] = np.broadcast_to(draws[:, None] + deviation, shape)
-    has_thresholds = posterior.specification.structure.outcome.thresholds
-    return own | {
-        n: x for n, x in found.items() if n not in own and not (has_thresholds and n == "Intercept")
-    }
+        effects = fitted_effects(posterior, grouping)
+        return {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
+    scope, shape = Scope(posterior, grouping), (posterior.count, len(grouping.levels))
+    names = [name for name in scope if name.startswith(("b_", "bsp_"))]
+    if posterior.specification.structure.outcome.thresholds and "b_Intercept" in names:
+        names.remove("b_Intercept")  # it moves the thresholds
+    return {name.partition("_")[2]: np.broadcast_to(scope[name], shape) for name in names}
 
 
 def population_table(posterior: Posterior, level: float) -> pd.DataFrame:

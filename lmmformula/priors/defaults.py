@@ -12,10 +12,10 @@ from .spelling import Spelling
 COEFFICIENT_WIDTH = 2.5  # in units of a large but plausible difference
 
 
-def wide_prior(centre: float, scale: float) -> Spelling:
+def wide_prior(centre: float, scale: float, df: float = 3.0) -> Spelling:
     """Rounded to three digits of the scale, so that the prior that is printed is the one that is sampled."""
     digits = 2 - math.floor(math.log10(scale))
-    return Spelling("student_t", (3.0, round(float(centre), digits) + 0.0, round(float(scale), digits)))
+    return Spelling("student_t", (float(df), round(float(centre), digits) + 0.0, round(float(scale), digits)))
 
 
 @dataclass(frozen=True)

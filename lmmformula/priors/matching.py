@@ -127,6 +127,9 @@ def assign(unknown: Unknown, prior: Prior | None) -> Assigned:
         raise PriorError(f"{prior!r} cannot be used: a correlation matrix takes no bounds.")
     lower = unknown.bounds[0] if prior.lb is None else max(prior.lb, unknown.bounds[0])
     upper = unknown.bounds[1] if prior.ub is None else min(prior.ub, unknown.bounds[1])
+    is_at_edge = prior.distribution.name == "constant" and prior.distribution.arguments[0] in unknown.bounds
+    if is_at_edge and unknown.class_ != "sd":
+        raise PriorError(f"{prior!r} cannot be used: it fixes '{unknown.name}' at the edge of its range.")
     try:
         return Assigned(unknown, truncated(prior.distribution, lower, upper), False)
     except PriorError as error:

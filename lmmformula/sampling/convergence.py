@@ -57,16 +57,16 @@ class Convergence:
     def unmixed(self) -> list[str]:
         """The parameters with a high R-hat or too few effective draws."""
         # R-hat's own noise grows as the run gets shorter.
-        limit = 1 + (MAX_RHAT - 1) * max(1.0, _FULL_RUN / self.draws)
+        limit = min(1.1, 1 + (MAX_RHAT - 1) * max(1.0, _FULL_RUN / self.draws))
         sizes = self.table[["ess_bulk", "ess_tail"]].min(axis=1)
         is_poor = (self.table["rhat"] > limit) | (sizes < min(_ENOUGH_ESS, _ESS_PER_DRAW * self.draws))
         if self.lenient:
-            is_poor = (self.table["rhat"] > 1.04) | (self.table["ess_bulk"] < 150)
+            is_poor = (self.table["rhat"] > 1.05) | (self.table["ess_bulk"] < 100)
         return list(self.table.index[is_poor])
 
     @property
     def converged(self) -> bool:
-        return self.divergences <= self.lenient * self.draws // 200 and not self.unmixed
+        return self.divergences <= self.lenient * self.draws // 100 and not self.unmixed
 
     @property
     def problems(self) -> list[str]:

@@ -1,5 +1,6 @@
 """Find the posterior's mode and shape before sampling, so that NUTS sees a near-standard normal."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ..engine.layout import Floats
 from ..engine.program import Preconditioner, Program
 from ..errors import PriorError
+from .nuts import run_nuts
 from .stand_in import anchor, effects_point
 
 _ROUNDS = 12
@@ -26,6 +28,8 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
             "the data are impossible where sampling starts. Check that fixed values, bounds and "
             "priors allow every response, and that a parameter with an identity link can stay in its range."
         )
+    if program.is_nonlinear and program.blocks:
+        return _sample_towards_bulk(program, point)
     shaped = reshape(program, point)
     for _ in range(_ROUNDS):
         x, gain = _climb(shaped)
@@ -38,6 +42,17 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
     return shaped
 
 
+def _sample_towards_bulk(program: Program, point: Floats) -> Program:
+    """Where loadings multiply group effects, the joint mode has huge loadings and is far from all the mass."""
+    for seed, warmup in enumerate((40, 60), 1):
+        shaped = reshape(program, point)
+        run = run_nuts(
+            shaped, chains=1, draws=30, warmup=warmup, thin=1, target_accept=0.7, cores=1, seed=seed
+        )
+        point = effects_point(replace(shaped, preconditioner=None), run.positions[0])
+    return reshape(program, point)
+
+
 def reshape(program: Program, point: Floats) -> Program:
     """Whiten and precondition around `point`: the scalars' position, then the effects themselves."""
     whitened = anchor(program, point)
@@ -45,11 +60,30 @@ def reshape(program: Program, point: Floats) -> Program:
     return replace(whitened, preconditioner=_precondition(whitened, centre))
 
 
+def _smoothed(program: Program) -> Callable[[Floats], tuple[float, Floats]]:
+    """The log density and its gradient, averaged over a typical z and its mirror image where that matters.
+
+    A loading's curvature grows with the effects that it multiplies, and those are too small at z = 0.
+    """
+    if not (program.is_nonlinear and program.blocks):
+        return program
+    shift = np.random.default_rng(0).choice([-1.0, 1.0], program.size)
+    shift[: len(program.scalars)] = 0.0
+    if shape := program.preconditioner:
+        shift = shape.invert(shape.centre + shift)
+
+    def averaged(x: Floats) -> tuple[float, Floats]:
+        (above, rising), (below, falling) = program(x + shift), program(x - shift)
+        return (above + below) / 2, (rising + falling) / 2
+
+    return averaged if np.isfinite(averaged(np.zeros(program.size))[0]) else program
+
+
 def _curvature(program: Program, centre: Floats, steps: Floats) -> Floats:
     """Minus the Hessian times each row of `steps`."""
-    products = np.zeros_like(steps)
+    products, density = np.zeros_like(steps), _smoothed(program)
     for row, step in enumerate(steps):
-        (below, before), (above, after) = program(centre - _STEP * step), program(centre + _STEP * step)
+        (below, before), (above, after) = density(centre - _STEP * step), density(centre + _STEP * step)
         if np.isfinite(below + above):
             products[row] = (before - after) / (2 * _STEP)
     return products

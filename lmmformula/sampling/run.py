@@ -15,15 +15,16 @@ from ..engine.layout import Floats
 from ..engine.program import Program
 from ..errors import Error
 from .convergence import Convergence, diagnose
+from .memory import available_bytes, needed_bytes, require_memory
 from .nuts import Chains, available_cores, run_nuts
 from .pilot import reshape, run_pilot
 from .progress import progress_bar
 from .stand_in import effects_point
 
 DEFAULT_WARMUP = 300
-_CAUTIOUS_TARGETS = (0.95, 0.99, 0.999)
+_CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
 _MOST_THINNING = 8
-_ATTEMPTS = 4
+_ATTEMPTS = 5
 _BASIS_DRAWS = 400
 
 
@@ -93,30 +94,39 @@ def sample(
     `shaped` is the result of a pilot that has already run.
     """
     cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
+    require_memory(program.size, settings.chains, settings.draws, settings.warmup)
     with single_threaded():
         shaped = shaped or run_pilot(program)
-        runs: list[Run] = []
+        verdicts: list[Convergence] = []
+        best: Run | None = None
         for attempt in range(_ATTEMPTS):
             with progress_bar(
-                "Sampling" if not attempt else "Sampling again, more carefully", progress
+                "Sampling again, more carefully" if attempt else "Sampling", progress
             ) as report:
                 seed = int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
                 chains = run_nuts(shaped, **{**vars(settings), "seed": seed}, cores=cores, report=report)
             whitened = replace(shaped, preconditioner=None)
-            diverging = chains.statistics["diverging"]
-            draws = summarise(whitened, chains.positions)
-            verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient)
-            runs.append(Run(shaped, chains, draws, settings, verdict, attempt + 1))
-            if verdict.converged or _is_hopeless(runs):
+            draws, diverging = summarise(whitened, chains.positions), chains.statistics["diverging"]
+            verdicts.append(Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient))
+            if not best or _badness(verdicts[-1]) <= _badness(best.convergence):
+                best = Run(shaped, chains, draws, settings, verdicts[-1], attempt + 1)
+            if verdicts[-1].converged or _is_hopeless(verdicts):
                 break
-            settings = _more_careful(settings, verdict)
+            settings = _more_careful(settings, verdicts[-1])
+            if (
+                needed_bytes(program.size, settings.chains, settings.draws, settings.warmup, settings.thin)
+                > available_bytes()
+            ):
+                break
             positions = chains.positions.reshape(-1, program.size)
             point = effects_point(whitened, positions[:: max(1, len(positions) // _BASIS_DRAWS)])
             shaped = reshape(program, point) if np.isfinite(program(point)[0]) else shaped
-    return replace(
-        min(runs, key=lambda run: (len(run.convergence.unmixed), run.convergence.divergences)),
-        attempts=len(runs),
-    )
+    assert best
+    return replace(best, attempts=len(verdicts))
+
+
+def _badness(verdict: Convergence) -> float:
+    return 0.0 if verdict.converged else verdict.divergences + 10 * len(verdict.unmixed)
 
 
 def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
@@ -126,9 +136,10 @@ def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
         target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
     is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
     thin = min(_MOST_THINNING, settings.thin * 3) if is_slow else settings.thin
-    return replace(settings, warmup=max(settings.warmup, 600), target_accept=target, thin=thin)
+    warmup = max(settings.warmup, min(2 * settings.warmup, 2 * DEFAULT_WARMUP))
+    return replace(settings, warmup=warmup, target_accept=target, thin=thin)
 
 
-def _is_hopeless(runs: list[Run]) -> bool:
+def _is_hopeless(verdicts: list[Convergence]) -> bool:
     """Chains that twice stay far apart have found separate modes, which no setting mends."""
-    return len(runs) > 1 and all(run.convergence.table["rhat"].max() > 1.3 for run in runs[-2:])
+    return len(verdicts) > 1 and all(verdict.table["rhat"].max() > 1.3 for verdict in verdicts[-2:])

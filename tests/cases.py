@@ -1,0 +1,35 @@
+"""The reference fits: a model, its priors and data, and brms's results."""
+
+import json
+
+import lmmformula as lmm
+
+CASES = [
+    "sleepstudy",
+    "cbpp",
+    "epilepsy",
+    "inhaler",
+    "kb07_crossed",
+    "constant_probit",
+    "rotation_gaussian",
+    "rotation_exgaussian",
+    "ganis_exgaussian",
+    "flanker_wiener",
+]
+
+
+def fit_case(path, *, default_priors=False, **options):
+    case = json.loads(path.read_text())
+    priors = (
+        []
+        if default_priors
+        else [lmm.prior(x["prior"], x["class"], dpar=x.get("dpar")) for x in case["priors"]]
+    )
+    return lmm.fit(
+        case["formulas"],
+        path.with_suffix(".csv.gz"),
+        case["family"],
+        link=case["link"],
+        prior=priors,
+        **options,
+    )
