@@ -104,7 +104,9 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
             _add_rows(builder, kernel, read, observations, part.rows)
         for kernel, part in compile_contributions(structure, imputed):
             _add_rows(builder, kernel, read, imputed, part.rows)
-    return Assembly(builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), scalars, groups, populations, latents)
+    return Assembly(
+        builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), scalars, groups, populations, latents
+    )
 
 
 def _add_residuals(

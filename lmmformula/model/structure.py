@@ -7,15 +7,18 @@ from functools import cached_property
 
 import numpy as np
 
-from ..errors import DataError, FormulaError, did_you_mean
+from ..errors import DataError, FormulaError, did_you_mean, warn
 from ..families.family import Family, Outcome, Parameter
 from ..families.links import LINKS
 from ..families.scales import Scale
 from ..families.sets import set_codes
 from ..families.values import SET, Wiring
 from ..formula import Formulas, names_in
+from ..formula.special import is_special
+from ..formula.terms import label
 from ..matrices import Design, check_estimable
 from ..matrices.records import Matrices
+from ..matrices.values import Numbers
 from ..priors.defaults import Geometry, geometry
 from .groups import Grouping, gather_groupings
 from .known_errors import with_known_errors
@@ -24,6 +27,8 @@ from .names import threshold_names
 from .observations import Observations, read_observations
 
 type LinkChoice = str | Mapping[str, str] | None
+
+_DISTANT_ZERO = 10  # SDs between a predictor's mean and zero
 
 # A constant is sampled on its own scale, and reaches the density through the link that suits its domain.
 _LINK_OF_DOMAIN = {
@@ -141,6 +146,7 @@ def build_structure(design: Design, family: Family, link: LinkChoice = None) -> 
     structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
     check_estimable(design)
     _check_identified(structure)
+    _warn_of_distant_zeros(design)
     return structure
 
 
@@ -212,3 +218,23 @@ def _check_identified(structure: Structure) -> None:
                 "cannot be told from sigma: only the sum of the two variances is identified. "
                 f"Drop (... | {term.group}), or fit the single trials."
             )
+
+
+def _warn_of_distant_zeros(design: Design) -> None:
+    for _, bar in design.encoder.layout.bars():
+        for node, value in design.encoder.values(bar.effects).items() if bar.effects.intercept else ():
+            if not isinstance(value, Numbers):
+                continue
+            mean, spread = value.values.mean(), value.values.std()
+            if abs(mean) > _DISTANT_ZERO * spread > 0:
+                centre = round(mean, -math.floor(math.log10(spread)))
+                centred = f"I({node.text} {'-' if centre > 0 else '+'} {abs(centre):.12g})"
+                warn(
+                    f"'{node.text}' lies far from zero, so the intercepts that vary by '{label(bar.group)}' "
+                    "describe an impossible case. That distorts the SDs and slows the chains. "
+                    + (
+                        "Centre the column."
+                        if is_special(node)
+                        else f"Centre it: write {centred} throughout."
+                    )
+                )

@@ -55,6 +55,8 @@ def _pin(structure: Structure, parameter: str, column: str) -> Spelling | None:
 def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
     predictor, shape = structure.matrices.predictors[parameter], structure.geometries[parameter]
     scale = structure.scales[parameter]
+    # Under perfect separation the prior's tail is the posterior's, and a heavy one makes the chains diverge.
+    df = 7 if LINKS[structure.wiring.links[parameter]].latent_sd else 3
     centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
     for column, name in enumerate(coefficient_unknowns(structure, parameter)):
         if name is None:
@@ -65,7 +67,7 @@ def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
             name,
             "Intercept" if is_intercept else "b",
             _pin(structure, parameter, predictor.matrix.names[column])
-            or wide_prior(start, COEFFICIENT_WIDTH * unit),
+            or wide_prior(start, COEFFICIENT_WIDTH * unit, df=df),
             start,
             unit,
             _dpar(parameter),

@@ -129,3 +129,8 @@ def test_a_prior_that_does_not_suit_a_simplex_is_refused(data, arguments, messag
 def test_a_design_refuses_an_unknown_family(data):
     with pytest.raises(lmm.FormulaError, match="Did you mean 'gaussian'"):
         lmm.design("y ~ x", data, "gausian")
+
+
+def test_a_varying_slope_far_from_zero_gets_a_warning(data):
+    with pytest.warns(lmm.AnalysisWarning, match=r"write I\(year - 2012\)"):
+        lmm.Model("y ~ year + (year || id)", data.assign(year=2010 + np.arange(400) // 80))
