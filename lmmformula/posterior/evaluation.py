@@ -75,6 +75,9 @@ class Evaluation:
             keys += [predictor.matrix.index, *([] if predictor.offset is None else [predictor.offset])]
         for term in matrices.group_terms:
             keys += [term.codes, term.matrix.index] if term.group in self.levels else []
+        if imputed := self.structure.design.formulas.imputed:  # each missing value has its own draws
+            incomplete = special.incomplete_rows(matrices, imputed)
+            keys.append(np.bincount(incomplete, incomplete + 1, matrices.rows))
         keys += [x for name in columns for x in self.columns[name].reshape(matrices.rows, -1).T]
         return distinct(keys, matrices.rows)
 

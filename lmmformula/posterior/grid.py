@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some
-from ..formula import Name
+from ..formula import Call, Name
 from ..matrices.designs import Design
 from ..model.structure import Structure
 
@@ -50,6 +50,12 @@ def predictors_of(structure: Structure, parameters: Sequence[str]) -> dict[str, 
             parameter = structure.wiring.tied[parameter]
         for name, levels in structure.design.variables(structure.formula_of(parameter)).items():
             found[name] = levels or found.get(name)
+    # In ave(x, id), the id is a label even if it is a number: its mean would be a person who is not there.
+    design = structure.design
+    for call in (x for node in design.encoder.layout.variables() for x in node.walk() if isinstance(x, Call)):
+        for group in call.arguments[1:] if call.function == "ave" else ():
+            if isinstance(group, Name) and found.get(group.name, ()) is None:
+                found[group.name] = tuple(map(_plain, np.unique(numbers_of(design, group.name)).tolist()))
     return found
 
 

@@ -52,6 +52,8 @@ class Target:
     def __str__(self) -> str:
         response = ", ".join(column.text for column in self.structure.design.outcome.columns)
         if self.is_mean_response:
+            if self.structure.outcome.thresholds or len(self.parameters) > 1:
+                return f"the shares of the categories of {response}"
             per_trial = "trials" in self.structure.outcome.columns
             return f"the expected {response}{' per trial' * per_trial}"
         link = self.structure.wiring.links.get(self.parameters[0], "identity")

@@ -9,7 +9,9 @@ class NotedFrame(pd.DataFrame):
     """An ordinary DataFrame that prints `attrs["notes"]` below itself."""
 
     def __repr__(self) -> str:
-        return "\n".join([super().__repr__(), "", *self.attrs.get("notes", ())])
+        # A narrow terminal must not hide the intervals in the middle columns.
+        with pd.option_context("display.max_columns", 40, "display.width", 120):
+            return "\n".join([super().__repr__(), "", *self.attrs.get("notes", ())])
 
     def _repr_html_(self) -> str:
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.attrs.get("notes", ()))

@@ -133,7 +133,7 @@ class Prediction:
 
     @property
     def _is_parameter(self) -> bool:
-        return self.kind == "linear" or self.kind in parameter_names(self.structure)
+        return self.kind not in ("mean", "response")
 
     @property
     def _example(self) -> Values:

@@ -130,6 +130,12 @@ def test_a_monotonic_predictor_has_its_own_steps(data):
     np.testing.assert_allclose(fit.means("k")["estimate"], [1, 4, 6.4, 7])
 
 
+def test_a_persons_mean_stays_put_in_a_slope(data):
+    model = lmm.Model("y ~ I(x - ave(x, id)) + ave(x, id)", data)
+    fit = assumed_fit(model, dict(zip(model.simulate(draws=1).parameters, [0, 2, -1, 1], strict=True)))
+    assert fit.slopes("x", bayes_factors=False)["estimate"].item() == pytest.approx(2)
+
+
 def test_a_contrast_has_the_bayes_factor_of_the_same_question(data):
     fit = lmm.fit("y ~ b + x", data, seed=1, cores=1, draws=500)
     for table, term in (

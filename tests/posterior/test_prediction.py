@@ -98,6 +98,13 @@ def test_a_nonlinear_formula_reads_its_covariates(data):
     assert fit.slopes("x", at={"x": 1}, summary=False).iloc[0, 0] == pytest.approx(-np.exp(-0.5))
 
 
+def test_rows_that_lack_a_predictor_each_have_their_own_imputed_value(data):
+    model = lmm.Model(["y ~ mi(x)", "x | mi() ~ 1"], data.assign(x=data.x.mask(data.h == 0)))
+    fit = assumed_fit(model, dict.fromkeys(model.simulate(draws=1).parameters, 1))
+    np.testing.assert_allclose(fit.predict()["estimate"], fit.predict(summary=False).mean(axis=0))
+    assert fit.predict()["estimate"][data.h == 0].is_unique
+
+
 def test_trials_are_needed_only_for_counts(data):
     fit = assumed_fit(lmm.Model("k | trials(n) ~ 1", data, "binomial"), {"b_Intercept": 0})
     np.testing.assert_allclose(fit.predict()["estimate"], data.n / 2)
