@@ -11,10 +11,11 @@ from ..files import PathLike
 from ..matrices.tables import Exclude
 from ..model.specification import Request, specify
 from ..model.structure import LinkChoice
-from ..model.updating import needed_to_build, not_replaced, updated_formulas, with_priors
+from ..model.updating import needed_to_build, updated_formulas, with_priors
 from ..posterior.pooled import sample_pooled
 from ..posterior.record import sample_posterior
 from ..priors.matching import PriorTable
+from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors
 from ..provenance import Source, open_source
 from ..sampling.run import choose_settings
@@ -70,7 +71,7 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
         defining |= {name: changes.pop(name) for name in defining.keys() & changes.keys()}
         is_reset = "prior" in changes and not changes["prior"]
         added = as_priors(changes.pop("prior", ()))
-        kept = [] if is_reset else not_replaced(request.prior, added)
+        kept = [] if is_reset else with_defaults(added, request.prior)[len(added) :]
         formula = request.formula if formula is None else updated_formulas(specification.structure, formula)
         if data is None:
             saved = [own.structure.design.source for own in specification.completed]

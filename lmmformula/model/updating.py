@@ -59,15 +59,6 @@ def _with_dot(side: Expression, old: str) -> str:
     return source[side.span.start : end] + "".join(reversed(pieces))
 
 
-def not_replaced(old: Sequence[Prior], new: Sequence[Prior]) -> list[Prior]:
-    """The old priors that no new one replaces."""
-
-    def target(prior: Prior) -> tuple[object, ...]:
-        return prior.class_, prior.dpar, prior.group, sorted((prior.coef or "").split(":"))
-
-    return [prior for prior in old if target(prior) not in map(target, new)]
-
-
 def needed_to_build(priors: Sequence[Prior], formula: str | Sequence[str]) -> list[Prior]:
     """The priors of non-linear parameters' coefficients, which have no default."""
     formulas = parse_formulas(formula)
