@@ -11,7 +11,7 @@ from lmmformula.matrices.records import Column, Matrix
 
 from . import checks
 from .family import Array
-from .sets import read_sets, refuse_sets
+from .sets import read_sets, refuse_sets, varies_within
 from .values import ABSENT, Values
 
 
@@ -26,10 +26,19 @@ def read_choice(design: Design, column: Column) -> tuple[Array, Array]:
     checks.refuse_rows(column, ~np.isin(chosen, (0, 1)), needs, "is something else", remedy)
     sets = read_sets(design.outcome, -chosen)
     counts = np.where(sets == ABSENT, 0, chosen[sets]).sum(axis=1)
-    remedy = "Drop them, or give 'none of these' a row of its own in every set."
+    remedy = "Drop invalid answers with exclude=, or give 'none of these' a row of its own in every set."
     refuse_sets(design.outcome, sets, counts == 0, "no choice", remedy)
     remedy = "Name every column that tells sets apart, as in set(participant:trial)."
     refuse_sets(design.outcome, sets, counts > 1, "more than one choice", remedy)
+    return chosen, sets
+
+
+def read_timed_choice(design: Design, times: Array) -> tuple[Array, Array]:
+    """`read_choice` for the mark in dec(), where the response is the set's one time."""
+    response, example = design.outcome, "rt | dec(response == alternative) + set(trial) ~ ..."
+    chosen, sets = read_choice(design, checks.required_term(response, "dec", example))
+    fault, remedy = f"several values of '{response.columns[0].text}'", "Repeat the time in each of its rows."
+    refuse_sets(response, sets, varies_within(sets, times), fault, remedy)
     return chosen, sets
 
 

@@ -7,6 +7,7 @@ In `lba_softmax`, `mu` is a utility and the mean rates are the softmax of the se
 
 import math
 from collections.abc import Callable, Mapping
+from functools import reduce
 
 import numpy as np
 import pytensor.tensor as pt
@@ -18,22 +19,18 @@ from lmmformula.matrices import Design
 
 from . import checks
 from .ballistic import Accumulator, log_density, log_survival
-from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_choice, stacked
+from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_timed_choice, stacked
 from .family import Array, Family, Outcome, Parameter, positive_parameter
 from .scales import Scale, positive, probability
-from .sets import refuse_sets, varies_within
 from .values import Values
 
-_EXAMPLE = "rt | dec(response == accumulator) + set(trial) ~ ..."
 _ANTICIPATION = 0.15  # of the median time
 
 
 def _read(design: Design, name: str) -> Outcome:
-    response, column = design.outcome, checks.the_response(design, name)
+    column = checks.the_response(design, name)
     times = checks.above_zero(column, name)
-    won, sets = read_choice(design, checks.required_term(response, "dec", _EXAMPLE))
-    remedy = "Repeat a trial's time in the row of each accumulator."
-    refuse_sets(response, sets, varies_within(sets, times), f"several values of '{column.text}'", remedy)
+    won, sets = read_timed_choice(design, times)
     limit = _ANTICIPATION * float(np.median(times))
     if "ndt" in design.formulas.fixed:
         ndt = design.formulas.fixed["ndt"]
@@ -46,7 +43,15 @@ def _read(design: Design, name: str) -> Outcome:
             f"with exclude={{'anticipations': '{column.text} < {2 * limit:.2g}'}}."
         )
     pinned = cancelled_columns(design, sets) if name == "lba_softmax" else {}
-    notes = ("Starts are uniform from 0 to A, and the threshold is A + B.", *cancelled_note(pinned))
+    notes: tuple[str, ...] = (
+        "Starts are uniform from 0 to A, and the threshold is A + B.",
+        *cancelled_note(pinned),
+    )
+    # Multiplying every rate and distance by one number changes nothing, so one of them must be fixed.
+    spread, fixed = design.matrices.predictors.get("sv"), design.formulas.fixed
+    if spread and spread.has_intercept and name != "lba_softmax" and not fixed.keys() & {"A", "B"}:
+        pinned["sv"] = frozenset({"Intercept"})
+        notes += ("sv is 1 where its predictors are 0, which sets the scale.",)
     return Outcome({"y": times, "dec": won}, notes=notes, sets=sets, pinned=pinned)
 
 
@@ -90,7 +95,9 @@ def _family(
             total += pt.switch(a.present > 0, log_survival(time, loser, truncated=truncated), 0.0)
         if not truncated:
             total -= pt.log(sum(_first_positive(v)))
-        return pt.switch(time > 0, total, -math.inf)
+        # An identity link can take a distance below zero.
+        is_possible = reduce(pt.and_, ((a.A >= 0) & (a.B > 0) for a in v.alternatives), time > 0)
+        return pt.switch(is_possible, total, -math.inf)
 
     def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
         signs = [1] * len(v.alternatives) if truncated else _signs(rng, v)
@@ -111,6 +118,7 @@ def _family(
         simulate=simulate,
         mean=_no_mean,
         terms=("dec", "set"),
+        target_accept=0.9,
         derived={"threshold": lambda v: v.A + v.B},
     )
 

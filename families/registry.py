@@ -44,6 +44,7 @@ MODULES = {
     "dirichlet": "dirichlet",
     "psychometric": "psychometric",
     "wiener": "wiener",
+    "wiener_pair": "wiener_pair",
     "lba": "lba",
     "lba_untruncated": "lba",
     "lba_softmax": "lba",

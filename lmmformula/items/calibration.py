@@ -13,6 +13,7 @@ from ..errors import Error, list_some, warn
 from ..interface.fitting import Fit, Model
 from ..matrices.building import design
 from ..posterior.intervals import describe_draws
+from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors
 from ..priors.spelling import prior as set_prior
 from .answers import Answers, read_answers
@@ -35,8 +36,10 @@ _FORMULAS = {
 class ItemFit:
     """Calibrated items and the people's abilities. `fit` is the `Fit` behind them."""
 
-    def __init__(self, model: str, answers: Answers, fit: Fit) -> None:
-        self.model, self.fit, self._answers = model, fit, answers
+    def __init__(self, answers: Answers, fit: Fit) -> None:
+        self.fit, self._answers = fit, answers
+        predictors = fit._posterior.specification.structure.matrices.predictors
+        self.model = "1pl" if "mu" in predictors else "3pl" if "guess" in predictors else "2pl"
 
     @cached_property
     def _item_draws(self) -> dict[str, Floats]:
@@ -173,31 +176,21 @@ def irt(
     if name not in _FORMULAS:
         raise Error(f"model must be '1pl', '2pl' or '3pl', not {model!r}.")
     answers = read_answers(data, person, item, response, key)
+    formulas, table, options = write_model(name, answers, as_priors(prior))
+    return ItemFit(answers, Model(formulas, table, "bernoulli", **options).fit(**sampling))
+
+
+def write_model(
+    model: str, answers: Answers, priors: Sequence[Prior] = ()
+) -> tuple[list[str], pd.DataFrame, dict[str, Any]]:
+    """The formulas, the table with a row an answer, and the link and priors."""
     present = np.unique(answers.person)
     labels = as_text(answers.persons if answers.persons.is_unique else np.arange(len(answers.persons)))
-    table = pd.DataFrame(
-        {
-            "person": pd.Categorical.from_codes(
-                np.searchsorted(present, answers.person), labels.iloc[present]
-            ),
-            "item": pd.Categorical.from_codes(answers.item, as_text(answers.items)),
-            "correct": answers.correct,
-        }
-    )
-    priors = with_defaults(_bounded(as_priors(prior)), _default_priors(name, answers, table))
-    link = "identity" if name == "3pl" else "logit"
-    return ItemFit(
-        name, answers, Model(_FORMULAS[name], table, "bernoulli", link=link, prior=priors).fit(**sampling)
-    )
-
-
-def with_defaults(given: Sequence[Prior], defaults: Sequence[Prior]) -> list[Prior]:
-    """The user's priors, and the defaults that none of them replaces."""
-
-    def target(x: Prior) -> tuple[Any, ...]:
-        return x.class_, x.dpar, x.coef, x.group
-
-    return [*given, *(x for x in defaults if target(x) not in set(map(target, given)))]
+    person = pd.Categorical.from_codes(np.searchsorted(present, answers.person), pd.Index(labels)[present])
+    item = pd.Categorical.from_codes(answers.item, pd.Index(as_text(answers.items)))
+    table = pd.DataFrame({"person": person, "item": item, "correct": answers.correct})
+    priors = with_defaults(_bounded(priors), _default_priors(model, answers, table))
+    return _FORMULAS[model], table, {"link": "identity" if model == "3pl" else "logit", "prior": priors}
 
 
 def _bounded(priors: Sequence[Prior]) -> list[Prior]:
@@ -225,4 +218,4 @@ def _default_priors(model: str, answers: Answers, table: pd.DataFrame) -> list[P
         priors += [
             set_prior("normal(-1, 1.5)", nlpar="discrimination", coef=x, ub=0) for x in names[is_reversed]
         ]
-    return priors + ([set_prior("beta(3, 12)", nlpar="guess")] if model == "3pl" else [])
+    return priors + ([set_prior("beta(3, 12)", nlpar="guess", lb=0, ub=1)] if model == "3pl" else [])

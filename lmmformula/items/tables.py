@@ -33,3 +33,10 @@ def in_order(values: Any) -> pd.Categorical:
     """A factor whose levels stand in the order in which they first appear."""
     text = as_text(values)
     return pd.Categorical(text, categories=text.dropna().unique())
+
+
+def refuse_taken(table: pd.DataFrame, names: Iterable[str]) -> None:
+    """A reshaped table must not replace a column that the user's formulas or exclusions may read."""
+    for name in names:
+        if name in table.columns:
+            raise DataError(f"this analysis adds a column '{name}', but the data have one. Rename yours.")
