@@ -98,6 +98,8 @@ def answer(
     h1 = f"{symbol} {relation} {low if alternative == 'less' else high:g}"
     shown = EffectPosterior(question, weighed, first, null)
     kept = "keeps every other term and prior" + (", the group terms too" if posterior.effects else "")
+    if weighed.is_recoded:
+        kept += "; in both models the group effects' default priors are on their equal-prior coding"
     result = BayesFactor(
         log_bf10=weighed.log_ratio.value,
         log_bf10_se=weighed.log_ratio.se,

@@ -40,7 +40,8 @@ def null_log_weights(
     slopes = np.zeros((count, program.size))
     slopes[:, where] = question.contrasts * scalars["scale"][where]
     slide = shape.covariance_with(slopes)
-    slide[:, where[is_bounded]] = 0
+    # SDs and correlations stay put, so that weights that depend on them still hold at the null.
+    slide[:, [*where[is_bounded], *np.flatnonzero(~program.drives)]] = 0
     slide = np.linalg.solve(slide @ slopes.T, slide)  # moves each number of the effect by one
 
     chains = sampled.run.chains

@@ -8,6 +8,7 @@ from arviz_stats import psense_summary
 from ..engine.layout import Floats
 from ..model import names
 from ..model.unknowns import coefficient_unknowns
+from ..posterior.parameters import Parameters
 from ..posterior.pointwise import pointwise_log_likelihood
 from ..posterior.record import Posterior
 from .coefficient_space import CoefficientSpace
@@ -30,12 +31,13 @@ def _log_prior(posterior: Posterior) -> Floats:
     for name, x in values.items():
         total += priors[name].distribution.logpdf(x) if priors[name].distribution.fixed is None else 0
     for grouping in (grouping for grouping in structure.groupings if grouping.correlated_pairs):
-        matrix = np.tile(np.eye(len(grouping.effects)), (posterior.count, 1, 1))
-        for i, k in grouping.correlated_pairs:
-            name = names.correlation_name(grouping.name, grouping.effects[i].name, grouping.effects[k].name)
-            matrix[:, i, k] = matrix[:, k, i] = posterior.flat(name) if name in posterior.draws else 0
+        root = Parameters.of(posterior).covariance_root(grouping)
+        with np.errstate(all="ignore"):
+            log_determinant = 2 * np.nansum(
+                np.log(np.abs(np.einsum("nii->ni", root)) / np.linalg.norm(root, axis=2)), axis=1
+            )
         eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
-        total += (eta - 1) * np.linalg.slogdet(matrix)[1]
+        total += (eta - 1) * log_determinant
     return total
 
 

@@ -51,7 +51,7 @@ def fit_submodel(posterior: Posterior, declarer: Declarer, label: str) -> Submod
     The space is split by the nearest mode, and each part is integrated with its own chains. That is
     right whether or not chains cross from one part to another.
     """
-    specification, rng = posterior.specification, posterior.rng(label)
+    specification, rng = declarer.specification, posterior.rng(label)
     assembly = assemble(specification, declarer)
     if not assembly.program.size:
         return Submodel(LogEstimate(assembly.program(np.empty(0))[0], 0.0), {})

@@ -8,11 +8,12 @@ import numpy as np
 from ..engine.layout import Floats
 from ..posterior.record import Posterior
 from ..sampling.run import single_threaded
-from .effect_priors import Ranges
+from .effect_priors import Ranges, StandardisedCauchy
 from .estimate import LogEstimate, error_of_mean, relative_weights, usable_share
 from .near_null import null_log_weights
 from .questions import ContrastQuestion, Draws, Question, Restriction, log_weights
-from .submodels import fit_submodel, log_evidence
+from .recoding import Base, coding_free_base
+from .submodels import fit_submodel, log_evidence, require_usable
 
 _LARGEST_ERROR = 0.035
 _LEAST_SHARE = 0.1
@@ -40,6 +41,7 @@ class Weighed:
     log_ratio: LogEstimate
     first: list[tuple[float, Part]]  # each with its share of the hypothesis's posterior
     method: str
+    is_recoded: bool  # the group effects' default priors were restated
 
 
 def _reweighted(log_terms: Floats, draws: Draws) -> Part | None:
@@ -52,7 +54,7 @@ def _reweighted(log_terms: Floats, draws: Draws) -> Part | None:
     return Part(LogEstimate(value, error), draws, weights, True) if error < limit else None
 
 
-def _sampled(posterior: Posterior, question: Question, restriction: Restriction) -> Part:
+def _sampled(base: Base, question: Question, restriction: Restriction) -> Part:
     symbol = question.wording.symbol
     low, high = restriction.part
     label = (
@@ -60,45 +62,50 @@ def _sampled(posterior: Posterior, question: Question, restriction: Restriction)
         if restriction.point is not None
         else f"{low:g} < {symbol} < {high:g}"
     )
-    declarer = question.declarer(posterior.specification, restriction, posterior.draws)
-    model = fit_submodel(posterior, declarer, label)
+    declarer = question.declarer(base.specification, restriction, base.posterior.draws)
+    model = fit_submodel(base.posterior, declarer, label)
     return Part(
         model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
     )
 
 
-def _point(posterior: Posterior, question: Question, point: float) -> Part:
+def _point(base: Base, question: Question, point: float) -> Part:
+    posterior = base.posterior
     if isinstance(question, ContrastQuestion) and question.is_covered_by_fit:
         for step in sorted({max(1, posterior.count // _FIRST_TRY), 1}, reverse=True):
             terms = null_log_weights(posterior, question, point, step)
-            if terms is None or usable_share(relative_weights(terms)[1]) < _LEAST_SHARE / 2:
+            if terms is None:
+                break
+            terms += base.log_weights.reshape(len(terms), -1)[:, ::step]
+            if usable_share(relative_weights(terms)[1]) < _LEAST_SHARE / 2:
                 break
             part = _reweighted(terms, posterior.draws)
             if part and (step == 1 or part.log_mass.se < _LARGEST_ERROR / 2):
                 return part
-    return _sampled(posterior, question, Restriction(point=point))
+    return _sampled(base, question, Restriction(point=point))
 
 
-def _ranges(posterior: Posterior, question: Question, ranges: Ranges) -> list[Part]:
-    shape, parts = posterior.statistics["diverging"].shape, []
+def _ranges(base: Base, question: Question, ranges: Ranges) -> list[Part]:
+    posterior = base.posterior
     restrictions = [Restriction(part=part, ranges=ranges) for part in ranges]
     if question.is_covered_by_fit:
         terms = np.logaddexp.reduce([log_weights(question, posterior.draws, x) for x in restrictions])
-        if whole := _reweighted(terms.reshape(shape), posterior.draws):
+        if whole := _reweighted(
+            (terms + base.log_weights).reshape(posterior.settings.chains, -1), posterior.draws
+        ):
             return [whole]
-    for restriction in restrictions:
-        parts.append(_sampled(posterior, question, restriction))
-    return parts
+    return [_sampled(base, question, restriction) for restriction in restrictions]
 
 
 def weigh(posterior: Posterior, question: Question, first: Ranges, second: float | Ranges) -> Weighed:
     """The Bayes factor for the effect lying in `first` against it lying at or in `second`."""
     with single_threaded():
-        above = _ranges(posterior, question, first)
+        is_default = isinstance(question, ContrastQuestion) and isinstance(question.prior, StandardisedCauchy)
+        base = coding_free_base(posterior) if is_default else Base.of(posterior)
+        require_usable(base.posterior)
+        above = _ranges(base, question, first)
         below = (
-            _ranges(posterior, question, second)
-            if isinstance(second, tuple)
-            else [_point(posterior, question, second)]
+            _ranges(base, question, second) if isinstance(second, tuple) else [_point(base, question, second)]
         )
     totals, shares = [], []
     for parts in (above, below):
@@ -116,11 +123,20 @@ def weigh(posterior: Posterior, question: Question, first: Ranges, second: float
             if not isinstance(second, tuple)
             else "reweighted draws"
         )
-        if top.weights.shape == bottom.weights.shape:
-            ratio = LogEstimate(ratio.value, error_of_mean(top.weights - bottom.weights))
+        # The second may rest on every few draws only, of the same chains.
+        step = -(-top.weights.shape[1] // bottom.weights.shape[1])
+        if (shared := top.weights[:, ::step]).shape == bottom.weights.shape:
+            difference = bottom.weights - shared
+            ratio = LogEstimate(ratio.value + math.log(shared.mean()), error_of_mean(difference))
     elif top.is_reweighted or bottom.is_reweighted:
-        ratio = ratio + log_evidence(posterior) if top.is_reweighted else ratio - log_evidence(posterior)
+        fitted = log_evidence(base.posterior)
+        ratio = ratio + fitted if top.is_reweighted else ratio - fitted
         method = (
             f"bridge sampling of the fit and of the {'null' if top.is_reweighted else 'alternative'} model"
         )
-    return Weighed(ratio, list(zip(shares[0].tolist(), above, strict=True)), method)
+    return Weighed(
+        ratio,
+        list(zip(shares[0].tolist(), above, strict=True)),
+        method,
+        base.specification is not posterior.specification,
+    )

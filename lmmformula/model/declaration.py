@@ -32,6 +32,7 @@ class Declarer:
     """Declares the model as specified. The models of a Bayes factor override what they test."""
 
     def __init__(self, specification: Specification) -> None:
+        self.specification = specification
         self.structure, self.priors = specification.structure, specification.priors
         self.builder = Builder()
         self.zero = int(self.builder.constants(0.0)[0])
@@ -116,6 +117,10 @@ class Declarer:
         kept.sort(key=lambda effect: all(effect != a for a, _ in pinned))
 
         sds = np.array([self.scalar(rows[effect], drives=False) for effect in kept])
+        slots_of = {rows[effect].unknown.name: slot for effect, slot in zip(kept, sds, strict=True)}
+        for shared in (x for x in self.priors.shared_scales if x.names[0] in slots_of):
+            inputs = {str(k): slots_of[name] for k, name in enumerate(shared.names)}
+            self.builder.add(shared.kernel(), inputs | {"scale": shared.scale, "circle": shared.circle})
         partials = np.full((len(kept), len(kept)), self.zero)
         for i, k in zip(*np.tril_indices(len(kept), -1), strict=True):
             if (kept[k], kept[i]) in pinned:

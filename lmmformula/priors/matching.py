@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import PriorError, did_you_mean, list_some
 from .distribution import Distribution, truncated
+from .shared_scale import SharedScale
 from .spelling import Prior, Spelling
 
 
@@ -40,7 +41,8 @@ class Assigned:
 class PriorTable(Mapping[str, Assigned]):
     """Every prior of a model, by the name of its parameter."""
 
-    def __init__(self, rows: Sequence[Assigned]) -> None:
+    def __init__(self, rows: Sequence[Assigned], shared_scales: tuple[SharedScale, ...] = ()) -> None:
+        self.shared_scales = shared_scales  # only the models of a default Bayes factor have any
         self._rows = {row.unknown.name: row for row in rows}
         if len(self._rows) < len(rows):
             names = pd.Index([row.unknown.name for row in rows])

@@ -242,3 +242,22 @@ def test_a_fit_that_has_not_converged_gives_no_bayes_factor(data):
         )
     with pytest.raises(lmm.Error, match="has not converged"):
         fit.bayes_factor("b_p_Intercept")
+
+
+@pytest.mark.parametrize(("levels", "effect"), [(2, 0.2), (2, 1.0), (3, 0.15), (3, 0.8)])
+def test_defaults_do_not_depend_on_how_varying_slopes_are_coded(levels, effect):
+    rng = np.random.default_rng(1)
+    person, level, _ = np.indices((20, levels, 10)).reshape(3, -1)
+    own = rng.normal(0, 0.7, (20, 1)) + rng.normal(0, 0.3, (20, levels)) * np.linspace(0.3, 1.5, levels)
+    y = effect * level + own[person, level] + rng.normal(size=len(person))
+    frame = pd.DataFrame({"id": person, "a": np.array(list("pqr"))[level], "y": y})
+    first, *others = (
+        lmm.fit(formula, table, seed=1).bayes_factor("a")
+        for formula, table in [
+            ("y ~ a + (a | id)", frame),
+            ("y ~ a + (a | id)", frame.replace({"a": {"p": "z"}})),
+            ("y ~ 0 + a + (0 + a | id)", frame),
+        ]
+    )
+    for other in others:
+        agrees(other, first.log_bf10, slack=4 * first.log_bf10_se)
