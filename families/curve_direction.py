@@ -23,9 +23,8 @@ def find_direction(design: Design, level: Array, yes: Array, trials: Array) -> f
     sources = [x for name, x in matrices.predictors.items() if name not in ("noise", "guess", "lapse")]
     columns = [column[x.matrix.index] for x in sources for column in x.matrix.values.T]
     columns += [*(x.offset for x in sources if x.offset is not None), *matrices.covariates.values()]
-    factors, covariates = [], []
-    for column in columns:
-        (factors if len(pd.unique(column)) <= _MOST_LEVELS else covariates).append(column)
+    factors = [column for column in columns if len(pd.unique(column)) <= _MOST_LEVELS]
+    covariates = [column for column in columns if len(pd.unique(column)) > _MOST_LEVELS]
     groups = list({term.group: term.codes for term in matrices.group_terms}.values())
     groups.sort(key=np.max)
     _refuse_stimulus_as_predictor(design, level)

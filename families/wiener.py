@@ -25,7 +25,8 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     ceiling = outcome.settings["ndt_ceiling"]
     times = outcome.columns["y"]
     size = math.sqrt(2 * float(np.median(times)))
-    ndt = 0.8 * (ceiling if math.isfinite(ceiling) else float(np.quantile(times, 0.05)))
+    # Sampling starts here, so it lies below every time, unless contaminants can explain the fastest.
+    ndt = 0.8 * float(np.quantile(times, 0.0 if math.isfinite(ceiling) else 0.05))
     ndt_prior = f"uniform(0, {min(ceiling, float(np.median(times))):.6g})"
     return {
         "mu": Scale(0.0, 2 / size, 1 / size),

@@ -7,7 +7,7 @@ from .template import Template
 
 
 def template_names() -> list[str]:
-    return list(templates.__all__)
+    return list(vars(templates)["__all__"])
 
 
 def find_template(name: str) -> Template:

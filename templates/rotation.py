@@ -44,8 +44,10 @@ def _generate(rng: np.random.Generator, participants: int = 24, repeats: int = 2
 
 def _derive(fit: "Fit") -> dict[str, "Quantity"]:
     intercept, slope = coefficients(fit).values()
-    line = {"time at angle 0": intercept, "time per degree": slope}
-    found = {"line": fit.derive(line), "degrees per unit of time": fit.derive({"speed": f"1 / {slope}"})}
+    # The ex-Gaussian's line is that of its Gaussian part, to which the tail adds its mean.
+    tail = " + beta" if "beta" in fit._posterior.draws else ""
+    line = {"mean time at angle 0": intercept + tail, "time per degree": slope}
+    found = {"line": fit.derive(line)}
     if person := person_factor(fit):
         found["each participant's line"] = fit.derive(line, by=person)
     return found

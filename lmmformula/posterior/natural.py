@@ -78,7 +78,7 @@ def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
     _, firsts = distinct((factor.codes for factor in factors.values()), structure.matrices.rows)
     if len(firsts) > _MOST_CELLS:
         return {}
-    cells = {}
+    cells: dict[str, Place] = {}
     for row in sorted(firsts, key=lambda row: [factor.codes[row] for factor in factors.values()]):
         label = ":".join(name + factor.levels[factor.codes[row]] for name, factor in factors.items())
         cells[label] = {

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import matplotlib
+from PIL import Image
 
 import lmmformula as lmm
 
@@ -20,4 +21,6 @@ if __name__ == "__main__":
         template = getattr(lmm.templates, name)
         figures = template.figures(template(template.simulate(seed=1), seed=1, progress=False))
         for title in shown:
-            figures[title].savefig(IMAGES / f"{name}-{title}.png".replace(" ", "-"), dpi=80)
+            path = IMAGES / f"{name}-{title}.png".replace(" ", "-")
+            figures[title].savefig(path, dpi=100)
+            Image.open(path).convert("RGB").quantize(128).save(path, optimize=True)
