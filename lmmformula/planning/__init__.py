@@ -1,0 +1,1 @@
+"""Plan studies and check calibration, by fitting many simulated data sets."""

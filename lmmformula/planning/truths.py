@@ -1,0 +1,112 @@
+"""True parameter values under a test's two hypotheses."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..engine.layout import Floats
+from ..errors import Error
+from ..evidence.asking import ask
+from ..evidence.bayes_factor import check_alternative
+from ..evidence.contrasts import within_bounds
+from ..evidence.effect_priors import Independent, StandardisedCauchy
+from ..evidence.questions import ContrastQuestion, Question
+from ..families.links import NUMERIC
+from ..model import names
+from ..model.specification import Specification
+from ..posterior.record import Posterior
+from ..priors.distribution import truncated
+from .refits import Test
+
+type Scalars = Mapping[str, Floats]  # one draw of each, shaped (1,)
+
+
+def as_posterior(specification: Specification, scalars: Scalars, effects: Mapping[str, Floats]) -> Posterior:
+    """Values shaped (draw, ...) as one chain, for what reads a fit's draws but not its sampler."""
+    draws, varying = ({name: x[None] for name, x in part.items()} for part in (scalars, effects))
+    unsampled: Any = None
+    statistics = {"diverging": np.zeros(next(iter(draws.values())).shape, bool)}
+    return Posterior(specification, draws, varying, statistics, unsampled, unsampled, unsampled, unsampled)
+
+
+def question_of(specification: Specification, scalars: Scalars, test: Test) -> Question:
+    """What a fit of this model would make of the test. It is refused here if it would be refused there."""
+    check_alternative(test.alternative)
+    question = ask(as_posterior(specification, scalars, {}), test.what, test.prior, test.null)
+    numbers = question.effect(scalars).shape[1]
+    if numbers > 1 and (test.alternative != "two-sided" or test.null):
+        raise Error(
+            f"'{test.what}' has {numbers} coefficients, so it can only be tested two-sided against 0."
+        )
+    if not (question.allows(test.null) and within_bounds(question, _side(test))):
+        raise Error(f"'{test.what}' leaves no room for one of the hypotheses. Change null= or alternative=.")
+    return question
+
+
+def under_null(question: Question, scalars: Scalars, null: float) -> dict[str, Floats]:
+    """The same values without the effect. The grand mean and the other terms stay as they are."""
+    if not isinstance(question, ContrastQuestion):
+        return {**scalars, question.name: np.full(1, null)}
+    others = question.nuisance_rows @ question.space.draws(scalars)[0]
+    return _with_coordinates(question, scalars, np.full(len(question.offsets), null), others)
+
+
+def draw_hypothesis(
+    question: Question, test: Test, scalars: Scalars, has_effect: bool, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """Turn a draw from the model's priors into one from the prior of one of the test's two models."""
+    if isinstance(question, ContrastQuestion):
+        # A test restates the other terms' priors so that the coding does not matter.
+        others = np.array([row.distribution.draw(rng, 1)[0] for row in question.nuisance])
+        scalars = _with_coordinates(question, scalars, np.full(len(question.offsets), test.null), others)
+    if not has_effect:
+        return under_null(question, scalars, test.null)
+    effect = _draw_effect(question, test, scalars, rng)
+    if isinstance(question, ContrastQuestion):
+        return _with_coordinates(question, scalars, effect, others)
+    return {**scalars, question.name: effect}
+
+
+def _side(test: Test) -> tuple[float, float]:
+    sides = {"greater": (test.null, math.inf), "less": (-math.inf, test.null)}
+    return sides.get(test.alternative, (-math.inf, math.inf))
+
+
+def _draw_effect(question: Question, test: Test, scalars: Scalars, rng: np.random.Generator) -> Floats:
+    prior, (low, high) = question.prior, _side(test)
+    if isinstance(prior, Independent):
+        cut = [truncated(x.spelling, max(low, x.lower), min(high, x.upper)) for x in prior.distributions]
+        return np.concatenate([distribution.draw(rng, 1) for distribution in cut])
+    if not isinstance(prior, StandardisedCauchy):
+        raise Error(
+            f"the model's own priors give '{test.what}' a prior only indirectly, so its null model cannot be "
+            'simulated. Give the test its own, as in prior="normal(0, 1)".'
+        )
+    width = prior.scale * prior.unit(NUMERIC, question.typical(scalars).__getitem__)
+    low, high = within_bounds(question, (low, high))[0]
+    while True:
+        standard = rng.standard_normal(len(prior.shape)) / abs(rng.standard_normal())
+        effect = prior.centre + width * (prior.shape @ standard)
+        if not (effect[0] < low or effect[0] > high):
+            return effect
+
+
+def _with_coordinates(
+    question: ContrastQuestion, scalars: Scalars, effect: Floats, others: Floats
+) -> dict[str, Floats]:
+    space, structure = question.space, question.space.structure
+    coordinates = np.vstack([question.contrasts, question.nuisance_rows])
+    before = space.centred_draws(structure, space.parameter, scalars)[0]
+    after = before.copy()
+    after[space.free] = np.linalg.solve(coordinates, np.concatenate([effect - question.offsets, others]))
+    means, changed = structure.geometries[space.parameter].means, dict(scalars)
+    if space.parameter == "mu":
+        for name in names.threshold_names(structure.outcome.thresholds):
+            changed[f"b_{name}"] = scalars[f"b_{name}"] + means @ (after - before)
+    after[0] -= means @ after
+    printed = {
+        names.coefficient_name(space.parameter, x): after[k : k + 1] for k, x in enumerate(space.names)
+    }
+    return changed | {name: value for name, value in printed.items() if name in scalars}
