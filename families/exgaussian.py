@@ -34,9 +34,16 @@ def _family(
 
     def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
         y = outcome.columns["y"]
-        part = 0.7 * location(y).unit
+        sd = location(y).unit
+        part = 0.7 * sd
         mu = location(y if "location" in derived else y - part, links["mu"])
-        return {"mu": mu, "sigma": positive(part, links["sigma"]), "beta": positive(part, links["beta"])}
+        # These priors vanish at zero. Few trials cannot rule out sigma = 0, where the density has walls.
+        sigma = positive(part, links["sigma"], prior=f"gamma(3, {2 / sd:.3g})")
+        return {
+            "mu": mu,
+            "sigma": sigma,
+            "beta": positive(part, links["beta"], prior=f"gamma(2, {1 / sd:.3g})"),
+        }
 
     def tails(v: Values, x: Tensor) -> tuple[Tensor, Tensor]:
         z = (x - normal_mean(v)) / v.sigma

@@ -7,7 +7,8 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor
+from lmmformula.kernels.printing import ROUNDING
+from lmmformula.kernels.special import Tensor, magnitude
 from lmmformula.kernels.tails import Tails, from_one_tail
 
 from . import checks
@@ -15,6 +16,15 @@ from .family import Family, Outcome, probability_parameter
 from .gaussian import GAUSSIAN, normal_scales
 from .scales import Scale, probability
 from .values import Values
+
+
+def _rounding(v: Values, width: float) -> Tensor:
+    """What turns the corner of max(z, 0) into a curve, for the pilot alone."""
+    return ROUNDING * width * pt.softplus(-magnitude(v.y - v.mu) / (width * v.sigma))
+
+
+def logp(v: Values) -> Tensor:
+    return -magnitude(v.y - v.mu) / v.sigma - v.log("sigma") - math.log(2) - 2 * _rounding(v, 0.25)
 
 
 def tails(v: Values, x: Tensor) -> Tails:
@@ -27,7 +37,7 @@ LAPLACE = Family(
     parameters=GAUSSIAN.parameters,
     read=checks.reader(checks.varying, "laplace"),
     scales=lambda outcome, links: normal_scales(outcome.columns["y"], links),
-    logp=lambda v: -pt.abs(v.y - v.mu) / v.sigma - v.log("sigma") - math.log(2),
+    logp=logp,
     tails=tails,
     simulate=lambda rng, v: {"y": rng.laplace(v.mu, v.sigma)},
     effect_unit=lambda v: math.sqrt(2) * v.sigma,
@@ -41,6 +51,10 @@ def _loss(v: Values, x: Tensor) -> Tensor:
 
 def _asymmetric_scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     return normal_scales(outcome.columns["y"], links) | {"quantile": probability(0.5, links["quantile"])}
+
+
+def _asymmetric_logp(v: Values) -> Tensor:
+    return v.log("quantile") + v.log1m("quantile") - v.log("sigma") - _loss(v, v.y) - _rounding(v, 0.5)
 
 
 def _asymmetric_tails(v: Values, x: Tensor) -> Tails:
@@ -57,7 +71,7 @@ ASYM_LAPLACE = Family(
     parameters=(*GAUSSIAN.parameters, probability_parameter("quantile")),
     read=checks.reader(checks.varying, "asym_laplace"),
     scales=_asymmetric_scales,
-    logp=lambda v: v.log("quantile") + v.log1m("quantile") - v.log("sigma") - _loss(v, v.y),
+    logp=_asymmetric_logp,
     tails=_asymmetric_tails,
     simulate=_simulate_asymmetric,
     mean=lambda v: v.mu + v.sigma * (1 / v.quantile - 1 / (1 - v.quantile)),

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pytensor.scalar as ps
+import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedGrad
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
@@ -39,6 +40,10 @@ _TEMPLATES |= {
 }
 _ZERO, _ONE = "(0.0)", "(1.0)"
 
+# A density with a kink has no curvature for the pilot to measure. It adds this factor times a term that
+# rounds the kink off. The factor is zero, except in a twin of the kernel that only the pilot uses.
+ROUNDING = pt.constant(0.0, dtype="float64", name="rounding")
+
 
 class _Value(NamedTuple):
     """A local variable that counts as zero unless each guard holds.
@@ -54,7 +59,8 @@ class _Value(NamedTuple):
 class Printer:
     """Collects assignments, each distinct expression once."""
 
-    def __init__(self, leaves: Mapping[Any, str]) -> None:
+    def __init__(self, leaves: Mapping[Any, str], *, rounded: bool = False) -> None:
+        self._rounded = rounded
         self.assigned: dict[str, str] = {}
         self.modules = {"functions"}
         self._values = {variable: _Value(name) for variable, name in leaves.items()}
@@ -68,7 +74,7 @@ class Printer:
     def _find(self, variable: Any) -> _Value:
         if not isinstance(variable, Constant):
             return self._values[variable]
-        number = variable.data.item()
+        number = float(self._rounded) if variable is ROUNDING else variable.data.item()
         if isinstance(number, bool):
             return _Value(repr(number))
         return _Value(f"({float(number)!r})" if math.isfinite(number) else f"({number})")

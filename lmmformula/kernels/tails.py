@@ -29,7 +29,9 @@ _owen_remainder = _integral("owen_remainder")
 beta_binomial_remainder = _integral("beta_binomial_remainder")
 von_mises_arc = _integral("von_mises_arc")
 _log_i0e_slope = Compiled("bessel", "log_i0e_slope", lambda s, x: [-s * (s + 2) - (s + 1) / x])
-log_i0e: Callable[[Tensor], Tensor] = Elemwise(Compiled("bessel", "log_i0e", lambda _, x: [_log_i0e_slope(x)]))
+log_i0e: Callable[[Tensor], Tensor] = Elemwise(
+    Compiled("bessel", "log_i0e", lambda _, x: [_log_i0e_slope(x)])
+)
 
 
 def log_rising(a: Tensor, k: Tensor) -> Tensor:

@@ -56,3 +56,11 @@ def test_angles_around_the_links_jump_warn_and_the_identity_link_fits_them():
 def test_a_response_that_never_reaches_the_base_family_is_refused(family):
     with pytest.raises(lmm.DataError, match="bernoulli"):
         lmm.Model("y ~ 1", pd.DataFrame({"y": [0, 0, int("one" in family)]}), family)
+
+
+def test_anticipations_that_cap_the_shift_are_named():
+    data = pd.DataFrame({"rt": [500, 620, 18, 710, 450]})
+    with pytest.warns(lmm.AnalysisWarning, match=r"1 of 5 rows \(index 2\)"):
+        lmm.Model("rt ~ 1", data, "shifted_lognormal")
+    with pytest.raises(lmm.DataError, match=r"1 of 5 rows \(index 2\)"):
+        lmm.Model(["rt ~ 1", "ndt = 200"], data, "shifted_lognormal")
