@@ -15,7 +15,6 @@ from ..matrices import Design
 type Codes = NDArray[np.intp]
 
 ROWS = "rows"  # what `n` counts in a model without group terms
-_MOST_LEVELS = 12  # a column with more values is a covariate, and forms no cells
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ class Layout:
         Every first few of those levels are as balanced as they can be, which a sequential design needs.
         """
         table, first = self.table, next(iter(counts))
-        for group, count in reversed(counts.items()):
+        for group, count in reversed(list(counts.items())):
             table, order = self._with_levels(table, group, count)
         if trials is None:
             return table, order
@@ -68,8 +67,8 @@ class Layout:
         if first == ROWS and not self.groups:
             raise Error("trials= counts each person's rows, but the model has no group term. Use n alone.")
         people = np.split(np.arange(len(table)), np.flatnonzero(np.diff(order)) + 1)
-        cells = _codes(table, [x for x in self.predictors if table[x].nunique() <= _MOST_LEVELS])
-        picks = [_cycle(units[rows], cells[rows], trials) for rows in people]
+        factors = [_codes(table, [x]) for x in self.predictors]
+        picks = [_cycle(units[rows], [x[rows] for x in factors], trials) for rows in people]
         rows = np.concatenate([own[pick[0]] for own, pick in zip(people, picks, strict=True)])
         rounds = np.concatenate([pick[1] for pick in picks])
         own = [x for x in self.sets if x not in (*self.groups, *self.predictors)]
@@ -83,13 +82,8 @@ class Layout:
 
     def _with_levels(self, table: pd.DataFrame, group: Any, count: int) -> tuple[pd.DataFrame, Codes]:
         levels = _codes(table, [group]) if self.groups else self._units(table)
-        most = min(_MOST_LEVELS, max(2, levels.max()))
-        between = [
-            x
-            for x in (*self.predictors, *self.groups)
-            if x != group and table[x].nunique() <= most and _determines(levels, _codes(table, [x]))
-        ]
-        rows, rounds, order = _cycle(levels, _codes(table, between), count)
+        others = [_codes(table, [x]) for x in (*self.predictors, *self.groups) if x != group]
+        rows, rounds, order = _cycle(levels, [x for x in others if _determines(levels, x)], count)
         # A copy of a person is a new person, and whatever belongs to one person only is new with them.
         names = [x for x in (*self.groups, *self.sets) if x == group or x not in self.predictors]
         nested = [x for x in dict.fromkeys(names) if _determines(_codes(table, [x]), levels)]
@@ -99,8 +93,6 @@ class Layout:
 
 
 def _codes(table: pd.DataFrame, columns: Sequence[Any]) -> Codes:
-    if not columns:
-        return np.zeros(len(table), np.intp)
     return table.groupby(list(columns), sort=False, dropna=False).ngroup().to_numpy()
 
 
@@ -108,18 +100,26 @@ def _determines(first: Codes, second: Codes) -> bool:
     return len(np.unique(first * (second.max() + 1) + second)) == len(np.unique(first))
 
 
-def _cycle(units: Codes, cells: Codes, count: int) -> tuple[Codes, Codes, Codes]:
-    """Take `count` units in turn from the cells, in proportion, and start again when all are used.
+def _balanced_order(factors: Sequence[Codes], count: int) -> Codes:
+    """An order that takes the coarsest factor's levels in proportion, and within each the next factor's."""
+    # Tables are often sorted by a covariate, whose range the first few units must not narrow.
+    order = np.random.default_rng(0).permutation(count)
+    coarsest_first = sorted(factors, key=lambda codes: len(np.unique(codes)))
+    for depth in range(len(factors), 0, -1):
+        cells = pd.Series(order).groupby([codes[order] for codes in coarsest_first[:depth]])
+        progress = (cells.cumcount() + 0.5) / cells.transform("size")
+        order = order[np.argsort(progress.to_numpy(), kind="stable")]
+    return order
+
+
+def _cycle(units: Codes, factors: Sequence[Codes], count: int) -> tuple[Codes, Codes, Codes]:
+    """Take `count` units in a balanced order, and start again when all are used.
 
     Gives their rows, and for each row its unit's round and place.
     """
     _, firsts, units = np.unique(units, return_index=True, return_inverse=True)
     members = np.split(np.argsort(units, kind="stable"), np.cumsum(np.bincount(units))[:-1])
-    # Tables are often sorted by a covariate, whose range the first few units must not narrow.
-    shuffled = np.random.default_rng(0).permutation(len(firsts))
-    cell = pd.Series(cells[firsts][shuffled])
-    progress = (cell.groupby(cell).cumcount() + 0.5) / cell.groupby(cell).transform("size")
-    taken = np.resize(shuffled[np.lexsort([cell, progress])], count)
+    taken = np.resize(_balanced_order([codes[firsts] for codes in factors], len(firsts)), count)
     places = np.repeat(np.arange(count), [len(members[unit]) for unit in taken])
     return np.concatenate([members[unit] for unit in taken]), places // len(firsts), places
 

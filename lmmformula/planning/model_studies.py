@@ -11,20 +11,20 @@ import numpy as np
 import pandas as pd
 
 from ..engine.layout import Floats
-from ..errors import Error
+from ..errors import Error, list_some
 from ..evidence.bayes_factor import ALTERNATIVES
 from ..evidence.questions import Question
 from ..files import PathLike
 from ..interface.fitting import Fit, Model
 from ..model.specification import Request, Specification, specify
 from ..posterior.parameters import Parameters
-from ..posterior.simulation import assume, simulate_data
+from ..posterior.simulation import assume, prior_scalars, simulate_data
 from .arguments import TRUTHS, sizes
 from .journal import Key, Result, open_journal
 from .layouts import Codes, Layout
 from .plans import Arm, Goal, Plan
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
-from .runner import Workers, failure, quietly, run_studies
+from .runner import Workers, quietly, run_studies
 from .truths import question_of, under_null
 
 _PILOT_DRAWS = 1000
@@ -71,7 +71,7 @@ class _Studies:
                 value = self.test.run(self.sampling.fit(specify(self.request, table[order < n]), rng))
             except Error as error:
                 # As in a real study, the next look goes ahead.
-                reasons.append(failure(error))
+                reasons.append(str(error))
                 path.append(None)
                 continue
             path.append(value)
@@ -171,6 +171,10 @@ def _assumed_values(model: Model | Fit, values: Any) -> dict[str, Floats]:
         if not model._posterior.convergence.converged:
             raise Error(f"the pilot cannot be planned from. {model._posterior.convergence}")
         pilot = Parameters.of(model._posterior)
+        own = prior_scalars(specification_of(model), np.random.default_rng(0), 1).keys()
+        # A whole column of the summary may be given, but a derived row cannot replace anything.
+        if (derived := given.keys() & (pilot.scalars.keys() - own)) and not own <= given.keys():
+            raise Error(f"'{min(derived)}' follows from other parameters. Set those: {list_some(own, 20)}.")
         count = count if count > 1 else min(pilot.count, _PILOT_DRAWS)
         picked = np.linspace(0, pilot.count - 1, count).round().astype(np.intp)
         given = {name: x[picked] for name, x in pilot.scalars.items()} | given

@@ -51,10 +51,6 @@ def choose_workers(executor: Any, cores: int | None, progress: bool) -> Workers:
     return Workers(executor, count, progress)
 
 
-def failure(error: Exception) -> str:
-    return str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
-
-
 @contextmanager
 def quietly() -> Iterator[None]:
     """What would be a warning for real data is counted, or means nothing, in a simulated study."""
@@ -64,7 +60,7 @@ def quietly() -> Iterator[None]:
 
 
 def run_studies(study: Study, keys: Sequence[Key], journal: Journal, workers: Workers) -> list[Result]:
-    """A result for each key. That of a study that raised an error has only "failed", with the reason."""
+    """A result for each key. That of a study that raised an error has "failed", with the reason."""
     results = {key: journal.results[key] for key in keys if key in journal.results}
 
     def pending() -> list[Key]:
@@ -73,7 +69,8 @@ def run_studies(study: Study, keys: Sequence[Key], journal: Journal, workers: Wo
     with progress_bar("Simulating studies", workers.progress) as report:
 
         def keep(key: Key, result: Result) -> None:
-            journal.add(key, result)
+            if not result.get("may_pass"):
+                journal.add(key, result)
             results[key] = result
             if report:
                 report(len(results) / len(keys))
@@ -101,8 +98,10 @@ def _run(study: Study, seed: int, key: Key) -> Result:
     try:
         with quietly():
             return study(key, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=key)))
-    except Exception as error:
-        return {"failed": failure(error)}
+    except Error as error:
+        return {"failed": str(error)}
+    except Exception as error:  # such as a lack of memory, which need not happen again
+        return {"failed": f"{type(error).__name__}: {error}", "may_pass": True}
 
 
 _unpack = lru_cache(maxsize=1)(cloudpickle.loads)

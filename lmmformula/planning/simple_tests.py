@@ -54,7 +54,8 @@ class SimpleTest:
 
     def __init__(self, name: str, effect: Any, paired: bool, alternative: str, prior: Any) -> None:
         self.is_correlation, self.groups = name == "correlation", 1 if paired else 2
-        self.options = {"alternative": alternative} | ({} if prior is None else {"prior": prior})
+        self.options: dict[str, Any] = {"alternative": alternative}
+        self.options |= {} if prior is None else {"prior": prior}
         self.least = 3 if self.is_correlation else 2
         symbol, limit = ("ρ", 1) if self.is_correlation else ("δ", _LARGEST_EFFECT)
         if effect is None:
@@ -85,6 +86,6 @@ class SimpleTest:
         if self.is_correlation:
             paths = (np.arctanh(r.clip(-1 + 1e-14, 1 - 1e-14)) for r in correlations(rng, effects, looks))
         else:
-            paths = map(np.arcsinh, t_statistics(rng, effects, looks, self.groups))
+            paths = (np.arcsinh(t) for t in t_statistics(rng, effects, looks, self.groups))
         tests = (lambda x, n=n: self._test(n, x) for n in looks)
         return np.column_stack([through_curve(*look) for look in zip(tests, paths, strict=True)])

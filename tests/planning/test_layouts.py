@@ -21,7 +21,8 @@ def crossed(**levels):
 def test_every_first_few_people_and_every_persons_trials_are_balanced(people, trials):
     table = crossed(id=[f"p{k}" for k in range(8)], a="lr", b="xy", repeat=range(3))
     table["group"] = np.where(table["id"] < "p4", "young", "old")
-    resized, order = layout_of("y ~ a * b * group + (a | id)", table).resized({"id": people}, trials)
+    table["age"] = table["id"].str[1].astype(int) * 2 // 3
+    resized, order = layout_of("y ~ a * b * group + age + (a | id)", table).resized({"id": people}, trials)
     assert resized["id"].nunique() == people
     assert set(resized.groupby(["id", "a", "b"]).size()) == {trials // 4}
     for n in range(2, people + 1, 2):

@@ -60,6 +60,12 @@ def test_a_pilot_gives_the_values_that_are_not_replaced():
     assert set(lmm.plan(pilot, "x", values={"b_x": -0.3}, **shared).studies["outcome"]) == {"misleading"}
 
 
+def test_a_derived_quantity_cannot_replace_a_pilots_parameter():
+    pilot = lmm.fit(["y ~ x", "sigma ~ 1"], trials(), draws=300, seed=1, cores=1)
+    with pytest.raises(lmm.Error, match="'sigma' follows from other parameters"):
+        lmm.plan(pilot, "x", values={"sigma": 1}, n=20)
+
+
 def test_the_null_removes_a_main_effect_and_keeps_the_grand_mean_and_the_interaction():
     table = trials().assign(a=np.resize(list("llrr"), 60), b=np.resize(list("xy"), 60))
     model = lmm.Model("y ~ a * b", table)._specification

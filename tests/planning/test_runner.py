@@ -87,8 +87,10 @@ def test_a_script_needs_no_main_guard(expected, tmp_path):
     assert output.stderr == ""
 
 
-def test_an_error_in_a_study_is_its_result():
-    results = run(lambda key, rng: {"x": 1 // key[0]}, keys=KEYS[:2])
+def test_an_unexpected_error_is_a_studys_result_but_is_not_kept():
+    journal = Journal(1)
+    results = run(lambda key, rng: {"x": 1 // key[0]}, journal, KEYS[:2])
+    assert list(journal.results) == [(1,)]
     assert results[0]["failed"].startswith("ZeroDivisionError")
     assert results[1] == {"x": 1}
 
