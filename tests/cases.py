@@ -1,9 +1,11 @@
 """The reference fits: a model, its priors and data, and brms's results."""
 
 import json
+from pathlib import Path
 
 import lmmformula as lmm
 
+SHARED = Path(__file__).resolve().parents[2] / "shared"
 CASES = [
     "sleepstudy",
     "cbpp",

@@ -1,11 +1,9 @@
-from pathlib import Path
-
 import matplotlib
 import pytest
 
-matplotlib.use("Agg")
+from tests.cases import SHARED
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+matplotlib.use("Agg")
 
 
 @pytest.fixture(scope="session")
