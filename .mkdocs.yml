@@ -18,8 +18,11 @@ nav:
       - data.md
       - formulas.md
       - families.md
+      - psychometric.md
+      - wiener.md
       - priors.md
       - missing-data.md
+      - planning.md
   - Results:
       - bayes-factors.md
       - Predictions and means: predictions.md
@@ -27,6 +30,11 @@ nav:
       - Figures: figures.md
       - Reports and tables: reports.md
       - Saving and updating: saving.md
+  - Templates:
+      - templates/mental_rotation.md
+      - templates/constant_stimuli.md
+      - templates/staircase.md
+      - templates/flanker.md
   - Simple tests: tests.md
   - Reference:
       - limits.md

@@ -12,7 +12,7 @@ _MOST_ROWS = 12  # a table with a row for each participant is left to the report
 
 def run(
     name: Annotated[
-        str, typer.Argument(metavar="[TEMPLATE]", help="`lmmformula new` lists them.")
+        str, typer.Argument(metavar="template", help="`lmmformula new` lists them.")
     ] = "mental_rotation",
     variant: Annotated[str | None, typer.Option(metavar="NAME", help="One of its other models.")] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="For the data and the draws.")] = 1,

@@ -18,7 +18,7 @@ def run(
     formulas: Annotated[
         list[str],
         typer.Argument(
-            metavar="FORMULA...",
+            metavar="formula",
             help='As in lme4. Further ones predict or fix a family\'s other parameters: "sigma ~ group".',
         ),
     ],

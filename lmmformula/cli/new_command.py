@@ -12,9 +12,9 @@ from .output import announce, print_text
 
 def run(
     name: Annotated[
-        str | None, typer.Argument(metavar="[TEMPLATE]", help="Without one, the templates are listed.")
+        str | None, typer.Argument(metavar="template", help="Without one, the templates are listed.")
     ] = None,
-    path: Annotated[str | None, typer.Argument(metavar="[FILE.py]", help="By default TEMPLATE.py.")] = None,
+    path: Annotated[str | None, typer.Argument(metavar="file.py", help="By default TEMPLATE.py.")] = None,
     data: Annotated[
         str | None, typer.Option(metavar="FILE", help="Your data. Without it, the script simulates some.")
     ] = None,
