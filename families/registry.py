@@ -1,10 +1,12 @@
 """The families by name. A module loads only when its family is used."""
 
 import importlib
+from typing import TYPE_CHECKING
 
 from lmmformula.errors import FormulaError, did_you_mean
 
-from .family import Family
+if TYPE_CHECKING:
+    from .family import Family
 
 # Each name's module, in which the family is the constant of that name in capitals.
 MODULES = {
@@ -54,15 +56,26 @@ MODULES = {
 }
 
 
-def find_family(family: str | Family) -> Family:
-    """Look a family up. R's spellings, such as `Gamma` and `inverse.gaussian`, work too."""
-    if isinstance(family, Family):
-        return family
-    name = str(family).strip().removesuffix("()").lower().replace(".", "_")
+def family_name(family: object) -> str:
+    """Check a name without loading anything. R's spellings, such as `Gamma` and `inverse.gaussian`, work."""
+    if not isinstance(family, str):
+        raise FormulaError(
+            f'family takes one name, as in family="bernoulli", not {family!r}. Give a link as link="probit". '
+            "Models of several responses and mixtures of families are not available."
+        )
+    name = family.strip().removesuffix("()").lower().replace(".", "_")
     if name not in MODULES:
         hint = did_you_mean(name.partition("(")[0], MODULES) or f" There are {', '.join(MODULES)}."
         hint += ' Give a link as link="probit".' if "(" in name else ""
-        raise FormulaError(
-            f"there is no family '{family}'.{hint}\n    {family}\n    {'^' * len(str(family))}"
-        )
+        raise FormulaError(f"there is no family '{family}'.{hint}\n    {family}\n    {'^' * len(family)}")
+    return name
+
+
+def find_family(family: "str | Family") -> "Family":
+    """Load a family by its name."""
+    from .family import Family
+
+    if isinstance(family, Family):
+        return family
+    name = family_name(family)
     return getattr(importlib.import_module(f"{__package__}.{MODULES[name]}"), name.upper())
