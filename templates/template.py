@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,14 +29,27 @@ class Recipe:
 
     formulas: tuple[str, ...]
     family: str
-    options: Mapping[str, Any] = field(default_factory=dict)  # such as link or prior; the user's win
+    options: Mapping[str, Any] = field(default_factory=dict)  # such as link, or a sequence of priors
     table: pd.DataFrame | None = None  # if the template had to reshape the data
 
     def __str__(self) -> str:
         quoted = [repr(x) if '"' in x else json.dumps(x, ensure_ascii=False) for x in self.formulas]
         formula = quoted[0] if len(quoted) == 1 else "[" + ",\n     ".join(quoted) + "]"
-        options = "".join(f", {name}={value!r}" for name, value in self.options.items())
-        return f'lmm.fit(\n    {formula},\n    data, family="{self.family}"{options},\n)'
+        lines = [formula, f'{"data" if self.table is None else "recipe.table"}, family="{self.family}"']
+        lines += [f"{name}={value!r}" for name, value in self.options.items() if name != "prior"]
+        if priors := self.options.get("prior"):
+            lines.append("prior=[" + "".join(f"\n        lmm.{prior!r}," for prior in priors) + "\n    ]")
+        return "lmm.fit(" + "".join(f"\n    {line}," for line in lines) + "\n)"
+
+    def with_options(self, given: Mapping[str, Any]) -> "Recipe":
+        """The user's options replace the template's, but a prior replaces only those that it covers."""
+        from lmmformula.priors.merging import with_defaults
+        from lmmformula.priors.spelling import as_priors
+
+        options = {**self.options, **given}
+        if "prior" in given:
+            options["prior"] = with_defaults(as_priors(given["prior"]), self.options.get("prior", ()))
+        return replace(self, options=options)
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,11 +90,18 @@ class Template:
         self._refuse_unknown(keywords, [*self.columns, *self.settings, *options])
         own = {name: keywords.pop(name) for name in (*self.columns, *self.settings) if name in keywords}
         table = as_table(data)
-        recipe = self.recipe(table, variant=variant, **own)
+        variant = variant or self.default
+        recipe = self.recipe(table, variant=variant, **own).with_options(keywords)
         if keywords.get("progress", True):
-            print(f"{self.name}, variant {variant or self.default}, fits\n{recipe}")
+            print(f"{self.name}, variant {variant}, fits")
+            if recipe.table is not None:
+                # A setting that is a table is shown by its name.
+                shown = {name: name if hasattr(x, "shape") else repr(x) for name, x in own.items()}
+                arguments = "".join(f", {name}={text}" for name, text in shown.items())
+                print(f"recipe = lmm.templates.{self.name}.recipe(data, variant={variant!r}{arguments})")
+            print(recipe)
         table = table if recipe.table is None else recipe.table
-        result = fit(list(recipe.formulas), table, recipe.family, **{**recipe.options, **keywords})
+        result = fit(list(recipe.formulas), table, recipe.family, **recipe.options)
         result._template = self  # its report then shows this template's quantities and figures
         return result
 

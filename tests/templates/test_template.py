@@ -8,6 +8,7 @@ import pytest
 import lmmformula as lmm
 from lmmformula.templates import constant_stimuli, flanker, mental_rotation, staircase
 from lmmformula.templates.registry import find_template, template_names
+from lmmformula.templates.template import Recipe
 
 MUTO = (mental_rotation, constant_stimuli, staircase, flanker)
 
@@ -53,9 +54,11 @@ def test_odd_column_names_stay_names(template, pattern):
 def test_a_template_prints_its_call_and_passes_options_on(capsys):
     data = mental_rotation.simulate(seed=1, participants=4)
     options = {"seed": 5, "chains": 2, "cores": 1, "exclude": {"slow": "rt > 2"}}
-    fit = mental_rotation(data, variant="intercept", **options)
-    assert '"rt ~ angle + (1 | participant)"' in capsys.readouterr().out
-    by_hand = lmm.fit("rt ~ angle + (1 | participant)", data, **options)
+    fit = mental_rotation(data, variant="intercept", prior=lmm.prior("normal(0, 0.01)"), **options)
+    call = capsys.readouterr().out.partition("fits\n")[2]
+    assert '"rt ~ angle + (1 | participant)"' in call
+    assert fit.summary().to_dict()["priors"]["b_angle"] == "normal(0, 0.01)"
+    by_hand = eval(call, {"lmm": lmm, "data": data})
     pd.testing.assert_frame_equal(fit.summary().to_frame(), by_hand.summary().to_frame())
 
 
@@ -114,3 +117,10 @@ def test_accuracy_in_milliseconds_puts_right_answers_on_the_upper_boundary():
     data = data.assign(rt=1000 * data.rt, error=(data.response != data.target).astype(int))
     recipe = flanker.recipe(data, response="error", target=None, correct=0, unit="ms", variant="pooled")
     assert recipe.formulas == ("rt / 1000 | dec(error == 0) ~ 0 + congruency", "bias = 0.5")
+
+
+def test_a_users_prior_leaves_the_templates_other_priors_in_place():
+    scale, slopes = lmm.prior("constant(1)", "sd"), lmm.prior("normal(0, 1)")
+    recipe = Recipe(("y ~ x + (1 | id)",), "bernoulli", {"prior": (scale, slopes)})
+    own = lmm.prior("normal(0, 5)")
+    assert set(recipe.with_options({"prior": own}).options["prior"]) == {scale, own}
