@@ -118,9 +118,8 @@ def build_in_bambi(specification: Specification) -> bmb.Model:
             for parameter, x in zip(parameters, populations, strict=False)
         ]
         rows = np.concatenate([np.empty(0, np.intp), *(x.rows for x in populations)])
-        return pm.Potential(
-            "log_density", Density(program, rows)(position(), pt.concatenate([pt.zeros(0), *values]))[0]
-        )  # type: ignore[index]
+        outputs: Any = Density(program, rows)(position(), pt.concatenate([pt.zeros(0), *values]))
+        return pm.Potential("log_density", outputs[0])
 
     matrices = [np.pad(x.matrix, ((0, cells - len(x.matrix)), (0, 0))) for x in populations] or [
         np.eye(cells, 1)

@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors
 
 from .cache import compile_module
 from .machine import CHUNK
-from .printing import Printer
+from .printing import ROUNDING, Printer
 from .special import Tensor
 
 _MODULE = """\
@@ -49,6 +49,7 @@ class Kernel:
     built_from: tuple[str, ...]
     inputs: tuple[str, ...]
     data: tuple[str, ...]
+    rounded: "Kernel | None" = None  # a twin without kinks, for the pilot
 
     @property
     def address(self) -> int:
@@ -88,7 +89,7 @@ class Symbols:
         return self.columns.setdefault(name, pt.dscalar(name))
 
 
-def compile_kernel(density: Callable[[Symbols], Tensor]) -> Kernel:
+def compile_kernel(density: Callable[[Symbols], Tensor], *, rounded: bool = False) -> Kernel:
     """Trace and differentiate `density`."""
     symbols = Symbols()
     logp = density(symbols)
@@ -99,7 +100,7 @@ def compile_kernel(density: Callable[[Symbols], Tensor]) -> Kernel:
 
     # Users' names never enter the source: the symbols are numbered.
     leaves = {symbol: f"x{k}" for k, symbol in enumerate([*inputs.values(), *data.values()])}
-    printer = Printer(leaves)
+    printer = Printer(leaves, rounded=rounded)
     results = printer.write([logp, *slopes])
     lines = [f"{name} = buffer[i + {CHUNK * k}]" for k, name in enumerate(leaves.values(), len(results))]
     lines += [f"{name} = {expression}" for expression, name in printer.assigned.items()]
@@ -107,4 +108,5 @@ def compile_kernel(density: Callable[[Symbols], Tensor]) -> Kernel:
     modules = sorted(printer.modules)
     source = _MODULE.format(modules=", ".join(modules), chunk=CHUNK, body="\n        ".join(lines))
     built_from = tuple(f"kernels/{module}.py" for module in ("machine", *modules))
-    return Kernel(source, built_from, tuple(inputs), tuple(data))
+    twin = compile_kernel(density, rounded=True) if ROUNDING in used and not rounded else None
+    return Kernel(source, built_from, tuple(inputs), tuple(data), twin)

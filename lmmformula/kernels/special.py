@@ -29,6 +29,9 @@ class Compiled(ps.ScalarOp):
         function = getattr(importlib.import_module(f"{__package__}.{self.module}"), str(self.name))
         return numba.njit(function.py_func)(*inputs)
 
+    def c_code(self, *_: Any) -> str:
+        raise NotImplementedError  # PyTensor's signal that an operation has no C form
+
     def pullback(self, inputs: Any, outputs: Any, output_gradients: Any) -> list[Any]:
         return [output_gradients[0] * slope for slope in self.derivatives(outputs[0], *inputs)]
 

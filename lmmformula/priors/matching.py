@@ -100,6 +100,9 @@ def matches(prior: Prior, unknown: Unknown) -> bool:
 
 def narrowest(priors: Sequence[Prior], unknown: Unknown) -> Prior | None:
     found = [prior for prior in priors if matches(prior, unknown)]
+    if unknown.default and unknown.default.name == "constant":
+        # It is pinned to identify the model's scale, so only a prior that names it may free it.
+        found = [prior for prior in found if prior.coef is not None]
     return max(found, key=lambda prior: (prior.coef is not None, prior.group is not None), default=None)
 
 

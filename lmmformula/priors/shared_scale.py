@@ -30,7 +30,7 @@ class SharedScale:
         )
 
     def log_change(self, xp: Any, sds: Sequence[Tensor], scale: Tensor, circle: Tensor) -> Tensor:
-        """What to add, up to a constant, to the log of independent half-t priors with that scale and LKJ(1)."""
+        """What to add, up to a constant, to the log of LKJ(1) and half-t priors with that scale."""
 
         def on_covariance(variance: Tensor, power: Tensor) -> Tensor:
             return -2 * xp.log(1 + variance / 3) - power / 2 * xp.log(variance)

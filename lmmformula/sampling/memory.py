@@ -25,7 +25,7 @@ def require_memory(size: int, chains: int, draws: int, warmup: int) -> None:
     needed, available = needed_bytes(size, chains, draws, warmup), available_bytes()
     if needed > available:
         raise Error(
-            f"{chains} chains of {draws:,} draws of {size:,} parameters need about {needed / 1e9:,.1f} GB, and "
-            f"{available / 1e9:,.1f} GB are free. Lower draws= or chains=, drop varying slopes from the grouping "
-            "factor with the most levels, or use a larger machine."
+            f"{chains} chains of {draws:,} draws of {size:,} parameters need about {needed / 1e9:,.1f} GB, "
+            f"and {available / 1e9:,.1f} GB are free. Lower draws= or chains=, drop varying slopes from "
+            "the grouping factor with the most levels, or use a larger machine."
         )

@@ -8,10 +8,12 @@ import numpy as np
 from ..engine.layout import Floats
 from ..engine.program import Preconditioner, Program
 from ..errors import PriorError
+from .level_modes import find_better_modes
 from .nuts import run_nuts
 from .stand_in import anchor, effects_point
 
 _ROUNDS = 12
+_SEARCHES = 4
 _ITERATIONS = 60
 _MEMORY = 8
 _STEP = 1e-5
@@ -30,9 +32,22 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
         )
     if program.is_nonlinear and program.blocks:
         return _sample_towards_bulk(program, point)
+    shaped = _settle(program, point)
+    for _ in range(_SEARCHES):
+        assert shaped.preconditioner
+        whitened = replace(shaped, preconditioner=None)
+        better = find_better_modes(whitened, shaped.preconditioner.centre, _climb)
+        if better is None:
+            break
+        shaped = _settle(program, effects_point(whitened, better[None]))
+    return shaped
+
+
+def _settle(program: Program, point: Floats) -> Program:
+    """Climb and reshape in turn, until the mode nearest `point` is reached."""
     shaped = reshape(program, point)
     for _ in range(_ROUNDS):
-        x, gain = _climb(shaped)
+        x, gain = _climb(_without_kinks(shaped))
         point = effects_point(shaped, x[None])
         assert shaped.preconditioner
         point[: len(program.scalars)] = shaped.preconditioner.apply(x)[: len(program.scalars)]
@@ -43,7 +58,7 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
 
 
 def _sample_towards_bulk(program: Program, point: Floats) -> Program:
-    """Where loadings multiply group effects, the joint mode has huge loadings and is far from all the mass."""
+    """Where loadings multiply group effects, the joint mode has huge loadings, far from all the mass."""
     for seed, warmup in enumerate((40, 60), 1):
         shaped = reshape(program, point)
         run = run_nuts(
@@ -55,9 +70,17 @@ def _sample_towards_bulk(program: Program, point: Floats) -> Program:
 
 def reshape(program: Program, point: Floats) -> Program:
     """Whiten and precondition around `point`: the scalars' position, then the effects themselves."""
-    whitened = anchor(program, point)
+    whitened = anchor(_without_kinks(program), point)
     centre = np.where(np.arange(program.size) < len(program.scalars), point, 0.0)
-    return replace(whitened, preconditioner=_precondition(whitened, centre))
+    return replace(whitened, terms=program.terms, preconditioner=_precondition(whitened, centre))
+
+
+def _without_kinks(program: Program) -> Program:
+    """A Laplace density has no curvature to measure, so its rounded twin stands in."""
+    if not any(term.kernel.rounded for term in program.terms):
+        return program
+    terms = tuple(replace(term, kernel=term.kernel.rounded or term.kernel) for term in program.terms)
+    return replace(program, terms=terms)
 
 
 def _smoothed(program: Program) -> Callable[[Floats], tuple[float, Floats]]:
@@ -67,7 +90,7 @@ def _smoothed(program: Program) -> Callable[[Floats], tuple[float, Floats]]:
     """
     if not (program.is_nonlinear and program.blocks):
         return program
-    shift = np.random.default_rng(0).choice([-1.0, 1.0], program.size)
+    shift: Floats = np.random.default_rng(0).choice([-1.0, 1.0], program.size)
     shift[: len(program.scalars)] = 0.0
     if shape := program.preconditioner:
         shift = shape.invert(shape.centre + shift)

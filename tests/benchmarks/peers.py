@@ -72,9 +72,7 @@ def main():
     parser.add_argument("--cold", action="store_true", help="also time a first fit, with an empty cache")
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    print(
-        "| Case | CPU s | ESS | MB | First fit, s | Fastest peer | Its CPU s | Its ESS | Faster | ESS a second |"
-    )
+    print("| Case | CPU s | ESS | MB | First fit | Fastest peer | CPU s | ESS | Faster | ESS a second |")
     print("|---|--:|--:|--:|--:|---|--:|--:|--:|--:|")
     for name in options.cases:
         path = SHARED / "reference" / "fits" / f"{name}.json"

@@ -100,10 +100,8 @@ def main(names):
     for name in names or CASES:
         output = subprocess.check_output([sys.executable, "-m", __spec__.name, "--here", name], text=True)
         rows, seconds, megabytes, ess, converged = json.loads(output)
-        print(
-            f"| {name} | {rows:,} | {seconds:.1f} | {megabytes:,.0f} | {ess:,.0f} | {'yes' if converged else 'no'} |",
-            flush=True,
-        )
+        figures = f"{rows:,} | {seconds:.1f} | {megabytes:,.0f} | {ess:,.0f}"
+        print(f"| {name} | {figures} | {'yes' if converged else 'no'} |", flush=True)
 
 
 if __name__ == "__main__":

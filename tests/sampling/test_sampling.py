@@ -88,7 +88,8 @@ def test_a_job_too_large_for_memory_is_refused_with_its_need(monkeypatch):
 SCRIPT = """
 import sys, numpy as np, pandas as pd, lmmformula as lmm
 rng = np.random.default_rng(0)
-data = pd.DataFrame({"g": np.arange(200) % 10, "h": np.arange(200) % 7, "x": rng.normal(size=200), "y": rng.normal(size=200)})
+data = pd.DataFrame(rng.normal(size=(200, 2)), columns=["x", "y"])
+data = data.assign(g=data.index % 10, h=data.index % 7)
 formula = "y ~ x + (x | g) + (1 | h)"
 """
 
@@ -119,7 +120,8 @@ lmm.fit(["y ~ x + I(x^2) + (x + I(x^2) || h)", "sigma ~ x", "beta = 0.4"], data[
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_sampling_and_returns_no_fit():
-    code = 'lmm.fit(formula, data, draws=50)\nprint("go", flush=True)\nlmm.fit(formula, data, draws=300_000)\nprint("fit")'
+    code = 'lmm.fit(formula, data, draws=50)\nprint("go", flush=True)\n'
+    code += 'lmm.fit(formula, data, draws=300_000)\nprint("fit")'
     restore = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
     with subprocess.Popen(
         [sys.executable, "-c", restore + SCRIPT + code], stdout=-1, stderr=-1, text=True
