@@ -35,7 +35,7 @@ def _columns_by_alternative(table: pd.DataFrame, attribute: str, given: Any) -> 
 
 
 def from_purchases(table: pd.DataFrame, choice: str, attributes: Attributes) -> pd.DataFrame:
-    """Adds `task`, `alternative` and `chosen`. An alternative with no value for any attribute was not offered."""
+    """Adds `task`, `alternative` and `chosen`. An alternative without any attribute was not offered."""
     given = attributes if isinstance(attributes, Mapping) else dict.fromkeys(attributes)
     sources = {name: _columns_by_alternative(table, name, columns) for name, columns in given.items()}
     labels = list(dict.fromkeys(label for columns in sources.values() for label in columns))

@@ -65,7 +65,7 @@ def _write(
 
 
 def _generate(rng: np.random.Generator, households: int = 80, purchases: int = 15) -> pd.DataFrame:
-    """Brands b and c are worth 0.5 and -0.5 more than a (SD 0.8), and price weighs -2 + 0.5 income (SD 0.5)."""
+    """Against a, b and c are worth 0.5 and -0.5 (SD 0.8). Price weighs -2 + 0.5 income (SD 0.5)."""
     income = rng.normal(size=households).round(2)
     tastes = rng.normal([0, 0.5, -0.5, -2], [0, 0.8, 0.8, 0.5], (households, 4))
     who = np.repeat(np.arange(households), purchases)

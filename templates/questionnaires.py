@@ -164,8 +164,8 @@ def _from_people(table: pd.DataFrame, key: pd.DataFrame) -> pd.DataFrame:
     if (is_tied := rows.assign(row=row).duplicated(["row", "block", "rank"]) & rows["rank"].notna()).any():
         first = rows[is_tied].iloc[0]
         raise DataError(
-            f"participant {first['participant']}'s answers to block {first['block']} are tied or go round in a "
-            "circle, so they are no ranking. Correct them, or make them missing."
+            f"participant {first['participant']}'s answers to block {first['block']} are tied or "
+            "circular, so they are no ranking. Correct them, or make them missing."
         )
     return rows
 

@@ -87,16 +87,16 @@ def _write(
 
 
 def _generate(
-    rng: np.random.Generator, participants: int = 8, trials: int = 120, choices: int = 2
+    rng: np.random.Generator, participants: int = 10, trials: int = 200, choices: int = 2
 ) -> pd.DataFrame:
-    """Drifts of 2.5 and 1, A of 0.6, ndt of 0.2 s, and B of 0.9 for accuracy and 0.5 for speed."""
+    """Drifts of 3 and 1, A of 0.8, ndt of 0.25 s, and B of 0.5 for accuracy and 0.25 for speed."""
     who, trial = np.indices((participants, trials)).reshape(2, -1)
     is_fast, target = trial % 2, rng.integers(choices, size=len(who))
-    mean, advantage = rng.normal([1.75, 1.5], 0.25, (participants, 2))[who].T
-    start_range, gap, ndt = rng.lognormal(np.log([0.6, 0.9, 0.2]), 0.1, (participants, 3))[who].T
+    mean, advantage = rng.normal([2.0, 2.0], 0.3, (participants, 2))[who].T
+    start_range, gap, ndt = rng.lognormal(np.log([0.8, 0.5, 0.25]), 0.15, (participants, 3))[who].T
     drift = mean + advantage * ((np.arange(choices)[:, None] == target) - 0.5)
     rates = drift - special.ndtri(special.ndtr(drift) * rng.random(drift.shape))
-    times = (gap * np.where(is_fast, 0.5 / 0.9, 1) + start_range * rng.random(drift.shape)) / rates
+    times = (gap * np.where(is_fast, 0.5, 1) + start_range * rng.random(drift.shape)) / rates
     return pd.DataFrame(
         {
             "participant": who + 1,

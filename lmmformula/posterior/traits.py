@@ -69,7 +69,7 @@ def trait_scores(fit: "Fit", level: float = 0.95) -> pd.DataFrame:
 
 
 def mssrt(fit: "Fit", rt: str = "rt", *, log: bool = False) -> pd.DataFrame:
-    """Bunji and Okada's (2020) mean signed standardised response time, a row a participant and a column a trait.
+    """The mean signed standardised response time of Bunji and Okada (2020), by participant and trait.
 
     Times, or with `log` their logs, are standardised within each block. The sign is reversed where the
     trait's statement was not chosen, and again where it is keyed negatively. Low values suggest a high
