@@ -40,7 +40,7 @@ def main():
     parser.add_argument("--variant", choices=["correlated", "exgaussian"], default="correlated")
     arguments = parser.parse_args()
     template, few = lmm.templates.mental_rotation, arguments.scaling_studies
-    pilot = template(template.simulate(seed=1), arguments.variant, seed=1, progress=False)
+    pilot = template(template.simulate(seed=1), variant=arguments.variant, seed=1, progress=False)
     timed(pilot, 4, cores=1)  # so that nothing below compiles
 
     runs = {"all cores": lambda: timed(pilot, arguments.studies)}

@@ -9,6 +9,7 @@ from lmmformula.families.registry import find_family
 PEOPLE, TRIALS = 6, 10
 TERMS = "x + (1 | id)"
 CHOICE_TERMS = "x + (0 + x | id)"
+OWN_DRIFTS = ("lba", "lba_untruncated")
 
 # For a parameter without a formula. The others keep their default, frozen.
 CONSTANTS = {
@@ -28,6 +29,16 @@ CONSTANTS = {
 }
 
 
+# Group structures beyond one varying coefficient: a family, and its formulas.
+STRUCTURES = {
+    "three correlated effects": ("gaussian", "y ~ x + level + (x + level | id)"),
+    "crossed factors": ("bernoulli", "yes ~ x + (x | id) + (1 | item)"),
+    "tied to sigma": ("gaussian", ["y ~ x + (1 | p | id)", "sigma ~ 1 + (1 | p | id)"]),
+    "a monotonic predictor": ("gaussian", "y ~ mo(rating) + (1 | id)"),
+    "truncation": ("gaussian", "y | trunc(lb = 0) ~ x + (1 | id)"),
+}
+
+
 def trials(people=PEOPLE, each=TRIALS):
     """Any response that a family accepts will do, since it is replaced."""
     rng, rows = np.random.default_rng(0), people * each
@@ -37,6 +48,7 @@ def trials(people=PEOPLE, each=TRIALS):
         y=rng.uniform(0.3, 0.95, rows),
         k=rng.integers(0, 7, rows),
         n=8,
+        item=np.resize(np.arange(each), rows),
         yes=rng.integers(2, size=rows),
         rating=rng.integers(1, 5, rows),
         kind=np.resize(["a", "b", "c"], rows),
@@ -56,8 +68,8 @@ def sets(size):
 
 def formula_and_data(name):
     family = find_family(name)
-    if name.startswith("lba"):
-        return f"y | dec(chosen) + set(task) ~ {CHOICE_TERMS if 'softmax' in name else TERMS}", sets(2)
+    if {"dec", "set"} <= set(family.terms):
+        return f"y | dec(chosen) + set(task) ~ {TERMS if name in OWN_DRIFTS else CHOICE_TERMS}", sets(2)
     if "set" in family.terms:
         return f"{'rank' if 'ranked' in name else 'chosen'} | set(task) ~ {CHOICE_TERMS}", sets(3)
     named = {
@@ -73,8 +85,11 @@ def formula_and_data(name):
 
 
 def family_model(name):
-    formula, data = formula_and_data(name)
-    centre = 2 if name.startswith("lba") else 1 if "poisson" in name or "negbin" in name else 0
+    """For a family's name, or one of the structures."""
+    name, formula, data = (
+        (*STRUCTURES[name], trials()) if name in STRUCTURES else (name, *formula_and_data(name))
+    )
+    centre = 2 if name in OWN_DRIFTS else 1 if "poisson" in name or "negbin" in name else 0
     spellings = {
         "Intercept": "normal(0, 1.5)" if name == "cumulative" else f"normal({centre}, 0.4)",
         "b": "normal(0, 0.4)",

@@ -13,7 +13,7 @@ from lmmformula.planning.calibration_results import BayesFactorCalibration, unif
 from lmmformula.planning.frozen import with_data
 from lmmformula.planning.truths import draw_hypothesis, question_of
 from lmmformula.posterior.simulation import prior_scalars
-from tests.planning.models import family_model, model_with_default_test, trials
+from tests.planning.models import STRUCTURES, family_model, model_with_default_test, trials
 
 QUICK = {"draws": 250, "seed": 1, "cores": 1}
 
@@ -114,9 +114,9 @@ def test_the_default_bayes_factors_posterior_probability_averages_one_half(name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MODULES)
+@pytest.mark.parametrize("name", [*MODULES, *STRUCTURES])
 def test_every_familys_ranks_are_uniform(name):
     result = lmm.calibrate(family_model(name), simulations=100, draws=250, seed=1)
     print(result)
-    assert result.p_value > 0.05 / len(MODULES)
+    assert result.p_value > 0.05 / (len(MODULES) + len(STRUCTURES))
     assert result.failures.sum() <= 0.1 * result.simulations
