@@ -35,12 +35,24 @@ nav:
       - templates/constant_stimuli.md
       - templates/staircase.md
       - templates/flanker.md
+      - templates/item_response.md
+      - templates/adaptive_testing.md
+      - templates/forced_choice.md
+      - templates/consumer_choice.md
+      - templates/lba.md
   - Simple tests: tests.md
   - Reference:
       - limits.md
       - performance.md
       - architecture.md
       - api.md
+
+hooks: [docs/hooks.py]
+# MkDocs leaves out a folder called templates unless told otherwise.
+exclude_docs: |
+  !/templates/
+  *.py
+  __pycache__/
 
 validation:
   omitted_files: warn
