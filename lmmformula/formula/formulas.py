@@ -65,7 +65,7 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
         raise FormulaError("the formula must be a string such as 'y ~ x + (1 | id)', or a list of strings.")
     if len(texts) > MAX_FORMULAS:
         raise FormulaError(f"there are {len(texts):,} formulas, and the limit is {MAX_FORMULAS}.")
-    first, *others = (item for text in texts for item in _items(parse_expression(text)))
+    first, *others = (item for text in texts for item in opened(parse_expression(text)))
     left, right = _sides(first)
     response, response_terms, places = _read_left(left)
     places["mu"] = right
@@ -141,7 +141,7 @@ def _is_call(node: Expression, *functions: str) -> bool:
     return isinstance(node, Call) and node.function in functions
 
 
-def _items(node: Expression) -> Iterator[Expression]:
+def opened(node: Expression) -> Iterator[Expression]:
     """Open `bf(y ~ x, sigma ~ z, nl = TRUE) + lf(...)`, so that a pasted brms formula works."""
     parts = split(node, "+")
     if not all(_is_call(part, "bf", "brmsformula", "lf", "nlf", "set_rescor") for part in parts):

@@ -1,21 +1,19 @@
 """Reads the options of a call, such as the `3` of `ns(x, df = 3)`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..errors import DataError, name_rows
 from ..formula import Call, Chain, Expression, Literal
 from ..formula.syntax import unbracket
+from .scope import Scope
 from .values import Factor, Floats
-
-if TYPE_CHECKING:
-    from .frames import Frame
 
 MAX_SEQUENCE = 100_000
 
 
-def read_constants(frame: "Frame", node: Expression) -> list[Any]:
+def read_constants(frame: Scope, node: Expression) -> list[Any]:
     """Evaluate an expression that must not vary between rows: a value, `c(...)`, `1:3` or `quantile()`."""
     match node := unbracket(node):
         case Literal():
@@ -40,7 +38,7 @@ def read_constants(frame: "Frame", node: Expression) -> list[Any]:
     return [bool(value.values[0]) if value.logical else float(value.values[0])]
 
 
-def option(frame: "Frame", node: Expression | None, default: Any = None) -> Any:
+def option(frame: Scope, node: Expression | None, default: Any = None) -> Any:
     """Read an option with one value."""
     if node is None:
         return default
@@ -50,7 +48,7 @@ def option(frame: "Frame", node: Expression | None, default: Any = None) -> Any:
     return values[0]
 
 
-def flag_option(frame: "Frame", node: Expression | None, default: bool = False) -> bool:
+def flag_option(frame: Scope, node: Expression | None, default: bool = False) -> bool:
     """Read TRUE or FALSE."""
     value = option(frame, node, default)
     if node is not None and value not in (0, 1):
@@ -58,7 +56,7 @@ def flag_option(frame: "Frame", node: Expression | None, default: bool = False) 
     return bool(value)
 
 
-def whole_option(frame: "Frame", node: Expression, lowest: int, highest: int) -> int:
+def whole_option(frame: Scope, node: Expression, lowest: int, highest: int) -> int:
     """Read a whole number within limits."""
     value = option(frame, node)
     if not isinstance(value, float) or not value.is_integer() or not lowest <= value <= highest:
@@ -66,7 +64,7 @@ def whole_option(frame: "Frame", node: Expression, lowest: int, highest: int) ->
     return int(value)
 
 
-def numbers_option(frame: "Frame", node: Expression) -> Floats:
+def numbers_option(frame: Scope, node: Expression) -> Floats:
     """Read one or more numbers."""
     values = frame.constants(node)
     if not values or any(isinstance(value, str) or value != value for value in values):
@@ -74,7 +72,7 @@ def numbers_option(frame: "Frame", node: Expression) -> Floats:
     return np.array(values, dtype=float)
 
 
-def observed(frame: "Frame", node: Expression) -> Floats:
+def observed(frame: Scope, node: Expression) -> Floats:
     """Give the values that are not missing, which is what a mean or a knot is learnt from."""
     values = frame.numbers(node)
     if np.isinf(values).any():

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, list_some, name_rows
+from ..families.registry import family_name
 from ..formula import Call, Expression, Formulas, Name, parse_formulas
 from ..formula.terms import Term, expand, label
 from ..reading import as_table
@@ -52,10 +53,8 @@ def design(
     Design
         With R's model matrix as `.X`, even where it is rank deficient.
     """
-    # The families load slowly, and the classical tests, which share this module, need none.
-    from ..families.registry import find_family
-
-    find_family(family)
+    if isinstance(family, str) or not hasattr(family, "logp"):  # a family of the user's own needs no check
+        family_name(family)
     return build_design(parse_formulas(formula), as_table(data), contrasts=contrasts, exclude=exclude)
 
 

@@ -39,6 +39,7 @@ def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
 
     Levels in `known` are never taken for marks of a missing value.
     """
+    column = _without_dictionary(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         names = [tidy_cell(level_name(level)) for level in column.cat.categories]
         factor = Factor(column.cat.codes.to_numpy(np.intp), (), bool(column.cat.ordered)).renamed(names)
@@ -62,6 +63,7 @@ def read_labels(column: pd.Series, known: Collection[str] = ()) -> Factor:
 
 def read_column(column: pd.Series, whole: pd.Series | None = None) -> Numbers | Factor:
     """Read a column as what it holds. `whole` is the same column before rows were excluded."""
+    column = _without_dictionary(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return read_labels(column)
     if types.is_numeric_dtype(column) and not types.is_complex_dtype(column):
@@ -110,6 +112,14 @@ def refuse_variants(name: object, levels: Sequence[str]) -> None:
             )
 
 
+def _without_dictionary(column: pd.Series) -> pd.Series:
+    """Arrow's dictionary type, in which a Parquet file holds a factor, is a Categorical."""
+    kind = getattr(column.dtype, "pyarrow_dtype", None)
+    if not hasattr(kind, "index_type"):
+        return column
+    return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)  # type: ignore[attr-defined]
+
+
 def _holds_text(column: pd.Series) -> bool:
     return bool(types.is_object_dtype(column) or types.is_string_dtype(column.dtype))
 
@@ -134,7 +144,7 @@ def _read_text(column: pd.Series) -> Factor:
 
 
 def _are_numbered_levels(levels: Sequence[str], column: pd.Series) -> bool:
-    """Tell numbers that were made text on purpose, as by `astype(str)`, from measurements."""
+    """Tell numbers that may have been made text on purpose, as by `astype(str)`, from measurements."""
     if any(map(_PADDED.fullmatch, levels)) and all(map(str.isdigit, levels)):
         return True
     if len(levels) > min(_MOST_NUMBERED_LEVELS, len(column) / 2) or not _is_all_text(column):

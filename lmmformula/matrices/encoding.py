@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..errors import DataError, FormulaError, list_some, name_rows, warn
-from ..formula import Expression, Name
+from ..errors import DataError, FormulaError, list_some, name_rows
+from ..formula import Call, Expression, Name
 from ..formula.special import is_special
+from ..formula.syntax import unbracket
 from ..formula.terms import Bar, Term, Terms, label
 from .cleaning import number_in
 from .coding import Coded, build_matrix, r_blocks, refuse_shared_names
 from .collation import collation_key
 from .frames import Frame
-from .records import GroupTerm, Matrices, Predictor
+from .records import GroupTerm, Matrices, Predictor, SpecialColumn
 from .special import special_columns, steps_taken
 from .tables import refuse_undefined
 from .values import Factor, Mask, Numbers, Value, crossed, factor_of
@@ -76,8 +77,12 @@ class Encoder:
         covariates = {
             node.name: np.array(self.frame.numbers(node)[self.keep]) for node in self.layout.covariates
         }
-        special, hidden = special_columns(self)
-        return Matrices(self.rows, predictors, group_terms, covariates | hidden, special)
+        special: list[SpecialColumn] = []
+        for parameter, terms in self.layout.terms.items():
+            if any(map(is_special, terms.variables)):
+                found, hidden = special_columns(self.frame, self.keep, parameter, terms, self.values(terms))
+                special, covariates = special + found, covariates | hidden
+        return Matrices(self.rows, predictors, group_terms, covariates, tuple(special))
 
     def predictor(self, terms: Terms, coded: Coded) -> Predictor:
         """Join a matrix and the formula's offsets."""
@@ -141,17 +146,21 @@ class Encoder:
             )
         names = {name.name for name in self.frame.columns.names_read(node)}
         chosen = self.layout.contrasts.get(names.pop()) if len(names) == 1 else None
-        if isinstance(node, Name) and factor.is_text and not (chosen or self.frame.is_new):
-            _warn_if_numbers(node, levels)
+        if factor.is_text and not (chosen or self.frame.is_new):
+            _refuse_numbers_as_text(node, levels)
         default = (chosen or ("poly" if factor.ordered else "treatment"), None)
         return replace(fitted_levels(node, factor, levels), contrast=factor.contrast or default)
 
 
-def _warn_if_numbers(node: Name, levels: tuple[str, ...]) -> None:
-    if not np.isnan([number_in(level) for level in levels]).any():
-        warn(
-            f"'{node.name}' holds numbers stored as text ({list_some(levels)}), so it is a factor with "
-            f"{len(levels)} levels. Write as.numeric({node}) for a slope, or factor({node}) to confirm."
+def _refuse_numbers_as_text(node: Expression, levels: tuple[str, ...]) -> None:
+    """A few repeated numbers may be text on purpose or by accident, and the two models differ."""
+    while isinstance(node := unbracket(node), Call) and node.function == "I":
+        node = node.arguments[0]
+    if isinstance(node, Name) and not np.isnan([number_in(level) for level in levels]).any():
+        raise DataError(
+            f"'{node.name}' holds numbers stored as text ({list_some(levels)}), which may be amounts or "
+            f"labels. Write as.numeric({node}) for a slope, or factor({node}) for {len(levels)} levels; or "
+            f"make the column numeric or a Categorical.\n{node.span.underline()}"
         )
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,16 +11,14 @@ from ..reading.columns import tidy_cell
 from .arguments import flag_option, numbers_option, observed, option, whole_option
 from .cleaning import number_in
 from .contrasts import contrast_name
+from .scope import Scope
 from .values import Factor, Floats, Numbers, crossed, level_name
-
-if TYPE_CHECKING:
-    from .frames import Frame
 
 FACTOR_ARGUMENTS = ("x", "levels", "labels", "ordered")
 _MOST_INTERVALS = 1_000
 
 
-def factor(frame: "Frame", call: Call) -> Factor:
+def factor(frame: Scope, call: Call) -> Factor:
     """`factor`, `ordered` and their `as.` forms."""
     given = call.bind(FACTOR_ARGUMENTS)
     result = frame.labels(given["x"], checked="levels" not in given).used()
@@ -45,7 +42,7 @@ def factor(frame: "Frame", call: Call) -> Factor:
     return Factor(result.codes, result.levels, ordered)
 
 
-def relevel(frame: "Frame", call: Call) -> Factor:
+def relevel(frame: Scope, call: Call) -> Factor:
     """Put one level first. As in R, a number is a position, and text is a name."""
     given = call.bind(["x", "ref"], 2)
     result = frame.labels(given["x"])
@@ -62,7 +59,7 @@ def relevel(frame: "Frame", call: Call) -> Factor:
     return Factor(result.codes, result.levels)
 
 
-def with_contrasts(frame: "Frame", call: Call) -> Factor:
+def with_contrasts(frame: Scope, call: Call) -> Factor:
     """R's `C(x, sum)`, also with `contr.sum`, `"contr.sum"` or `contr.treatment(3, base = 2)`."""
     given = call.bind(["object", "contr", "base"])
     result = replace(frame.labels(given["object"]), is_text=False)
@@ -91,7 +88,7 @@ def with_contrasts(frame: "Frame", call: Call) -> Factor:
     )
 
 
-def interaction(frame: "Frame", call: Call) -> Factor:
+def interaction(frame: Scope, call: Call) -> Factor:
     """One level for each combination that occurs."""
     pairs = list(zip(call.keywords, call.arguments, strict=True))
     parts = [frame.labels(node) for keyword, node in pairs if keyword is None]
@@ -100,14 +97,14 @@ def interaction(frame: "Frame", call: Call) -> Factor:
     return crossed(parts, str(option(frame, dict(pairs).get("sep"), ".")))
 
 
-def change_text(frame: "Frame", call: Call) -> Factor:
+def change_text(frame: Scope, call: Call) -> Factor:
     """`tolower`, `toupper` and `as.character`."""
     result = frame.labels(call.bind(["x"])["x"], checked=call.function == "as.character")
     change = {"tolower": str.lower, "toupper": str.upper}.get(call.function, str)
     return Factor(result.codes, (), is_text=True).renamed([change(level) for level in result.levels]).sorted()
 
 
-def as_numeric(frame: "Frame", call: Call) -> Numbers:
+def as_numeric(frame: Scope, call: Call) -> Numbers:
     """`as.numeric` and `as.integer`. As in R, a factor gives the positions of its levels."""
     node = call.bind(["x"])["x"]
     if isinstance(node, Name) and not frame.holds_numbers(node):
@@ -129,7 +126,7 @@ def as_numeric(frame: "Frame", call: Call) -> Numbers:
     return Numbers(np.where(value.missing, np.nan, value.codes + 1.0))
 
 
-def cut(frame: "Frame", call: Call) -> Factor:
+def cut(frame: Scope, call: Call) -> Factor:
     """Divide numbers into intervals."""
     given = call.bind(["x", "breaks", "labels", "include.lowest", "right"], 2)
     breaks = frame.remember((call, "breaks"), lambda: _breaks(frame, given["x"], given["breaks"]))
@@ -149,7 +146,7 @@ def cut(frame: "Frame", call: Call) -> Factor:
     return Factor(codes, ()).renamed(names)
 
 
-def _breaks(frame: "Frame", x: Expression, node: Expression) -> Floats:
+def _breaks(frame: Scope, x: Expression, node: Expression) -> Floats:
     breaks = np.sort(numbers_option(frame, node))
     if len(breaks) == 1:
         values = observed(frame, x)
@@ -164,7 +161,7 @@ def _whole_if_asked(call: Call, values: Floats) -> Numbers:
     return Numbers(np.trunc(values) if call.function == "as.integer" else values)
 
 
-def _names(frame: "Frame", node: Expression) -> list[str]:
+def _names(frame: Scope, node: Expression) -> list[str]:
     return [tidy_cell(level_name(value)) for value in frame.constants(node)]
 
 

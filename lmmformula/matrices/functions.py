@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError
-from ..formula import Call, Expression, Name
+from ..formula import Call, Expression, Name, names_in
 from . import bases, factor_functions, logic, special
 from .arguments import flag_option, numbers_option, observed, option, whole_option
+from .scope import Scope
 from .values import Basis, Factor, Floats, Numbers, Value, factor_of
-
-if TYPE_CHECKING:
-    from .frames import Frame
 
 MAX_DEGREE = 25
 MAX_SPLINE_COLUMNS = 200
@@ -46,18 +43,18 @@ def _variance(x: Floats) -> float:
     return float(x.var(ddof=1)) if len(x) > 1 else np.nan
 
 
-def _identity(frame: "Frame", call: Call) -> Value:
+def _identity(frame: Scope, call: Call) -> Value:
     return frame.value(call.bind(["x"])["x"])
 
 
-def _summary(frame: "Frame", call: Call) -> Value:
+def _summary(frame: Scope, call: Call) -> Value:
     x = call.bind(["x", "na.rm"])["x"]
     if call.keywords[1:] == (None,):
         raise call.error(f"{call.function}() summarises one column. To compare two, use pmin() or pmax().")
     return frame.repeat(frame.remember(call, lambda: float(_SUMMARIES[call.function](observed(frame, x)))))
 
 
-def _group_summary(frame: "Frame", call: Call) -> Numbers:
+def _group_summary(frame: Scope, call: Call) -> Numbers:
     """R's `ave(x, g)`: each row gets the mean, or another summary, of its group."""
     pairs = list(zip(call.keywords, call.arguments, strict=True))
     nodes = [node for keyword, node in pairs if keyword is None]
@@ -77,35 +74,39 @@ def _group_summary(frame: "Frame", call: Call) -> Numbers:
     return Numbers(groups.by_level((summaries.get(level, np.nan) for level in groups.levels), np.nan))
 
 
-def _constant(frame: "Frame", call: Call) -> Value:
-    if call.function == "c" and len(call.arguments) == 1 and frame.columns.names_read(call):
+def _constant(frame: Scope, call: Call) -> Value:
+    if (
+        call.function == "c"
+        and len(call.arguments) == 1
+        and any(name in frame.columns for name in names_in(call))
+    ):
         return frame.value(call.arguments[0])
     return frame.repeat(option(frame, call))
 
 
-def _is_missing(frame: "Frame", call: Call) -> Numbers:
+def _is_missing(frame: Scope, call: Call) -> Numbers:
     node = call.bind(["x"])["x"]
     is_text = isinstance(node, Name) and not frame.holds_numbers(node)
     value = frame.labels(node, checked=False) if is_text else frame.value(node)
     return Numbers(value.missing.astype(float), logical=True)
 
 
-def _is_finite(frame: "Frame", call: Call) -> Numbers:
+def _is_finite(frame: Scope, call: Call) -> Numbers:
     test = np.isfinite if call.function == "is.finite" else np.isinf
     return Numbers(test(frame.numbers(call.bind(["x"])["x"])).astype(float), logical=True)
 
 
-def _as_logical(frame: "Frame", call: Call) -> Numbers:
+def _as_logical(frame: Scope, call: Call) -> Numbers:
     return Numbers(logic.truth(frame, call.bind(["x"])["x"]), logical=True)
 
 
-def _round(frame: "Frame", call: Call) -> Numbers:
+def _round(frame: Scope, call: Call) -> Numbers:
     given = call.bind(["x", "digits"])
     digits = whole_option(frame, given["digits"], -15, 15) if "digits" in given else 0
     return Numbers(np.round(frame.numbers(given["x"]), digits))
 
 
-def _ifelse(frame: "Frame", call: Call) -> Numbers | Factor:
+def _ifelse(frame: Scope, call: Call) -> Numbers | Factor:
     given = call.bind(["test", "yes", "no"], 3)
     test = logic.truth(frame, given["test"])
     yes, no = frame.single(given["yes"]), frame.single(given["no"])
@@ -120,7 +121,7 @@ def _ifelse(frame: "Frame", call: Call) -> Numbers | Factor:
     return Factor(codes, levels, is_text=True).used().sorted()
 
 
-def _scale(frame: "Frame", call: Call) -> Numbers:
+def _scale(frame: Scope, call: Call) -> Numbers:
     given = call.bind(["x", "center", "scale"])
 
     def learn() -> tuple[float, float]:
@@ -142,7 +143,7 @@ def _scale(frame: "Frame", call: Call) -> Numbers:
     return Numbers((frame.numbers(given["x"]) - centre) / spread)
 
 
-def _basis(frame: "Frame", node: Expression, transform: bases.Transform) -> Basis:
+def _basis(frame: Scope, node: Expression, transform: bases.Transform) -> Basis:
     observed(frame, node)
     codes, distinct = pd.factorize(frame.numbers(node))
     rows = transform(distinct)
@@ -154,7 +155,7 @@ def _powers(degree: int, x: Floats) -> Floats:
     return x[:, None] ** np.arange(1, degree + 1)
 
 
-def _poly(frame: "Frame", call: Call) -> Basis:
+def _poly(frame: Scope, call: Call) -> Basis:
     given = call.bind(["x", "degree", "raw"])
     degree = whole_option(frame, given["degree"], 1, MAX_DEGREE) if "degree" in given else 1
 
@@ -169,7 +170,7 @@ def _poly(frame: "Frame", call: Call) -> Basis:
     return _basis(frame, given["x"], frame.remember(call, learn))
 
 
-def _spline(frame: "Frame", call: Call) -> Basis:
+def _spline(frame: Scope, call: Call) -> Basis:
     is_natural = call.function == "ns"
     given = call.bind(
         ["x", "df", "knots", *([] if is_natural else ["degree"]), "intercept", "Boundary.knots"]
@@ -201,11 +202,11 @@ def _spline(frame: "Frame", call: Call) -> Basis:
     return _basis(frame, given["x"], frame.remember(call, learn))
 
 
-def _offset(frame: "Frame", call: Call) -> Numbers:
+def _offset(frame: Scope, call: Call) -> Numbers:
     return Numbers(frame.numbers(call.bind(["object"])["object"]))
 
 
-FUNCTIONS: dict[str, Callable[["Frame", Call], Value]] = {
+FUNCTIONS: dict[str, Callable[[Scope, Call], Value]] = {
     **dict.fromkeys(_SUMMARIES, _summary),
     **dict.fromkeys(["factor", "as.factor", "ordered", "as.ordered"], factor_functions.factor),
     **dict.fromkeys(["as.numeric", "as.double", "as.integer"], factor_functions.as_numeric),

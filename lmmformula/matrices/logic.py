@@ -1,6 +1,6 @@
 """Comparisons and three-valued logic. A truth value is 0, 1 or NaN."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +10,11 @@ from ..formula.arithmetic import COMPARISONS
 from ..formula.syntax import unbracket
 from ..reading.columns import tidy_cell
 from .cleaning import number_in, refuse_variants, spelling_key
+from .scope import Scope
 from .values import Factor, Floats, Numbers, factor_of, level_name
 
-if TYPE_CHECKING:
-    from .frames import Frame
 
-
-def truth(frame: "Frame", node: Expression) -> Floats:
+def truth(frame: Scope, node: Expression) -> Floats:
     """Evaluate a condition. As in R, any number but 0 is true."""
     return np.abs(np.sign(frame.numbers(node)))
 
@@ -31,7 +29,7 @@ def either(left: Floats, right: Floats) -> Floats:
     return 1 - both(1 - left, 1 - right)
 
 
-def compare(frame: "Frame", operator: str, left: Expression, right: Expression) -> Floats:
+def compare(frame: Scope, operator: str, left: Expression, right: Expression) -> Floats:
     """Compare two expressions row by row."""
     for side in (left, right):
         if str(side) == "NA":
@@ -45,7 +43,7 @@ def compare(frame: "Frame", operator: str, left: Expression, right: Expression) 
     return np.where(np.isnan(a) | np.isnan(b), np.nan, getattr(np, COMPARISONS[operator])(a, b))
 
 
-def member(frame: "Frame", node: Expression, options: Expression) -> Numbers:
+def member(frame: Scope, node: Expression, options: Expression) -> Numbers:
     """R's `%in%`, which is never missing."""
     wanted = frame.constants(options)
     has_missing = any(option != option for option in wanted)
@@ -53,7 +51,7 @@ def member(frame: "Frame", node: Expression, options: Expression) -> Numbers:
     return Numbers(np.nan_to_num(found, nan=float(has_missing)), logical=True)
 
 
-def _equal(frame: "Frame", left: Expression, right: Expression) -> Floats:
+def _equal(frame: Scope, left: Expression, right: Expression) -> Floats:
     for side, other in ((left, unbracket(right)), (right, unbracket(left))):
         if isinstance(other, Literal):
             return _is_among(frame, side, [other.value], other)
@@ -67,7 +65,7 @@ def _equal(frame: "Frame", left: Expression, right: Expression) -> Floats:
     return np.where(is_missing, np.nan, a.codes == b.with_levels(a.levels).codes)
 
 
-def _is_among(frame: "Frame", node: Expression, wanted: list[Any], place: Expression) -> Floats:
+def _is_among(frame: Scope, node: Expression, wanted: list[Any], place: Expression) -> Floats:
     texts = [tidy_cell(option) for option in wanted if isinstance(option, str)]
     numbers = {float(option) for option in wanted if not isinstance(option, str)}
     if not texts and frame.holds_numbers(node):
@@ -106,7 +104,7 @@ def _refuse_near_misses(node: Expression, factor: Factor, texts: list[str], plac
             refuse_variants(node, [text, level])
 
 
-def _ranks(frame: "Frame", node: Expression, levels: tuple[str, ...]) -> Floats:
+def _ranks(frame: Scope, node: Expression, levels: tuple[str, ...]) -> Floats:
     factor = frame.labels(node).used()
     if unknown := [level for level in factor.levels if level not in levels]:
         raise node.error(f"'{level_name(unknown[0])}' is not among the ordered levels {list_some(levels)}.")

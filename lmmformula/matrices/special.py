@@ -5,7 +5,7 @@ priors and contrasts therefore treat it as any other number, and the model adds 
 """
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,16 +16,13 @@ from ..formula.terms import Terms, label
 from .arguments import observed
 from .coding import Coded, build_matrix, r_blocks
 from .records import HIDDEN, Monotonic, SpecialColumn, imputed_name, missing_name
-from .values import Factor, Floats, Numbers, Value
-
-if TYPE_CHECKING:
-    from .encoding import Encoder
-    from .frames import Frame
+from .scope import Scope
+from .values import Factor, Floats, Mask, Numbers, Value
 
 MAX_STEPS = 50
 
 
-def ordinal(frame: "Frame", call: Call) -> Numbers | Factor:
+def ordinal(frame: Scope, call: Call) -> Numbers | Factor:
     """The argument of `mo()`: whole numbers or an ordered factor."""
     node = arguments_of(call)["x"]
     value = frame.measured(node) if not frame.is_new else frame.single(node)
@@ -42,7 +39,7 @@ def ordinal(frame: "Frame", call: Call) -> Numbers | Factor:
     return Numbers(value.values) if isinstance(value, Numbers) else value
 
 
-def filled(frame: "Frame", call: Call) -> Numbers:
+def filled(frame: Scope, call: Call) -> Numbers:
     """The argument of `mi()`, with its mean where it is missing. New data must be complete."""
     node = arguments_of(call)["x"]
     value = frame.measured(node)
@@ -57,7 +54,7 @@ def filled(frame: "Frame", call: Call) -> Numbers:
     return Numbers(np.where(value.missing, np.nanmean(value.values), value.values))
 
 
-def steps_taken(frame: "Frame", call: Call, value: Numbers | Factor) -> Numbers:
+def steps_taken(frame: Scope, call: Call, value: Numbers | Factor) -> Numbers:
     """Count each row's steps above the lowest fitted level."""
     levels: Any
     if isinstance(value, Factor):
@@ -82,26 +79,21 @@ def steps_taken(frame: "Frame", call: Call, value: Numbers | Factor) -> Numbers:
     return Numbers(steps)
 
 
-def special_columns(encoder: "Encoder") -> tuple[tuple[SpecialColumn, ...], dict[str, Floats]]:
-    """Describe every formula's special columns. Also gives the covariates that the descriptions name."""
-    found: list[SpecialColumn] = []
-    covariates: dict[str, Floats] = {}
-    for parameter, terms in encoder.layout.terms.items():
-        values = encoder.values(terms)
-        calls = [node for node in values if is_special(node)]
-        if not calls:
-            continue
-        ones: dict[Expression, Value] = dict.fromkeys(calls, Numbers(np.ones(encoder.rows)))
-        rest = build_matrix(r_blocks(terms, values), values | ones, encoder.rows).matrix
-        for position, column in _describe(encoder.frame, parameter, terms, encoder.code(terms)):
-            found.append(column)
-            covariates[column.rest] = rest.values[rest.index, position]
-        covariates |= _stand_ins(encoder, {call: values[call] for call in calls})
-    return tuple(found), covariates
+def special_columns(
+    frame: Scope, keep: Mask | slice, parameter: str, terms: Terms, values: Mapping[Expression, Value]
+) -> tuple[list[SpecialColumn], dict[str, Floats]]:
+    """Describe one formula's special columns. Also gives the covariates that the descriptions name."""
+    calls = [node for node in values if is_special(node)]
+    rows, blocks = len(frame.table.index[keep]), r_blocks(terms, values)
+    ones: dict[Expression, Value] = dict.fromkeys(calls, Numbers(np.ones(rows)))
+    rest = build_matrix(blocks, {**values, **ones}, rows).matrix
+    found = dict(_describe(frame, parameter, terms, build_matrix(blocks, values, rows)))
+    covariates = {column.rest: rest.values[rest.index, position] for position, column in found.items()}
+    return list(found.values()), covariates | _stand_ins(frame, keep, {call: values[call] for call in calls})
 
 
 def _describe(
-    frame: "Frame", parameter: str, terms: Terms, coded: Coded
+    frame: Scope, parameter: str, terms: Terms, coded: Coded
 ) -> Iterator[tuple[int, SpecialColumn]]:
     """As in brms, each coefficient has its own simplex unless `id` joins several."""
     shared: dict[tuple[Expression, Expression], str] = {}
@@ -117,7 +109,7 @@ def _describe(
             yield position, SpecialColumn(parameter, coefficient, rest, tuple(monotonic), imputed)
 
 
-def _stand_ins(encoder: "Encoder", values: Mapping[Call, Value]) -> dict[str, Floats]:
+def _stand_ins(frame: Scope, keep: Mask | slice, values: Mapping[Call, Value]) -> dict[str, Floats]:
     found = {}
     for call, value in values.items():
         assert isinstance(value, Numbers)
@@ -126,7 +118,7 @@ def _stand_ins(encoder: "Encoder", values: Mapping[Call, Value]) -> dict[str, Fl
         else:
             name = _column_of(call)
             found[imputed_name(name)] = value.values
-            found[missing_name(name)] = np.isnan(encoder.frame.numbers(Name(name))[encoder.keep]) * 1.0
+            found[missing_name(name)] = np.isnan(frame.numbers(Name(name))[keep]) * 1.0
     return found
 
 

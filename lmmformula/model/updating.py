@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..formula import Call, Chain, Expression, Name, names_in, parse_expression, parse_formulas
-from ..formula.formulas import _items
+from ..formula.formulas import opened
 from ..formula.syntax import split
 from ..priors.matching import matches
 from ..priors.spelling import Prior
@@ -25,7 +25,7 @@ def updated_formulas(structure: Structure, formula: str | Sequence[str]) -> str 
         return formula  # a whole bf(), or a fault that the parser will explain
     if not isinstance(node, Chain):
         return updated_formulas(structure, f". {formula.lstrip()}")
-    first, *others = (item for text in formulas.texts for item in _items(parse_expression(text)))
+    first, *others = (item for text in formulas.texts for item in opened(parse_expression(text)))
     texts = {"mu": first.text}
     for item in others:
         if isinstance(item, Chain) and item.operators == ("=",):

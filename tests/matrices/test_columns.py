@@ -57,9 +57,7 @@ def test_case_variants_can_be_merged_or_kept_apart(term, columns):
     assert design_of(f"y ~ {term}", ["a", "A", "b", "b"]).X.shape == (4, columns)
 
 
-@pytest.mark.filterwarnings("ignore:.*stored as text")
-def test_numbers_made_text_on_purpose_are_a_factor_but_measurements_are_not():
-    assert list(design_of("y ~ x", ["2", "4"] * 3 + [None]).X) == ["(Intercept)", "x4"]
+def test_measurements_stored_as_text_are_numbers():
     assert list(design_of("y ~ x", ["0.2", "0.4", "0.5", None]).X) == ["(Intercept)", "x"]
     assert list(design_of("y ~ x", ["2", "4"] * 3 + ["."], exclude="is.na(x)").X) == ["(Intercept)", "x"]
 
@@ -134,10 +132,17 @@ def test_a_closing_stop_is_a_spelling_variant():
         build_design("y ~ x", pd.DataFrame({"y": range(3), "x": ["congruent", "congruent.", "neutral"]}))
 
 
-@pytest.mark.filterwarnings("error")
-def test_numbers_stored_as_text_become_a_factor_only_with_a_warning():
+@pytest.mark.parametrize(
+    "formula", ["y ~ x", "y ~ (x)", "y ~ I(x)", "y ~ 0 + x", "y ~ (x | I(y > 3))", ["y ~ 1", "sigma ~ x"]]
+)
+@pytest.mark.parametrize("values", [["0", "60", "120"], ["01", "02", "03"], ["0.5", "1", None]])
+def test_numbers_stored_as_text_never_become_a_factor_unasked(formula, values):
+    with pytest.raises(DataError, match=r"as\.numeric\(x\) for a slope"):
+        design_of(formula, values * 3)
+
+
+def test_the_formula_says_what_numbers_stored_as_text_are():
     table = pd.DataFrame({"y": range(9), "x": ["0", "60", "120"] * 3})
-    with pytest.warns(UserWarning, match=r"as\.numeric\(x\) for a slope"):
-        build_design("y ~ x", table)
+    assert build_design("y ~ x", table, contrasts={"x": "sum"}).X.shape == (9, 3)
     assert build_design("y ~ factor(x) + (1 | x)", table).X.shape == (9, 3)
     assert build_design("y ~ as.numeric(x)", table).X.iloc[:3, 1].tolist() == [0, 60, 120]
