@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 from ..posterior import derivation, thresholds
 from ..posterior.derivation import Expressions
+from ..posterior.grid import At
 from ..posterior.quantity import Quantity
-from ..posterior.scenarios import At
+from .arguments import explaining_arguments
 from .base import HasPosterior
 
 
 class Derived(HasPosterior):
+    @explaining_arguments
     def derive(self, expression: Expressions, by: str | None = None, *, level: float = 0.95) -> Quantity:
         """Compute a function of the parameters in every draw.
 
@@ -25,6 +27,7 @@ class Derived(HasPosterior):
         """
         return derivation.derive(self._posterior, expression, by, level).warn_if_unsteady()
 
+    @explaining_arguments
     def prevalence(
         self, coef: str, group: str | None = None, *, above: float = 0.0, level: float = 0.95
     ) -> Quantity:
@@ -48,6 +51,7 @@ class Derived(HasPosterior):
         """
         return derivation.prevalence(self._posterior, coef, group, above, level)
 
+    @explaining_arguments
     def threshold(
         self,
         performance: float | Sequence[float],

@@ -9,6 +9,7 @@ from ..posterior import coefficients
 from ..posterior.summary import Summary, summarise
 from ..priors.matching import PriorTable
 from ..sampling.convergence import Convergence
+from .arguments import explaining_arguments
 from .base import HasPosterior
 
 if TYPE_CHECKING:
@@ -16,18 +17,22 @@ if TYPE_CHECKING:
 
 
 class Estimates(HasPosterior):
+    @explaining_arguments
     def summary(self, level: float = 0.95, *, robust: bool = False) -> Summary:
         """The estimates in brms's layout, with equal-tailed intervals. `robust` gives medians and MADs."""
         return summarise(self._posterior, level, robust)
 
+    @explaining_arguments
     def fixef(self, level: float = 0.95) -> pd.DataFrame:
         """The population coefficients, a row each."""
         return coefficients.population_table(self._posterior, level)
 
+    @explaining_arguments
     def ranef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' deviations, indexed by level and coefficient."""
         return coefficients.group_tables(self._posterior, level, with_population=False)
 
+    @explaining_arguments
     def coef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' own coefficients: `fixef` plus `ranef`."""
         return coefficients.group_tables(self._posterior, level, with_population=True)

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ..posterior.derivation import Expressions
-from ..posterior.scenarios import At
+from ..posterior.grid import At
+from .arguments import explaining_arguments
 from .base import HasPosterior
 
 if TYPE_CHECKING:
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 
 class Figures(HasPosterior):
+    @explaining_arguments
     def plot(self, parameters: Expressions | None = None, *, level: float = 0.95) -> "Figure":
         """Draw each parameter's posterior density beside the trace of its chains.
 
@@ -21,6 +23,7 @@ class Figures(HasPosterior):
 
         return plot_draws(self._posterior, parameters, level)
 
+    @explaining_arguments
     def plot_groups(
         self, coefficients: Expressions | None = None, group: str | None = None, *, level: float = 0.95
     ) -> "Figure":
@@ -37,6 +40,7 @@ class Figures(HasPosterior):
 
         return plot_groups(self._posterior, coefficients, group, level)
 
+    @explaining_arguments
     def plot_new_participant(
         self, coefficients: Expressions | None = None, group: str | None = None, *, level: float = 0.95
     ) -> "Figure":
@@ -48,6 +52,7 @@ class Figures(HasPosterior):
 
         return plot_new_participant(self._posterior, coefficients, group, level)
 
+    @explaining_arguments
     def plot_effects(
         self,
         effects: str | Sequence[str] | None = None,
@@ -83,6 +88,7 @@ class Figures(HasPosterior):
 
         return plot_effects(self._posterior, effects, dpar, by, data, at, level)
 
+    @explaining_arguments
     def pp_check(
         self,
         kind: str | None = None,
@@ -108,6 +114,7 @@ class Figures(HasPosterior):
 
         return pp_check(self._posterior, kind, by, draws, level)
 
+    @explaining_arguments
     def plot_accumulation(self, *, at: At = None, level: float = 0.95) -> "Figure":
         """Draw a diffusion model's boundaries, start, non-decision time and drifts, for the population.
 

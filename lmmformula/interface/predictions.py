@@ -8,14 +8,15 @@ import pandas as pd
 from ..errors import Error
 from ..evidence.bayes_factor import check_level
 from ..evidence.pairs import Contrasts, contrast_table, slope_table
+from ..posterior.conditions import as_names
 from ..posterior.evaluation import Evaluation, Groups
-from ..posterior.grid import as_names
 from ..posterior.means import Margins, margins_table
 from ..posterior.parameters import Parameters
 from ..posterior.prediction import Prediction, as_observed, r2_draws
 from ..posterior.quantity import Quantity
 from ..reading import as_table
 from ..sampling.run import whole_number
+from .arguments import explaining_arguments
 from .base import HasPosterior
 
 type Names = str | Sequence[str] | None
@@ -24,6 +25,7 @@ _MOST_NUMBERS = 2**27  # a gigabyte
 
 
 class Predictions(HasPosterior):
+    @explaining_arguments
     def predict(
         self,
         newdata: Any = None,
@@ -85,6 +87,7 @@ class Predictions(HasPosterior):
             )
         return as_observed(prediction, prediction.draws())
 
+    @explaining_arguments
     def bayes_r2(self, *, groups: Groups = True, level: float = 0.95) -> Quantity:
         """The share of the response's variance that the model explains, as brms's `bayes_R2` defines it.
 
@@ -94,6 +97,7 @@ class Predictions(HasPosterior):
         draws = r2_draws(Evaluation(Parameters.of(self._posterior), groups=groups))
         return Quantity("R²", draws[:, None], level=level)
 
+    @explaining_arguments
     def means(
         self,
         factors: Names = None,
@@ -134,6 +138,7 @@ class Predictions(HasPosterior):
         )
         return margins_table(margins, level, summary)
 
+    @explaining_arguments
     def pairs(
         self,
         factor: str | Sequence[str],
@@ -182,6 +187,7 @@ class Predictions(HasPosterior):
             bayes_factors=bayes_factors,
         )
 
+    @explaining_arguments
     def slopes(
         self,
         variable: str,

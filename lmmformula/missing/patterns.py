@@ -57,7 +57,7 @@ class MissingPatterns:
         """Draw the commonest patterns as a grid."""
         from ..plots.missing import plot_patterns
 
-        return plot_patterns(self, _PATTERNS_SHOWN)
+        return plot_patterns(self.to_frame(), self.missing, _PATTERNS_SHOWN)
 
     def __repr__(self) -> str:
         shown = self.to_frame().head(_PATTERNS_SHOWN)

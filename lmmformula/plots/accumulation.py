@@ -12,7 +12,7 @@ from ..errors import Error
 from ..evidence.apa import decimals_for, format_interval, format_number
 from ..evidence.bayes_factor import check_level
 from ..families.values import Values
-from ..posterior import scenarios
+from ..posterior import grid
 from ..posterior.conditions import plain_text
 from ..posterior.intervals import describe_draws
 from ..posterior.parameters import Parameters
@@ -25,21 +25,21 @@ _MOST_CONDITIONS = 24
 _STEPS = 400
 
 
-def plot_accumulation(posterior: Posterior, at: scenarios.At, level: float) -> Figure:
+def plot_accumulation(posterior: Posterior, at: grid.At, level: float) -> Figure:
     check_level(level)
     structure = posterior.specification.structure
     if structure.family.name != "wiener":
         raise Error(
             f"the accumulation diagram needs a fit of the wiener family, not {structure.family.name}."
         )
-    rows, labels = scenarios.observed(structure, scenarios.read_at(structure, at), most=_MOST_CONDITIONS)
+    rows, labels = grid.observed(structure, grid.read_at(structure, at), most=_MOST_CONDITIONS)
     if len(labels) > _MOST_CONDITIONS:
         raise Error(f"the diagram holds {_MOST_CONDITIONS} conditions, not {len(labels)}. Give at= fewer.")
 
     def process(v: Values) -> Floats:
         return np.stack([v.mu, v.bs, v.ndt, v.bias * v.bs], axis=-1)
 
-    draws = scenarios.measured(rows, Parameters.of(posterior), process)
+    draws = rows.measured(Parameters.of(posterior), process)
     summary = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
     values = summary.to_numpy().reshape(len(labels), 4, 3)
     # Conditions that differ only in their drift share a panel.

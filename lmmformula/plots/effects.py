@@ -17,11 +17,11 @@ from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..posterior.conditions import plain_text, variables_of
-from ..posterior.effect_curves import MOST_PEOPLE, Effect, choose_effects
+from ..posterior.effect_curves import MOST_AVERAGED, MOST_PEOPLE, Effect, choose_effects
+from ..posterior.grid import At
 from ..posterior.own_coefficients import find_grouping, main_grouping
 from ..posterior.parameters import Parameters
 from ..posterior.record import Posterior
-from ..posterior.scenarios import MOST_AVERAGED, At
 from . import parts
 from .observations import DataLayer
 from .parts import Floats

@@ -13,7 +13,7 @@ from ..posterior.intervals import describe_draws
 from ..posterior.own_coefficients import Scope, main_grouping
 from ..posterior.record import Posterior
 from . import parts
-from .draws import MOST_NAMED, draw_forest, forest_height, name_rows
+from .estimates import MOST_NAMED, draw_forest, forest_height, name_rows
 from .style import BLUE, INK, ORANGE
 
 _MOST_BY_DEFAULT = 12

@@ -12,12 +12,11 @@ import pandas as pd
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
-from ..formula import Name, names_in
+from ..formula import Call, Name, names_in
 from ..matrices import Design
 from ..matrices.records import Column
 from ..matrices.values import Factor, Numbers
 from ..model.structure import Structure
-from . import grid
 
 _READ: WeakKeyDictionary[Design, dict[str, "Variable"]] = WeakKeyDictionary()
 _FEW = 6
@@ -39,8 +38,8 @@ class Variable:
         """A number with a few values usually codes conditions."""
         return self.levels is not None or len(self.distinct) <= _FEW
 
-    def label(self, value: float) -> str:
-        return f"{value:.4g}" if self.levels is None else str(self.levels[int(value)])
+    def label(self, value: float, digits: int = 4) -> str:
+        return f"{value:.{digits}g}" if self.levels is None else str(self.levels[int(value)])
 
     def titled(self, label: str) -> str:
         return label if self.levels and len(self.name) > _LONG_NAME else f"{self.name} = {label}"
@@ -48,6 +47,10 @@ class Variable:
     def as_column(self, values: Array) -> Array:
         """Numbers or positions as a column of new data."""
         return values if self.levels is None else pd.Series(self.levels).to_numpy()[values.astype(np.intp)]
+
+    def as_given(self, values: Array) -> list[Any]:
+        """Numbers or positions as a user would write them."""
+        return list(plain_numbers(values)) if self.levels is None else [self.levels[int(k)] for k in values]
 
     def within(self, rows: Array) -> "Variable":
         return Variable(self.name, self.values[rows], self.levels)
@@ -75,6 +78,29 @@ class Conditions:
     codes: Array  # each fitted row's position in `labels`
 
 
+def predictors_of(structure: Structure, parameters: Sequence[str]) -> dict[str, tuple[Any, ...] | None]:
+    """The columns behind some parameters' population terms, each with its levels unless it is numeric."""
+    found: dict[str, tuple[Any, ...] | None] = {}
+    for parameter in parameters:
+        while parameter in structure.wiring.tied:
+            parameter = structure.wiring.tied[parameter]
+        for name, levels in structure.design.variables(structure.formula_of(parameter)).items():
+            found[name] = levels or found.get(name)
+    # In ave(x, id), the id is a label even if it is a number: its mean would be a person who is not there.
+    design = structure.design
+    for call in (x for node in design.encoder.layout.variables() for x in node.walk() if isinstance(x, Call)):
+        for group in call.arguments[1:] if call.function == "ave" else ():
+            if isinstance(group, Name) and found.get(group.name, ()) is None:
+                ids = design.encoder.frame.numbers(group)[design.encoder.keep]
+                found[group.name] = plain_numbers(np.unique(ids[~np.isnan(ids)]))
+    return found
+
+
+def plain_numbers(numbers: Array) -> tuple[Any, ...]:
+    """Whole numbers as integers, which label rows better."""
+    return tuple(int(x) if x.is_integer() and abs(x) < 2**53 else x for x in map(float, numbers))
+
+
 def read_variable(structure: Structure, name: str) -> Variable:
     """Any grouping factor, or any column that the formulas read."""
     found = _READ.setdefault(structure.design, {})
@@ -86,7 +112,7 @@ def read_variable(structure: Structure, name: str) -> Variable:
 def _read_variable(structure: Structure, name: str) -> Variable:
     design = structure.design
     frame, keep = design.encoder.frame, design.encoder.keep
-    known = grid.predictors_of(structure, design.formulas.parameters)
+    known = predictors_of(structure, design.formulas.parameters)
     for grouping in structure.groupings:
         if grouping.name == name and name not in known:
             return Variable(name, grouping.codes, grouping.levels)
@@ -114,14 +140,24 @@ def _levels_before_a_bar(design: Design, name: str, values: Floats) -> tuple[Any
     for node in encoder.layout.variables():
         value = encoder.frame.value(node).take(encoder.keep) if names_in(node) == (name,) else None
         if isinstance(value, Factor) and len(value.used().levels) == len(numbers):
-            return tuple(int(x) if x.is_integer() else x for x in numbers.tolist())
+            return plain_numbers(numbers)
     return None
 
 
 def variables_of(structure: Structure, parameters: Sequence[str] | None = None) -> list[Variable]:
     """The variables in some parameters' population terms, by default in all."""
     wanted = ["mu", *structure.design.formulas.parameters] if parameters is None else parameters
-    return [read_variable(structure, name) for name in grid.predictors_of(structure, wanted)]
+    return [read_variable(structure, name) for name in predictors_of(structure, wanted)]
+
+
+def all_predictors(structure: Structure) -> list[Variable]:
+    """Those of the population terms, and any that stand only before a bar."""
+    found, encoder = {x.name: x for x in variables_of(structure)}, structure.design.encoder
+    for node in encoder.layout.variables():
+        for name in encoder.frame.columns.names_read(node):
+            if name.name not in found:
+                found[name.name] = read_variable(structure, name.name)
+    return list(found.values())
 
 
 def plain_text(column: Column) -> str:
@@ -140,6 +176,15 @@ def response_of(structure: Structure) -> Array:
     columns = structure.outcome.columns
     shares = [column for name, column in columns.items() if name.startswith("y[")]
     return np.column_stack([columns["y"], *shares]) if shares else columns["y"]
+
+
+def as_names(given: str | Sequence[str] | None) -> list[str]:
+    """One name, several, or none, as a list."""
+    if given is None or isinstance(given, str):
+        return [] if given is None else [given]
+    if not isinstance(given, Sequence) or not all(isinstance(name, str) for name in given):
+        raise Error(f"give the name of a predictor, or a list of names, not {given!r}.")
+    return list(given)
 
 
 def names_of(names: str | Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from ..families.family import Array
 from ..families.values import Values
 from ..model.groups import Grouping
 from ..model.structure import Structure
-from . import scenarios
+from . import grid
 from .conditions import Variable, names_of, stimulus_of, variables_of
 from .intervals import describe_draws
 from .own_coefficients import main_grouping
@@ -21,6 +21,7 @@ from .prediction import natural
 from .responses import expectation
 
 MOST_PEOPLE = 60
+MOST_AVERAGED = 64  # combinations of the factors that are not shown
 _POINTS, _CURVE_POINTS = 40, 100
 _NUMBERS = 2**20  # draws times rows; beyond it the draws are thinned
 _LEAST_DRAWS, _PERSON_DRAWS = 400, 100
@@ -81,20 +82,20 @@ class Effect:
 
     def population(self, parameters: Parameters, level: float) -> tuple[Floats, str]:
         """The mean and the interval's ends, shaped (3, *values, [category]); and a note on the rest."""
-        rows = self._scenarios(None)
+        rows = self._grid(None)
         draws = self._evaluate(rows, parameters, self._measure, _LEAST_DRAWS)[:, 0]
         table = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
         return table.to_numpy().T.reshape(3, *draws.shape[1:]), rows.note
 
     def people(self, parameters: Parameters, grouping: Grouping) -> Floats | None:
         """Posterior means shaped (person, *values), and NaN in conditions that the person was never in."""
-        if scenarios.is_between(self.variables[0], grouping):
+        if grid.is_between(self.variables[0], grouping):
             return None
         present = np.unique(grouping.codes[self.covers])
         levels = present[np.linspace(0, len(present) - 1, min(len(present), MOST_PEOPLE)).astype(np.intp)]
         if not len(levels):
             return None
-        rows = self._scenarios((grouping, levels))
+        rows = self._grid((grouping, levels))
         means = self._evaluate(
             rows, parameters, lambda v: self._measure(v).mean(axis=0)[None], _PERSON_DRAWS
         )[0]
@@ -102,19 +103,17 @@ class Effect:
         seen[tuple(x[self.covers] for x in (grouping.codes, *self.places[1:]))] = True
         return np.where(seen[levels, None], means, np.nan)
 
-    def _scenarios(self, people: tuple[Grouping, Array] | None) -> scenarios.Scenarios:
+    def _grid(self, people: tuple[Grouping, Array] | None) -> grid.Grid:
         shown = dict(list(zip(self.variables, self.values, strict=True))[self.is_curve :])
-        return scenarios.crossed(
-            self.structure, shown, _inputs(self.structure, self.parameter), self.at, people
+        return grid.crossed(
+            self.structure, shown, _inputs(self.structure, self.parameter), self.at, people, MOST_AVERAGED
         )
 
-    def _evaluate(
-        self, rows: scenarios.Scenarios, parameters: Parameters, measure: scenarios.Measure, least: int
-    ) -> Floats:
+    def _evaluate(self, rows: grid.Grid, parameters: Parameters, measure: grid.Measure, least: int) -> Floats:
         """Shaped (draw, person, *values, [category]), from at least `least` draws."""
         width = _CURVE_POINTS if self.is_curve else 1
-        size = len(rows.rows) // rows.run * max(rows.run, width)
-        found = scenarios.measured(rows, parameters.thinned(max(least, _NUMBERS // size)), measure, width)
+        size = len(rows.cells) * max(len(rows.weights), width)
+        found = rows.measured(parameters.thinned(max(least, _NUMBERS // size)), measure, width)
         shape = [len(values) for values in self.values[self.is_curve :]]
         found = found.reshape(len(found), -1, *shape, *found.shape[2:])
         return np.moveaxis(found, -1, 2) if self.is_curve else found
@@ -143,10 +142,10 @@ def _inputs(structure: Structure, parameter: str | None) -> list[Variable]:
 
 
 def choose_effects(
-    structure: Structure, effects: str | Sequence[str] | None, dpar: str | None, at: scenarios.At
+    structure: Structure, effects: str | Sequence[str] | None, dpar: str | None, at: grid.At
 ) -> list[Effect]:
     """The named effects; by default each term that is not part of a higher one. There may be none."""
-    held = scenarios.read_at(structure, at)
+    held = grid.read_at(structure, at)
     predicted = [*structure.matrices.predictors, *structure.wiring.nonlinear]
     known = dict.fromkeys([*predicted, *structure.family.derived])
     if dpar is not None and dpar not in known:
@@ -198,7 +197,7 @@ def _default_terms(
 
     def rank(x: Variable) -> tuple[bool, bool, int]:
         """The best x axis is a line, along which people have lines of their own, with many values."""
-        return x.levels is not None or len(x.distinct) == 2, scenarios.is_between(x, people), -len(x.distinct)
+        return x.levels is not None or len(x.distinct) == 2, grid.is_between(x, people), -len(x.distinct)
 
     ordered = [sorted((usable[name] for name in term), key=rank) for term in highest]
     return [names for term in ordered if (names := _within_limits(term, along=True))]

@@ -1,8 +1,9 @@
-"""emmeans's reference grid: every combination of the factors, with each number at its mean."""
+"""Rows of new data that stand for conditions, for the population or for each person."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,166 +11,244 @@ import pandas as pd
 
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some
-from ..formula import Call, Name
-from ..matrices.designs import Design
+from ..families.family import Array
+from ..families.links import NUMERIC
+from ..families.values import Values
+from ..model.cells import distinct
+from ..model.groups import Grouping
 from ..model.structure import Structure
+from .conditions import Variable, all_predictors, variables_of
+from .evaluation import CHUNK, Evaluation
+from .natural import constant_on_link
+from .parameters import Parameters
+
+type At = Mapping[str, Any] | None
+type Axes = Mapping[Variable, Array]  # numbers, or positions among the levels
+type Measure = Callable[[Values], Floats]  # shaped (draw, cell, ...)
 
 MAX_ROWS = 100_000
-_FEW_VALUES = 12
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Each cell owns an equal run of the table's rows, and its mean weighs them by `weights`."""
+    """Fitted rows with some columns replaced. Each cell owns a run of rows, which it weighs by `weights`."""
 
-    table: pd.DataFrame
+    rows: Array
+    columns: Mapping[str, Array]
+    grouping: Grouping | None  # whose effects are used
     cells: pd.Index
-    weights: Floats
-    averaged: Mapping[str, Sequence[Any]]
-    held: Mapping[str, Any]
+    held: Axes
+    averaged: Axes = field(default_factory=dict)
+    weights: Floats = field(default_factory=lambda: np.ones(1))
+
+    @property
+    def note(self) -> str:
+        """What became of the variables that do not tell the cells apart."""
+        note = f" Averaged over {list_some([x.name for x in self.averaged], 6)}." if self.averaged else ""
+        places = [f"{x.name} = {x.label(values[0])}" for x, values in self.held.items()]
+        return note + (f" At {list_some(places, 6)}." if places else "")
+
+    def evaluation(self, parameters: Parameters) -> Evaluation:
+        structure = parameters.structure
+        table = structure.design.table.iloc[self.rows].reset_index(drop=True)
+        table = table.set_axis(structure.design.encoder.frame.columns.names, axis=1)
+        for name, column in self.columns.items():
+            table[name] = column
+        evaluation = Evaluation(parameters, table, groups=self.grouping.name if self.grouping else False)
+        fitted = structure.observations.columns
+        typical = {name: np.median(fitted[name]) for name in ("lb", "ub") if name in fitted} | {"trials": 1.0}
+        evaluation.columns = {
+            name: np.full(len(table), typical[name]) if name in typical else column[self.rows]
+            for name, column in fitted.items()
+        }
+        return evaluation
 
     def average(self, rows: Floats) -> Floats:
-        """Turn an array whose first axis is the table's rows into one whose first axis is the cells."""
+        """Turn an array whose first axis is the rows into one whose first axis is the cells."""
         return np.einsum("k,ck...->c...", self.weights, rows.reshape(len(self.cells), -1, *rows.shape[1:]))
 
+    def values(self, evaluation: Evaluation, cells: Array, column: Callable[[str], Array]) -> Values:
+        """The parameters in some neighbouring cells, each averaged on the scale of its link."""
+        structure, run = evaluation.structure, len(self.weights)
+        own = np.arange(cells[0] * run, (cells[-1] + 1) * run)
 
-def as_names(given: str | Sequence[str] | None) -> list[str]:
-    """One name, several, or none, as a list."""
-    if given is None or isinstance(given, str):
-        return [] if given is None else [given]
-    if not isinstance(given, Sequence) or not all(isinstance(name, str) for name in given):
-        raise Error(f"give the name of a predictor, or a list of names, not {given!r}.")
-    return list(given)
+        @cache
+        def predictor(name: str) -> Floats:
+            total = np.zeros((len(cells), evaluation.parameters.count))
+            if name not in evaluation.matrices.predictors and name not in structure.wiring.nonlinear:
+                constant = constant_on_link(structure, evaluation.parameters.scalars, name)
+                return np.broadcast_to(constant, total.shape).T
+            for rows, v in evaluation.chunks(own, whole_sets=False):
+                places, starts = np.unique(rows // run - cells[0], return_index=True)
+                total[places] += np.add.reduceat(v.linear(name).T * self.weights[rows % run, None], starts)
+            return total.T
+
+        return Values(replace(structure.wiring, nonlinear={}), NUMERIC, predictor, column)
+
+    def measured(self, parameters: Parameters, measure: Measure, width: int = 1) -> Floats:
+        """A function of the family's parameters, which gives `width` numbers for each draw and cell."""
+        evaluation, run, count = self.evaluation(parameters), len(self.weights), len(self.cells)
+
+        def piece(cells: Array) -> Floats:
+            first = evaluation.values(cells * run)
+            return measure(self.values(evaluation, cells, first.column) if run > 1 else first)
+
+        pieces = min(count, math.ceil(count * max(run, width) * parameters.count / CHUNK))
+        return np.concatenate([piece(cells) for cells in np.array_split(np.arange(count), pieces)], axis=1)
 
 
-def predictors_of(structure: Structure, parameters: Sequence[str]) -> dict[str, tuple[Any, ...] | None]:
-    """The columns behind some parameters' population terms, each with its levels unless it is numeric."""
-    found: dict[str, tuple[Any, ...] | None] = {}
-    for parameter in parameters:
-        while parameter in structure.wiring.tied:
-            parameter = structure.wiring.tied[parameter]
-        for name, levels in structure.design.variables(structure.formula_of(parameter)).items():
-            found[name] = levels or found.get(name)
-    # In ave(x, id), the id is a label even if it is a number: its mean would be a person who is not there.
-    design = structure.design
-    for call in (x for node in design.encoder.layout.variables() for x in node.walk() if isinstance(x, Call)):
-        for group in call.arguments[1:] if call.function == "ave" else ():
-            if isinstance(group, Name) and found.get(group.name, ()) is None:
-                found[group.name] = tuple(map(_plain, np.unique(numbers_of(design, group.name)).tolist()))
+def read_at(structure: Structure, at: At) -> dict[str, Array]:
+    """The values at which the user holds or shows predictors, as numbers or positions among the levels."""
+    if at is not None and not isinstance(at, Mapping):
+        raise Error(f'at maps a predictor to its values, as in at={{"age": 30}}, not {at!r}.')
+    known, found = {variable.name: variable for variable in all_predictors(structure)}, {}
+    for name, given in (at or {}).items():
+        if name not in known:
+            hint = did_you_mean(str(name), known) or f" It has: {list_some(known, 12) or 'none'}."
+            raise Error(f"this fit has no predictor {name!r}.{hint}")
+        values = np.ravel(
+            np.array(list(given) if pd.api.types.is_list_like(given) else given, object)
+        ).tolist()
+        if not values:
+            raise Error(f"at gives '{name}' no value.")
+        found[name] = pd.unique(np.array([_position(known[name], value) for value in values], dtype=float))
     return found
 
 
-def numbers_of(design: Design, name: str) -> Floats:
-    """A numeric predictor's observed values in the fitted rows."""
-    values = design.encoder.frame.numbers(Name(name))[design.encoder.keep]
-    return values[~np.isnan(values)]
+def _position(variable: Variable, value: Any) -> float:
+    if variable.levels is None:
+        if not isinstance(value, int | float | np.number) or not np.isfinite(value):
+            raise Error(f"'{variable.name}' is a number, so at needs finite numbers for it, not {value!r}.")
+        return float(value)
+    for position, level in enumerate(variable.levels):
+        if level == value or str(level) == str(value):
+            return position
+    hint = did_you_mean(str(value), map(str, variable.levels))
+    raise Error(
+        f"'{variable.name}' has no level {value!r}.{hint} Its levels are {list_some(variable.levels, 12)}."
+    )
 
 
-def reference_grid(
+def first_rows(grouping: Grouping) -> Array:
+    return np.unique(grouping.codes, return_index=True)[1]
+
+
+def is_between(variable: Variable, grouping: Grouping | None) -> bool:
+    """Whether each level of the group has a single value of the variable, which is then a part of it."""
+    if grouping is None:
+        return False
+    return np.array_equal(
+        variable.values, variable.values[first_rows(grouping)][grouping.codes], equal_nan=True
+    )
+
+
+def _typical(variable: Variable) -> Array:
+    return np.array([np.nanmean(variable.values) if variable.levels is None else 0])
+
+
+def crossed(
     structure: Structure,
-    parameters: Sequence[str],
-    named: Sequence[str],
-    at: Mapping[str, Any] | None = None,
-    weights: str = "equal",
+    shown: Axes,
+    relevant: Sequence[Variable],
+    at: Mapping[str, Array],
+    people: tuple[Grouping, Array] | None = None,
+    most_averaged: float = math.inf,
 ) -> Grid:
-    """A cell for each combination of the `named` columns, averaged over the `parameters`' other factors."""
-    design = structure.design
-    everything = predictors_of(structure, design.formulas.parameters)
-    own = predictors_of(structure, parameters)
-    if at is not None and not isinstance(at, Mapping):
-        raise Error('at maps a predictor to its values, as in {"age": [20, 40]}.')
-    for name in (*named, *(at or {})):
-        if name not in (own if name in named else everything):
-            raise _unknown(structure, name, own, parameters)
-    if len(set(named)) < len(named):
-        raise Error(f"a predictor is named twice in {list_some(named)}.")
+    """A cell for each combination of a person and the `shown` values, averaged over the other factors.
 
-    values: dict[str, list[Any]] = {}
-    for name in dict.fromkeys([*named, *everything]):
-        levels = own.get(name) or everything[name]
-        if at and name in at:
-            values[name] = _chosen(name, at[name], levels)
-        elif levels:
-            values[name] = list(levels)
+    As in emmeans, other numbers are at their means, but one with two values counts as a factor. People keep
+    their own values of what does not vary within them. Factors beyond `most_averaged` combinations stay at
+    their first level.
+    """
+    names, wanted = {x.name for x in shown}, {x.name for x in relevant}
+    grouping, levels = people or (None, np.zeros(1, np.intp))
+    averaged: dict[Variable, Array] = {}
+    held: dict[Variable, Array] = {}
+    for x in sorted(all_predictors(structure), key=lambda x: x.name not in wanted):
+        if x.name in names or (is_between(x, grouping) and x.name not in at):
+            continue
+        values = at.get(x.name, _typical(x) if x.levels is None and len(x.distinct) > 2 else x.distinct)
+        has_room = len(values) * math.prod(map(len, averaged.values())) <= most_averaged or x.name in at
+        if (x.name in wanted or grouping is not None) and len(values) > 1 and has_room:
+            averaged[x] = values
         else:
-            numbers = numbers_of(design, name)
-            distinct = np.unique(numbers).tolist()
-            # As in emmeans, a number with two values, such as a dummy code, counts as a factor.
-            is_factor = len(distinct) <= (_FEW_VALUES if name in named else 2)
-            values[name] = [_plain(x) for x in distinct] if is_factor else [float(numbers.mean())]
-        values[name] = values[name] if name in own else values[name][:1]
-    if (rows := math.prod(map(len, values.values()))) > MAX_ROWS:
+            held[x] = values[:1] if x.name in at else _typical(x)
+    axes = {**shown, **averaged, **held}
+    sizes = [len(levels), *map(len, axes.values())]
+    if (count := math.prod(sizes)) > MAX_ROWS and math.isinf(most_averaged):
         raise Error(
-            f"the predictors have {rows:,} combinations, and the limit is {MAX_ROWS:,}. "
+            f"the predictors have {count:,} combinations, and the limit is {MAX_ROWS:,}. "
             "Hold some of them at one value with at=."
         )
-    codes = dict(zip(values, _crossed([len(x) for x in values.values()]), strict=True))
-    table = pd.DataFrame({name: pd.Series(values[name]).array[codes[name]] for name in values}, range(rows))
-    cells = _labels({name: values[name] for name in named})
-    others = {name: x for name, x in values.items() if name in own and name not in named}
-    averaged = {name: x for name, x in others.items() if len(x) > 1}
-    held = {name: x[0] for name, x in others.items() if len(x) == 1}
-    return Grid(table, cells, _weights(design, averaged, weights), averaged, held)
+    person, *places = _combinations(sizes)
+    columns = {
+        x.name: x.as_column(values[place])
+        for (x, values), place in zip(axes.items(), places, strict=True)
+        if x.name in at or not is_between(x, grouping)
+    }
+    labels = {x.name: x.as_given(values) for x, values in shown.items()}
+    run = math.prod(map(len, averaged.values()))
+    return Grid(
+        (first_rows(grouping)[levels] if grouping else levels)[person],
+        columns,
+        grouping,
+        pd.RangeIndex(count // run) if grouping else _index_of(labels),
+        {x: values for x, values in held.items() if x.name in wanted},
+        averaged,
+        np.full(run, 1 / run),
+    )
 
 
-def _crossed(sizes: Sequence[int]) -> list[Any]:
+def _combinations(sizes: Sequence[int]) -> list[Array]:
+    """Each axis's position in every combination. `np.indices` would stop at 64 axes."""
     rows = np.arange(math.prod(sizes))
     return [rows // math.prod(sizes[k + 1 :]) % size for k, size in enumerate(sizes)]
 
 
-def _plain(number: float) -> float:
-    return int(number) if number.is_integer() and abs(number) < 2**53 else number
-
-
-def _labels(values: Mapping[str, Sequence[Any]]) -> pd.Index:
+def _index_of(values: Mapping[str, Sequence[Any]]) -> pd.Index:
     if not values:
         return pd.Index(["overall"])
     index = pd.MultiIndex.from_product(list(values.values()), names=list(values))
     return index if len(values) > 1 else index.get_level_values(0)
 
 
-def _chosen(name: str, given: Any, levels: tuple[Any, ...] | None) -> list[Any]:
-    wanted = list(dict.fromkeys(np.ravel(np.array(given, dtype=object)).tolist()))
-    if not wanted:
-        raise Error(f"at gives '{name}' no values.")
-    if levels is None:
-        if not all(isinstance(x, int | float | np.number) and math.isfinite(x) for x in wanted):
-            raise Error(f"'{name}' is numeric, so at needs finite numbers for it, not {given!r}.")
-        return wanted
-    known = {str(level): level for level in levels} | {level: level for level in levels}
-    for value in wanted:
-        if value not in known and str(value) not in known:
-            hint = did_you_mean(str(value), map(str, levels)) or f" Its levels are {list_some(levels, 12)}."
-            raise Error(f"'{name}' has no level {value!r}.{hint}")
-    return [known[value] if value in known else known[str(value)] for value in wanted]
-
-
-def _weights(design: Design, averaged: Mapping[str, Sequence[Any]], kind: str) -> Floats:
-    size = math.prod(map(len, averaged.values()))
-    if kind not in ("equal", "proportional"):
-        raise Error(f"weights must be 'equal' or 'proportional', not {kind!r}.")
-    if kind == "equal" or not averaged:
-        return np.full(size, 1 / size)
-    frame, keep = design.encoder.frame, design.encoder.keep
-    place, is_counted = np.zeros(design.matrices.rows, np.intp), np.ones(design.matrices.rows, bool)
-    for name, values in averaged.items():
-        if isinstance(values[0], str):
-            factor = frame.labels(Name(name), checked=False).take(keep)
-            codes = pd.Index(values).get_indexer(pd.Index(factor.levels))[factor.codes]
-        else:
-            codes = pd.Index(values, dtype=float).get_indexer(frame.numbers(Name(name))[keep])
-        place, is_counted = place * len(values) + codes, is_counted & (codes >= 0)
-    if not is_counted.any():
+def proportional(grid: Grid) -> Grid:
+    """Weigh the combinations that are averaged over by their numbers of fitted rows."""
+    if not grid.averaged:
+        return grid
+    places = np.array([pd.Index(v, dtype=float).get_indexer(x.values) for x, v in grid.averaged.items()])
+    if not (is_counted := (places >= 0).all(axis=0)).any():
         raise Error("no row of the data has the values in at, so there are no proportions to weigh by.")
-    return np.bincount(place[is_counted], minlength=size) / is_counted.sum()
+    place = np.ravel_multi_index(tuple(places[:, is_counted]), [len(v) for v in grid.averaged.values()])
+    return replace(grid, weights=np.bincount(place, minlength=len(grid.weights)) / len(place))
 
 
-def _unknown(structure: Structure, name: str, own: Mapping[str, Any], parameters: Sequence[str]) -> Error:
-    hint = did_you_mean(str(name), own) or f" It has: {list_some(own, 12) or 'none'}."
-    if others := [p for p in structure.design.formulas.parameters if name in predictors_of(structure, [p])]:
-        hint = f" It predicts {others[0]}: give dpar={others[0]!r}."
-    elif any(name == grouping.name for grouping in structure.groupings):
-        hint = " It is a grouping factor, whose levels are in coef() and predict()."
-    elif any(mark in str(name) for mark in "*:|~+"):
-        hint = ' Give several predictors as a list, as in ["a", "b"].'
-    return Error(f"the formula for {list_some(parameters)} has no predictor '{name}'.{hint}")
+def observed(
+    structure: Structure, at: Mapping[str, Array], grouping: Grouping | None = None, most: float = math.inf
+) -> tuple[Grid, pd.DataFrame]:
+    """The combinations of factors, and of numbers with few values, that the data have; and their labels.
+
+    Other numbers are at their means, or at a person's own value if that never varies. A factor that would
+    make more than `most` combinations stays at its first level.
+    """
+    count = structure.matrices.rows
+    variables = all_predictors(structure) if grouping else variables_of(structure)
+    keys, shown, held = [grouping.codes] if grouping else [], [], {}
+    for x in (x for x in variables if x.name not in at):
+        if x.is_discrete and len(distinct([*keys, x.values], count)[1]) <= most:
+            keys.append(x.values)
+            shown.append(x)
+        elif not is_between(x, grouping):
+            held[x] = _typical(x)
+    rows = distinct(keys, count)[1]
+    rows = rows[np.lexsort([key[rows] for key in reversed(keys)])] if keys else rows
+    given = {x: at[x.name] for x in variables if x.name in at}
+    places = _combinations([len(rows), *map(len, given.values())])
+    rows = rows[places[0]]
+    columns = {x.name: x.as_column(v[k]) for (x, v), k in zip(given.items(), places[1:], strict=True)}
+    labels = {grouping.name: np.array(grouping.levels)[grouping.codes[rows]]} if grouping else {}
+    labels |= {x.name: x.as_column(x.values[rows]) for x in shown if x.name not in labels} | columns
+    columns |= {x.name: x.as_column(np.repeat(values, len(rows))) for x, values in held.items()}
+    whole = {name: int for name, x in labels.items() if x.dtype.kind == "f" and (x == x.round()).all()}
+    table = pd.DataFrame(labels, index=range(len(rows))).astype(whole)
+    return Grid(rows, columns, grouping, table.index, held), table

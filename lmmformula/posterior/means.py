@@ -2,28 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..engine.layout import Floats
-from ..errors import Error, list_some
+from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
 from ..families.links import NUMERIC
 from ..families.values import Values
 from ..model.structure import Structure
+from .conditions import predictors_of, read_variable, variables_of
 from .evaluation import Evaluation
-from .grid import Grid, numbers_of, predictors_of, reference_grid
+from .grid import At, Grid, crossed, proportional, read_at
 from .intervals import describe_draws
-from .natural import constant_on_link
 from .noted import noted
 from .parameters import Parameters
 from .prediction import check_name, linear, main_parameters, natural, parameter_names
 from .responses import expectation
 
 _MOST_NUMBERS = 2**26
+_FEW_VALUES = 12  # of a number that gets a row for each
 _SLOPE_STEP = 1e-4  # in SDs of the predictor
 
 
@@ -71,8 +72,9 @@ def choose_target(parameters: Parameters, dpar: str | None, scale: str) -> Targe
     if scale == "response" and dpar is None:
         fitted = Evaluation(parameters.take(slice(1)), groups=False).values(np.arange(1))
         read: dict[str, Floats] = {}
+        wiring, column = replace(structure.wiring, nonlinear={}), partial(_column, structure, 1)
         try:
-            v = _values(structure, lambda name: read.setdefault(name, fitted.linear(name)))
+            v = Values(wiring, NUMERIC, lambda name: read.setdefault(name, fitted.linear(name)), column)
             expectation(structure, v)
         except _VariesByRow:
             pass  # The mean depends on a stimulus, say, so the first formula's parameter stands for it.
@@ -86,16 +88,41 @@ class _VariesByRow(Exception):
     pass
 
 
-def _values(structure: Structure, predictor: Any, cells: int = 1) -> Values:
-    """Values from predictors that already hold the result of any non-linear formula."""
+def _column(structure: Structure, cells: int, name: str) -> Array:
+    values = np.ones(1) if name == "trials" else structure.observations.columns[name]
+    if (values != values[0]).any():
+        raise _VariesByRow
+    return np.full(cells, values[0])
 
-    def column(name: str) -> Array:
-        values = np.ones(1) if name == "trials" else structure.observations.columns[name]
-        if (values != values[0]).any():
-            raise _VariesByRow
-        return np.full(cells, values[0])
 
-    return Values(replace(structure.wiring, nonlinear={}), NUMERIC, predictor, column)
+def reference_grid(
+    structure: Structure, parameters: Sequence[str], named: Sequence[str], at: At, weights: str
+) -> Grid:
+    """A cell for each combination of the `named` columns, averaged over the `parameters`' other factors."""
+    check_name("weights", weights, ("equal", "proportional"))
+    own = {x.name: x for x in variables_of(structure, parameters)}
+    for name in named:
+        if name not in own:
+            raise _unknown(structure, name, own, parameters)
+    if len(set(named)) < len(named):
+        raise Error(f"a predictor is named twice in {list_some(named)}.")
+    chosen, shown = read_at(structure, at), {}
+    for x in (own[name] for name in named):
+        has_few = x.levels is not None or len(x.distinct) <= _FEW_VALUES
+        shown[x] = chosen.get(x.name, x.distinct if has_few else np.nanmean(x.values, keepdims=True))
+    grid = crossed(structure, shown, list(own.values()), chosen)
+    return proportional(grid) if weights == "proportional" else grid
+
+
+def _unknown(structure: Structure, name: str, own: Mapping[str, Any], parameters: Sequence[str]) -> Error:
+    hint = did_you_mean(str(name), own) or f" It has: {list_some(own, 12) or 'none'}."
+    if others := [p for p in structure.design.formulas.parameters if name in predictors_of(structure, [p])]:
+        hint = f" It predicts {others[0]}: give dpar={others[0]!r}."
+    elif any(name == grouping.name for grouping in structure.groupings):
+        hint = " It is a grouping factor, whose levels are in coef() and predict()."
+    elif any(mark in str(name) for mark in "*:|~+"):
+        hint = ' Give several predictors as a list, as in ["a", "b"].'
+    return Error(f"the formula for {list_some(parameters)} has no predictor '{name}'.{hint}")
 
 
 class Margins:
@@ -118,8 +145,8 @@ class Margins:
         self.grid: Grid = reference_grid(structure, list(dict.fromkeys(self.target.read)), named, at, weights)
         self.weighting = weights
         check_size(len(self.grid.cells), parameters.count)
-        # The result is a weighted sum over one table, or for a slope over two that lie close together.
-        tables = [(1.0, self.grid.table)]
+        # The result is a weighted sum over one grid, or for a slope over two that lie close together.
+        grids = [(1.0, self.grid)]
         if slope is not None:
             numeric = [x for x, levels in predictors_of(structure, self.target.read).items() if not levels]
             if slope not in numeric:
@@ -127,12 +154,16 @@ class Margins:
                     f"a slope needs a numeric predictor of {self.target}, not {slope!r}. There are: "
                     f"{list_some(numeric) or 'none'}. For a factor, use pairs()."
                 )
-            step = _SLOPE_STEP * float(numbers_of(structure.design, slope).std())
-            table = self.grid.table
-            tables = [
-                (side / (2 * step), table.assign(**{slope: table[slope] + side * step})) for side in (1, -1)
+            step = _SLOPE_STEP * float(np.nanstd(read_variable(structure, slope).values))
+            columns = self.grid.columns
+            grids = [
+                (
+                    side / (2 * step),
+                    replace(self.grid, columns={**columns, slope: columns[slope] + side * step}),
+                )
+                for side in (1, -1)
             ]
-        self._parts = [(weight, Evaluation(parameters, table, groups=False)) for weight, table in tables]
+        self._parts = [(weight, grid.evaluation(parameters)) for weight, grid in grids]
 
     @cached_property
     def draws(self) -> Floats:
@@ -162,31 +193,16 @@ class Margins:
         notes = [f"{subject} {what}{', with group effects at zero' * bool(self.parameters.effects)}."]
         if grid.averaged:
             scale = " on the link scale" * (self.target.scale == "response")
-            notes.append(f"Averaged{scale} over {', '.join(grid.averaged)}, with {self.weighting} weights.")
+            names = ", ".join(x.name for x in grid.averaged)
+            notes.append(f"Averaged{scale} over {names}, with {self.weighting} weights.")
         if grid.held:
-            values = [
-                f"{name} = {x:.6g}" if isinstance(x, float) else f"{name} = {x}"
-                for name, x in grid.held.items()
-            ]
+            values = [f"{x.name} = {x.label(held[0], 6)}" for x, held in grid.held.items()]
             notes.append(f"At {', '.join(values)}.")
         return notes
 
     def _averaged(self, evaluation: Evaluation) -> Values:
-        structure, grid = evaluation.structure, self.grid
-        shape, run = (self.parameters.count, len(grid.cells)), len(grid.weights)
-
-        @cache
-        def predictor(name: str) -> Floats:
-            if name not in evaluation.matrices.predictors and name not in structure.wiring.nonlinear:
-                constant = constant_on_link(structure, self.parameters.scalars, name)
-                return np.broadcast_to(np.reshape(constant, (-1, 1)), shape)
-            total = np.zeros(shape[::-1])
-            for rows, v in evaluation.chunks(whole_sets=False):
-                cells, starts = np.unique(rows // run, return_index=True)
-                total[cells] += np.add.reduceat(v.linear(name).T * grid.weights[rows % run, None], starts)
-            return total.T
-
-        return _values(structure, predictor, shape[1])
+        count = len(self.grid.cells)
+        return self.grid.values(evaluation, np.arange(count), partial(_column, evaluation.structure, count))
 
 
 def check_size(rows: int, draws: int) -> None:

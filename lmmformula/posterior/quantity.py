@@ -87,9 +87,9 @@ class Quantity:
 
     def plot(self) -> "Figure":
         """The posterior density of a single quantity, or a forest of several."""
-        from ..plots.draws import plot_quantity
+        from ..plots.estimates import plot_quantity
 
-        return plot_quantity(self)
+        return plot_quantity(self.name, self._table, self.draws, self.level)
 
     @cached_property
     def _table(self) -> pd.DataFrame:

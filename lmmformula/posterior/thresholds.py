@@ -9,7 +9,7 @@ from ..engine.layout import Floats
 from ..errors import Error, list_some
 from ..families.values import Values
 from ..formula import names_in
-from . import scenarios
+from . import grid
 from .conditions import stimulus_of, variables_of
 from .own_coefficients import find_grouping
 from .parameters import Parameters
@@ -21,7 +21,7 @@ _MOST_NUMBERS = 2**27
 
 
 def threshold(
-    posterior: Posterior, performance: float | Sequence[float], by: str | None, at: scenarios.At, level: float
+    posterior: Posterior, performance: float | Sequence[float], by: str | None, at: grid.At, level: float
 ) -> Quantity:
     from ..families.psychometric import level_at
 
@@ -37,7 +37,7 @@ def threshold(
             "and give no threshold. Read it off predict() instead."
         )
     grouping = None if by is None else find_grouping(structure, by)
-    rows, labels = scenarios.observed(structure, scenarios.read_at(structure, at), grouping)
+    rows, labels = grid.observed(structure, grid.read_at(structure, at), grouping)
     if len(labels) * len(targets) * posterior.count > _MOST_NUMBERS:
         raise Error(f"that would be {len(labels) * len(targets):,} thresholds. Choose conditions with at=.")
 
@@ -45,7 +45,7 @@ def threshold(
         return np.stack([level_at(v, target) for target in targets], axis=-1)
 
     parameters = Parameters.of(posterior)
-    draws = scenarios.measured(rows, parameters, levels).reshape(posterior.count, -1)
+    draws = rows.measured(parameters, levels).reshape(posterior.count, -1)
     labels = labels.loc[labels.index.repeat(len(targets))]
     if len(targets) > 1:
         labels.insert(labels.shape[1], "performance", np.resize(targets, len(labels)), allow_duplicates=True)

@@ -64,7 +64,7 @@ LEFT = {
     "cbind(t, u, 1 - t - u)": "dirichlet",
     "f | stim(x)": "psychometric",
     "t | dec(f) + target(side)": "wiener",
-    "time | dec(chosen) + set(task)": "lba lba_untruncated lba_softmax",
+    "time | dec(chosen) + set(task)": "lba lba_untruncated lba_softmax wiener_pair",
     "chosen | set(task)": "multinomial_logit multinomial_probit",
     "rank | set(task)": "ranked_probit",
 }
@@ -78,6 +78,7 @@ CASES += [("cbind(k, n - k)", "binomial"), ("f == 'no'", "bernoulli"), ("f == si
 @pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
 @pytest.mark.parametrize(("left", "family"), CASES)
 def test_a_simulated_table_is_read_back_as_the_simulated_responses(data, left, family):
+    data = data[data["rank"] < 3] if family == "wiener_pair" else data
     model = lmm.Model(f"{left} ~ z", data, family)
     values = model.simulate(draws=200, seed=1).parameters.median()
     values[values.index.str.startswith("b_") & values.index.str.endswith("_z")] = 0.01
