@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from ..errors import PriorError
+from ..families.links import NUMERIC, Namespace
 from ..kernels.kernel import Kernel, Symbols, compile_kernel
 from ..kernels.special import Tensor
 from .spelling import Spelling
+from .standard import STANDARD
 
-# Stan's arguments to SciPy's distribution, its shapes, its location and its scale.
-_IN_SCIPY: dict[str, Callable[..., tuple[str, tuple[float, ...], float, float]]] = {
+# Stan's arguments to a standard distribution, its shapes, its location and its scale.
+_IN_STANDARD: dict[str, Callable[..., tuple[str, tuple[float, ...], float, float]]] = {
     "normal": lambda mu, sigma: ("norm", (), mu, sigma),
     "student_t": lambda nu, mu, sigma: ("t", (nu,), mu, sigma),
     "cauchy": lambda mu, sigma: ("t", (1.0,), mu, sigma),
@@ -34,24 +35,13 @@ _IN_SCIPY: dict[str, Callable[..., tuple[str, tuple[float, ...], float, float]]]
     # One partial correlation of an LKJ matrix; alone, it is the LKJ distribution in two dimensions.
     "lkj": lambda eta: ("beta", (eta, eta), -1.0, 2.0),
 }
-# Log densities of the standardised value z with shapes a and b, less their constants.
-_FORMS: dict[str, Callable[[Tensor, Tensor, Tensor], Tensor]] = {
-    "norm": lambda z, a, b: -0.5 * z * z,
-    "t": lambda z, a, b: -0.5 * (a + 1) * pt.log(1 + z * z / a),
-    "logistic": lambda z, a, b: -z - 2 * pt.softplus(-z),
-    "laplace": lambda z, a, b: -pt.abs(z),
-    "lognorm": lambda z, a, b: -pt.log(z) - 0.5 * pt.sqr(pt.log(z) / a),
-    "gamma": lambda z, a, b: (a - 1) * pt.log(z) - z,
-    "invgamma": lambda z, a, b: -(a + 1) * pt.log(z) - 1 / z,
-    "weibull_min": lambda z, a, b: (a - 1) * pt.log(z) - pt.exp(a * pt.log(z)),
-    "beta": lambda z, a, b: (a - 1) * pt.log(z) + (b - 1) * pt.log(1 - z),
-}
+_SYMBOLIC = Namespace(pt, xlogy=lambda a, z: a * pt.log(z))
 
 
 def _any_prior(s: Symbols) -> Tensor:
     x, kind = s.input("x"), s.data("kind")
     z = (x - s.data("location")) / s.data("scale")
-    forms = [form(z, s.data("a"), s.data("b")) for form in _FORMS.values()]
+    forms = [form.log_kernel(_SYMBOLIC, z, s.data("a"), s.data("b")) for form in STANDARD.values()]
     logp = reduce(lambda rest, k: pt.switch(pt.eq(kind, k), forms[k], rest), range(1, len(forms)), forms[0])
     return pt.switch((x >= s.data("lower")) & (x <= s.data("upper")), logp + s.data("constant"), -np.inf)
 
@@ -76,11 +66,15 @@ class Distribution:
         return self.spelling.arguments[0] if self.spelling.name == "constant" else None
 
     def logpdf(self, x: ArrayLike) -> NDArray[np.float64]:
-        inside = np.greater_equal(x, self.lower) & np.less_equal(x, self.upper)
-        return np.where(inside, self._scipy("logpdf", x) - math.log(self._mass), -np.inf)
+        kind, a, b, location, scale = self._standard
+        x = np.asarray(x, float)
+        with np.errstate(all="ignore"):
+            found = STANDARD[kind].log_kernel(NUMERIC, (x - location) / scale, a, b) + self._log_constant
+        # A density that vanishes at the end of its support gives infinity minus infinity there.
+        return np.where((x >= self.lower) & (x <= self.upper) & ~np.isnan(found), found, -np.inf)
 
     def cdf(self, x: ArrayLike) -> NDArray[np.float64]:
-        below = self._scipy(self._tail[0], np.clip(x, self.lower, self.upper))
+        below = self._share(self._tail[0], np.clip(x, self.lower, self.upper))
         return np.abs(below - self._ends[0]) / self._mass
 
     def mass_between(self, low: float, high: float) -> float:
@@ -95,7 +89,10 @@ class Distribution:
 
     def quantile(self, share: ArrayLike) -> NDArray[np.float64]:
         low, high = self._ends
-        return self._scipy(self._tail[1], low + np.asarray(share) * (high - low))
+        kind, a, b, location, scale = self._standard
+        with np.errstate(all="ignore"):
+            z = getattr(STANDARD[kind], self._tail[1])(low + np.asarray(share) * (high - low), a, b)
+        return np.clip(location + scale * z, self.lower, self.upper)
 
     def draw(self, rng: np.random.Generator, size: int) -> NDArray[np.float64]:
         return self.quantile(rng.random(size)) if self.fixed is None else np.full(size, self.fixed)
@@ -107,27 +104,36 @@ class Distribution:
 
     @cached_property
     def kernel_data(self) -> dict[str, float]:
-        """A row of data for `prior_kernel`, with the constant that makes it agree with SciPy."""
-        kind, shapes, location, scale = _IN_SCIPY[self.spelling.name](*self.spelling.arguments)
-        a, b = (*shapes, 1.0, 1.0)[:2]
-        row = {"kind": list(_FORMS).index(kind), "a": a, "b": b, "location": location, "scale": scale}
-        inside = location + scale * (0.5 if kind == "beta" else max(a, 1.0) if kind == "gamma" else 1.0)
-        unnormalised = prior_kernel()(row | {"x": inside, "constant": 0, "lower": -np.inf, "upper": np.inf})
-        constant = float(self._scipy("logpdf", inside) - unnormalised) - math.log(self._mass)
-        return row | {"constant": constant, "lower": self.lower, "upper": self.upper}
+        """A row of data for `prior_kernel`."""
+        kind, a, b, location, scale = self._standard
+        row = {"kind": list(STANDARD).index(kind), "a": a, "b": b, "location": location, "scale": scale}
+        return row | {"constant": self._log_constant, "lower": self.lower, "upper": self.upper}
 
-    def _scipy(self, method: str, *x: ArrayLike) -> Any:
-        kind, shapes, location, scale = _IN_SCIPY[self.spelling.name](*self.spelling.arguments)
-        return getattr(getattr(stats, kind), method)(*x, *shapes, loc=location, scale=scale)
+    @cached_property
+    def _standard(self) -> tuple[str, float, float, float, float]:
+        kind, shapes, location, scale = _IN_STANDARD[self.spelling.name](*self.spelling.arguments)
+        a, b = (*shapes, 1.0, 1.0)[:2]
+        return kind, a, b, location, scale
+
+    @cached_property
+    def _log_constant(self) -> float:
+        kind, a, b, _, scale = self._standard
+        return float(STANDARD[kind].log_constant(a, b)) - math.log(scale) - math.log(self._mass)
+
+    def _share(self, tail: str, x: ArrayLike) -> Any:
+        kind, a, b, location, scale = self._standard
+        z = np.clip((np.asarray(x, float) - location) / scale, *STANDARD[kind].support)
+        with np.errstate(all="ignore"):
+            return getattr(STANDARD[kind], tail)(z, a, b)
 
     @cached_property
     def _tail(self) -> tuple[str, str]:
         # Far to the right the distribution function rounds to one.
-        return ("sf", "isf") if self._scipy("cdf", self.lower) > 0.5 else ("cdf", "ppf")
+        return ("sf", "isf") if self._share("cdf", self.lower) > 0.5 else ("cdf", "ppf")
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
-        low, high = self._scipy(self._tail[0], [self.lower, self.upper]).tolist()
+        low, high = self._share(self._tail[0], [self.lower, self.upper]).tolist()
         return low, high
 
     @property
@@ -146,8 +152,9 @@ def truncated(spelling: Spelling, lower: float = -math.inf, upper: float = math.
         if not lower <= distribution.fixed <= upper:
             raise PriorError(f"{spelling} lies outside the parameter's range, {lower:g} to {upper:g}.")
         return distribution
-    low, high = distribution._scipy("support")
-    distribution = Distribution(spelling, max(lower, float(low)), min(upper, float(high)))
+    kind, _, _, location, scale = distribution._standard
+    low, high = (location + scale * end for end in STANDARD[kind].support)
+    distribution = Distribution(spelling, max(lower, low), min(upper, high))
     if distribution.lower >= distribution.upper or not distribution._mass > 1e-100:
         raise PriorError(f"{spelling} has no mass in the parameter's range, {lower:g} to {upper:g}.")
     return distribution

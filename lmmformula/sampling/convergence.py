@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..engine.layout import Floats
 from ..errors import list_some
+from .mixing import effective_size as effective_size
+from .mixing import measure_mixing
 
 MAX_RHAT = 1.01
 _ESS_PER_DRAW = 0.1  # 400 for four chains of 1,000, the usual minimum for trusting R-hat and intervals
@@ -15,33 +17,10 @@ _ENOUGH_ESS = 400
 _FULL_RUN = 4000
 
 
-def effective_size(draws: Floats, method: str = "mean") -> Floats:
-    """ArviZ's effective sample size of arrays whose last two axes are chain and draw."""
-    from arviz_stats.base import array_stats
-
-    # ArviZ takes a range below 1e-15 for a constant, so the units must not matter.
-    spread = draws.std(axis=(-2, -1), keepdims=True)
-    options = {"prob": (0.05, 0.95)} if method == "tail" else {}
-    return np.asarray(array_stats.ess(draws / np.where(spread > 0, spread, 1), method=method, **options))
-
-
 def diagnose(draws: Mapping[str, Floats]) -> pd.DataFrame:
     """R-hat and the effective sample sizes of each quantity; missing for one that is fixed."""
-    from arviz_stats.base import array_stats
-
-    varying = {name: values for name, values in draws.items() if np.ptp(values) > 0}
-    table = pd.DataFrame(np.nan, index=list(varying), columns=["rhat", "ess_bulk", "ess_tail"])
-    if varying:
-        stacked = np.stack(list(varying.values()))
-        half = stacked.shape[2] // 2
-        # R-hat needs two chains, and the halves of a single one serve.
-        pairs = stacked if stacked.shape[1] > 1 else stacked[:, 0, : 2 * half].reshape(len(varying), 2, half)
-        table["rhat"] = array_stats.rhat(pairs)
-        table["ess_bulk"], table["ess_tail"] = (
-            effective_size(stacked, "bulk"),
-            effective_size(stacked, "tail"),
-        )
-    return table.reindex(list(draws))
+    rows = [measure_mixing(x) if np.ptp(x) > 0 else (np.nan,) * 3 for x in draws.values()]
+    return pd.DataFrame(rows, index=list(draws), columns=["rhat", "ess_bulk", "ess_tail"], dtype=float)
 
 
 @dataclass(frozen=True)
