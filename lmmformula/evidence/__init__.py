@@ -1,0 +1,1 @@
+"""Bayes factors, marginal likelihoods and model comparison."""

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from ..engine.layout import Floats, Slots
+from ..formula.terms import label as label_of
+from ..matrices.values import Factor
 from ..model.cells import distinct
 from ..model.declaration import mean_row
 from ..model.names import coefficient_name
 from ..model.specification import Specification
 from ..model.structure import Structure
 from ..model.unknowns import coefficient_unknowns
+from ..posterior.record import Posterior
 from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import Assigned, Unknown
@@ -47,6 +51,15 @@ class CoefficientSpace:
     @property
     def names(self) -> tuple[str, ...]:
         return self.structure.matrices.predictors[self.parameter].matrix.names
+
+    @property
+    def parts(self) -> tuple["CoefficientSpace", ...]:
+        return (self,)
+
+    @cached_property
+    def printed(self) -> list[str]:
+        """Each column's coefficient, by its name in the summary."""
+        return [coefficient_name(self.parameter, name) for name in self.names]
 
     @cached_property
     def _rows(self) -> list[Assigned | None]:
@@ -113,11 +126,13 @@ class CoefficientSpace:
             recoded, new, rows = own, old, np.eye(len(self.names))
         reach = geometry(recoded.matrix, centred=recoded.has_intercept).reach
         unit = structure.scales[self.parameter].unit if self.parameter in structure.scales else 1.0
-        levels, variables = structure.design.variables(formula), structure.design.term_variables(formula)
+        written = structure.design.encoder.layout.terms[formula]
+        kinds = structure.design.encoder.values(written)
+        factors = [label_of(x) for x in written.terms if all(isinstance(kinds.get(y), Factor) for y in x)]
 
         found = {}
         for label, columns in ((label, list(columns)) for label, columns in recoded.terms.items() if columns):
-            if is_recoded and all(levels.get(name) for name in variables.get(label, ("",))):
+            if is_recoded and label in factors:
                 prior = (np.eye(len(columns)), FACTOR_SCALE, "its orthonormal contrasts")
             else:
                 values = new[:, columns] - root * (root.T @ new[:, columns]) * self.spans_intercept
@@ -151,6 +166,46 @@ class CoefficientSpace:
             )
             rows, priors = [row, *rows], [_wide(scale.centre - offset, scale.unit), *priors]
         return (np.array(rows)[:, self.free], tuple(priors)) if len(rows) == len(self.free) else as_fitted
+
+
+@dataclass(frozen=True)
+class JointSpace:
+    """The coefficients of several formulas, side by side."""
+
+    parts: tuple[CoefficientSpace, ...]
+
+    @property
+    def structure(self) -> Structure:
+        return self.parts[0].structure
+
+    @cached_property
+    def free(self) -> Slots:
+        starts = np.cumsum([0, *(len(part.names) for part in self.parts[:-1])])
+        return np.concatenate([start + part.free for start, part in zip(starts, self.parts, strict=True)])
+
+    @cached_property
+    def fixed(self) -> Floats:
+        return np.concatenate([part.fixed for part in self.parts])
+
+    @cached_property
+    def priors(self) -> tuple[Assigned, ...]:
+        return tuple(row for part in self.parts for row in part.priors)
+
+    def draws(self, draws: Mapping[str, Floats]) -> Floats:
+        return np.hstack([part.draws(draws) for part in self.parts])
+
+    @cached_property
+    def wide_coordinates(self) -> tuple[Floats, tuple[Assigned, ...]]:
+        functions, priors = zip(*(part.wide_coordinates for part in self.parts), strict=True)
+        return linalg.block_diag(*functions), sum(priors, ())
+
+
+type Space = CoefficientSpace | JointSpace
+
+
+def space_of(posterior: Posterior, parameter: str) -> CoefficientSpace:
+    space = CoefficientSpace(posterior.specification, parameter)
+    return posterior.cache.setdefault(("space", parameter), space)
 
 
 def _wide(centre: float, unit: float) -> Assigned:

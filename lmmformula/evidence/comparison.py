@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from ..engine.layout import Floats
 from ..errors import DataError, Error, PriorError, did_you_mean, list_some
 from ..model.structure import Structure
 from ..posterior.record import Posterior
@@ -38,7 +39,7 @@ def compare_posteriors(posteriors: Mapping[str, Posterior], by: str) -> pd.DataF
 def _by_prediction(posteriors: Mapping[str, Posterior], by: str) -> pd.DataFrame:
     from . import predictive
 
-    results = [getattr(predictive, by)(posterior) for posterior in posteriors.values()]
+    results = list(map(predictive.loo if by == "loo" else predictive.waic, posteriors.values()))
     pointwise = np.array([result.elpd_i for result in results])
     differences = pointwise - pointwise[pointwise.sum(axis=1).argmax()]
     columns = {name: [getattr(result, name) for result in results] for name in ("elpd", "se", "p")}
@@ -66,31 +67,30 @@ def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
     rows = first.design.table.index, second.design.table.index
     if len(rows[0]) != len(rows[1]):
         raise DataError(
-            f"{pair} were fitted to different rows ({len(rows[0])} and {len(rows[1])}), so they cannot be compared. "
-            "Drop the rows that either lacks, for missing values or exclusions, and fit both again."
+            f"{pair} were fitted to different rows ({len(rows[0])} and {len(rows[1])}), so they cannot be "
+            "compared. Drop the rows that either lacks, for missing values or exclusions, and fit both again."
         )
     a, b = first.observations, second.observations
 
-    def same(x: object, y: object) -> bool:
-        return np.shape(x) == np.shape(y) and bool(np.allclose(x, y, rtol=1e-12, atol=0, equal_nan=True))  # type: ignore[arg-type]
+    def same(x: Floats, y: Floats) -> bool:
+        return np.shape(x) == np.shape(y) and bool(np.allclose(x, y, rtol=1e-12, atol=0, equal_nan=True))
 
     ones = np.ones(len(rows[0]))
     # A choice that only one model explains is part of the response too.
     if not all(same(a.columns.get(name, ones), b.columns.get(name, ones)) for name in ("y", "trials", "dec")):
         responses = f"'{first.design.formulas.left}' and '{second.design.formulas.left}'"
         raise DataError(
-            f"{pair} have different responses, or different rows or row orders ({responses}), so their densities "
-            "cannot be compared. Fit the same response in both, with the lognormal family in place of log(y)."
+            f"{pair} have different responses, or different rows or row orders ({responses}), so their "
+            "densities cannot be compared. Fit the same response in both, with the lognormal family in place "
+            "of log(y)."
         )
-    censoring = [x.design.outcome.terms.get("cens", {}).get("x") for x in (first, second)]
-    is_censored_alike = (
-        censoring[0].values.equals(censoring[1].values) if all(censoring) else not any(censoring)
-    )  # type: ignore[union-attr]
+    one, other = (x.design.outcome.terms.get("cens", {}).get("x") for x in (first, second))
+    is_censored_alike = np.array_equal(one.values, other.values) if one and other else not (one or other)
     if not (same(a.weights, b.weights) and is_censored_alike):
         raise DataError(f"{pair} weigh, group or censor their rows differently, so they cannot be compared.")
     if first.family.discrete != second.family.discrete:
         raise DataError(
-            f"{pair} cannot be compared: one gives probabilities of counts or categories, the other a density."
+            f"{pair} cannot be compared: one gives probabilities of counts or labels, the other a density."
         )
 
 
@@ -106,12 +106,12 @@ def _require_chosen_priors(first: Posterior, second: Posterior, pair: str) -> No
     arbitrary = []
     for name in dict.fromkeys([*priors[0], *priors[1]]):
         rows = [table.get(name) for table in priors]
-        is_default = any(row and row.is_default and row.unknown.class_ != "cor" for row in rows)
+        is_default = any(row and row.is_default and row.unknown.class_ not in ("cor", "simo") for row in rows)
         if is_default and abs(width(rows[0]) - width(rows[1])) > _SAME_WIDTH * width(rows[0]):
             arbitrary.append(name)
     if arbitrary:
         raise PriorError(
-            f"{pair} differ in {list_some(arbitrary)}, whose default prior is wide by design, and the evidence "
-            "would reflect that width. Use fit.bayes_factor(...) on the larger model, which has priors made for "
-            "testing, or give each of these an explicit prior with lmm.prior(...)."
+            f"{pair} differ in {list_some(arbitrary)}, whose default prior is wide by design, and the "
+            "evidence would reflect that width. Use fit.bayes_factor(...) on the larger model, which has "
+            "priors made for testing, or give each of these an explicit prior with lmm.prior(...)."
         )

@@ -1,18 +1,21 @@
-"""The tested effect's posterior under the alternative: quantiles, curves and the robustness of the evidence."""
+"""The tested effect's posterior under the alternative: quantiles, curves and robustness."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..engine.layout import Floats
 from .bayes_factor import Curves, Robustness
-from .effect_priors import Induced, Ranges
+from .effect_priors import Ranges
 from .estimate import usable_share
+from .induced_prior import Induced
 from .questions import Question
-from .weighing import Weighed
+from .unseen import foresee
+from .weighing import Part, Weighed
 
 _GRID = 301
+_MOST_UNSEEN = 0.1
 _LEAST_DRAWS = 100  # in effect, for a point of the robustness curve
 
 
@@ -41,7 +44,7 @@ class EffectPosterior:
         """Where the prior scales with another parameter, that is taken at its posterior mean."""
         prior = self.question.prior
         if isinstance(prior, Induced):
-            return np.exp([prior.log_marginal(x) for x in grid[:, None]]) / prior.mass(self.ranges)
+            return np.exp([prior.log_marginal(x)[0] for x in grid[:, None, None]]) / prior.mass(self.ranges)
         typical = self.question.typical(self.weighed.first[0][1].draws)
         return np.exp(
             prior.log_density(grid[:, None], {name: x.mean() for name, x in typical.items()}, self.ranges)
@@ -85,25 +88,30 @@ class EffectPosterior:
         prior, used = self.question.prior, self.question.prior.scale
         assert used
         scales = np.unique(np.r_[np.linspace(0.1, 3, 30), 1.0].round(9)) * used
-        ratios = []
-        for share, part in self.weighed.first:
-            arguments = (self.question.effect(part.draws), self.question.typical(part.draws), self.ranges)
-            with np.errstate(invalid="ignore"):
-                changes = [
-                    prior.rescaled(scale).log_density(*arguments) for scale in scales
-                ] - prior.log_density(*arguments)
-            ratios.append(
-                share
-                * np.exp(np.nan_to_num(changes).clip(max=600))
-                * part.weights.ravel()
-                / part.weights.size
+        weights = np.hstack([share * self._reweighted(part, scales) for share, part in self.weighed.first])
+        totals, first = weights.sum(axis=1), self.weighed.first[0][1]
+
+        def is_reliable(scale: float, row: Floats) -> bool:
+            if scale == used:
+                return True
+            if not row.sum() > 0 or usable_share(row / row.mean()) * len(row) < _LEAST_DRAWS:
+                return False
+            question = replace(self.question, prior=prior.rescaled(scale))
+            return (
+                not first.is_reweighted or foresee(question, first.draws, self.ranges).unseen < _MOST_UNSEEN
             )
-        weights = np.hstack(ratios)
-        totals = weights.sum(axis=1)
-        kept = [
-            total > 0 and usable_share(row / row.mean()) * len(row) > _LEAST_DRAWS
-            for row, total in zip(weights, totals, strict=True)
-        ]
-        return Robustness(
-            "Prior scale", scales[kept], self.weighed.log_ratio.value + np.log(totals[kept]), used
+
+        kept = [is_reliable(scale, row) for scale, row in zip(scales, weights, strict=True)]
+        label = (
+            "Width of the prior, as a multiple of its own" if isinstance(prior, Induced) else "Prior scale"
         )
+        return Robustness(label, scales[kept], self.weighed.log_ratio.value + np.log(totals[kept]), used)
+
+    def _reweighted(self, part: Part, scales: Floats) -> Floats:
+        """Shaped (scale, draw); at the scale that was used, the weights sum to one."""
+        prior = self.question.prior
+        arguments = (self.question.effect(part.draws), self.question.typical(part.draws), self.ranges)
+        with np.errstate(invalid="ignore"):
+            changes = np.array([prior.rescaled(scale).log_density(*arguments) for scale in scales])
+            changes -= prior.log_density(*arguments)
+        return np.exp(np.nan_to_num(changes).clip(max=600)) * part.weights.ravel() / part.weights.size

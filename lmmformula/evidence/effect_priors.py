@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
-from scipy import stats
 
 from ..engine.builder import REAL_LINE, Bounds
 from ..engine.layout import Floats, Slots
@@ -26,13 +25,16 @@ EVERYWHERE: Ranges = (REAL_LINE,)
 type Typical = dict[str, Any]  # each parameter's linear predictor at the predictors' mean: draws, or slots
 
 _SCALE_ARGUMENT = {"normal": 1, "cauchy": 1, "logistic": 1, "double_exponential": 1, "student_t": 2}
-_SOBOL_POWER = 13
 
 
 class EffectPrior(Protocol):
     @property
     def scale(self) -> float | None:
         """The setting that a robustness curve varies, if there is one."""
+
+    @property
+    def bounds(self) -> tuple[Bounds, ...]:
+        """Of each of the effect's numbers."""
 
     def rescaled(self, scale: float) -> "EffectPrior": ...
 
@@ -49,21 +51,26 @@ class Unit:
     structure: Structure
     parameter: str
 
+    @property
+    def exists(self) -> bool:
+        """A non-linear parameter has none."""
+        return self.parameter in self.structure.scales
+
     @cached_property
     def reads(self) -> tuple[str, ...]:
         """The parameters that it depends on."""
-        family, read = self.structure.family, []
-        if (
-            self.parameter != "mu"
-            or not family.effect_unit
-            or self.structure.wiring.links["mu"] != "identity"
-        ):
+        effect_unit, links = self.structure.family.effect_unit, self.structure.wiring.links
+        if self.parameter != "mu" or not effect_unit or links["mu"] != "identity":
             return ()
+        read: dict[str, None] = {}
+
+        def note(name: str) -> np.float64:
+            read[name] = None
+            return np.float64(0.5)
+
         with np.errstate(all="ignore"):
-            unit = family.effect_unit(
-                self._values(NUMERIC, lambda name: read.append(name) or np.float64(0.5))
-            )  # type: ignore[func-returns-value]
-        return tuple(dict.fromkeys(read)) if unit > 0 and "mu" not in read else ()
+            unit = effect_unit(self._values(NUMERIC, note))
+        return tuple(read) if unit > 0 and "mu" not in read else ()
 
     def __call__(self, xp: Namespace, typical: Any) -> Tensor:
         if not self.reads:
@@ -78,8 +85,11 @@ class Unit:
 
     def __str__(self) -> str:
         if not self.reads:
-            return f"units of {self.structure.scales[self.parameter].effect:.3g}"
-        return f"units of {self.reads[0]}" if len(self.reads) == 1 else "units of the residual SD"
+            link = self.structure.wiring.links.get(self.parameter, "identity")
+            scale = "" if link == "identity" else f" on the {link} scale"
+            return f"units of {self.structure.scales[self.parameter].effect:.3g}{scale}"
+        is_plain = len(self.reads) == 1 and math.isclose(self(NUMERIC, lambda _: np.float64(0.0)), 1)
+        return f"units of {self.reads[0]}" if is_plain else "units of the residual SD"
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,10 @@ class StandardisedCauchy:
     centre: float
     unit: Unit
     what: str  # the standardised quantity, in words
+
+    @property
+    def bounds(self) -> tuple[Bounds, ...]:
+        return (REAL_LINE,) * len(self.shape)
 
     def rescaled(self, scale: float) -> "StandardisedCauchy":
         return replace(self, scale=scale)
@@ -155,16 +169,26 @@ class Independent:
     @property
     def scale(self) -> float | None:
         spelling = self.distributions[0].spelling
+        if spelling.name == "lkj":
+            return 1 / spelling.arguments[0]  # JASP's width of a stretched beta distribution
         is_scaled = spelling.name in _SCALE_ARGUMENT and len(set(self.distributions)) == 1
         return spelling.arguments[_SCALE_ARGUMENT[spelling.name]] if is_scaled else None
 
+    @property
+    def bounds(self) -> tuple[Bounds, ...]:
+        return tuple((prior.lower, prior.upper) for prior in self.distributions)
+
     def rescaled(self, scale: float) -> "Independent":
         first = self.distributions[0]
+        scale = 1 / scale if first.spelling.name == "lkj" else scale
         spelling = Spelling(first.spelling.name, (*first.spelling.arguments[:-1], scale))
         return Independent((truncated(spelling, first.lower, first.upper),) * len(self.distributions))
 
+    def mass(self, ranges: Ranges) -> float:
+        return sum(self.distributions[0].mass_between(*ends) for ends in ranges)
+
     def _log_mass(self, ranges: Ranges) -> float:
-        return _checked_log(sum(self.distributions[0].mass_between(*ends) for ends in ranges), self)
+        return checked_log(self.mass(ranges), self)
 
     def log_density(self, effect: Floats, typical: Typical, ranges: Ranges) -> Floats:
         parts = [prior.logpdf(x) for prior, x in zip(self.distributions, effect.T, strict=True)]
@@ -176,88 +200,13 @@ class Independent:
         declarer.builder.constant -= self._log_mass(ranges)
 
     def __str__(self) -> str:
+        if self.distributions[0].spelling.name == "lkj":
+            return f"a stretched beta distribution of width {self.scale:.3g}"
         each = " on each number" if len(self.distributions) > 1 else ""
         return ", ".join(dict.fromkeys(prior.described for prior in self.distributions)) + each
 
 
-@dataclass(frozen=True)
-class Induced:
-    """What independent priors on the coefficients imply for `contrasts` of them.
-
-    Those priors stay in the model, so this adds only the constant that conditions them on a hypothesis.
-    """
-
-    contrasts: Floats  # (number, coefficient)
-    offsets: Floats
-    distributions: tuple[Distribution, ...]
-    solved: tuple[int, ...]  # the coefficients that the effect determines, given the others
-    scale = None
-
-    def rescaled(self, scale: float) -> "Induced":
-        return self
-
-    @cached_property
-    def _involved(self) -> list[int]:
-        return np.flatnonzero(self.contrasts.any(axis=0)).tolist()
-
-    @cached_property
-    def _normal(self) -> tuple[Floats, Floats] | None:
-        priors = [self.distributions[k] for k in self._involved]
-        if not all(x.spelling.name == "normal" and (x.lower, x.upper) == REAL_LINE for x in priors):
-            return None
-        means, sds = np.array([prior.spelling.arguments for prior in priors]).T
-        contrasts = self.contrasts[:, self._involved]
-        return contrasts @ means + self.offsets, (contrasts * sds**2) @ contrasts.T
-
-    @cached_property
-    def _others(self) -> Floats:
-        """The other coefficients' share of the effect, at the nodes of a Sobol rule over their priors."""
-        others = [k for k in self._involved if k not in self.solved]
-        if not others:
-            return self.offsets[None]
-        shares = stats.qmc.Sobol(len(others), rng=0).random_base2(_SOBOL_POWER)
-        nodes = np.column_stack(
-            [self.distributions[k].quantile(x) for k, x in zip(others, shares.T, strict=True)]
-        )
-        return nodes @ self.contrasts[:, others].T + self.offsets
-
-    def log_marginal(self, effect: Floats) -> float:
-        """The effect's own density at one value."""
-        if self._normal:
-            factor = np.linalg.cholesky(self._normal[1])
-            standard = np.linalg.solve(factor, effect - self._normal[0])
-            return float(stats.norm.logpdf(standard).sum() - np.log(np.diag(factor)).sum())
-        square = self.contrasts[:, self.solved]
-        values = np.linalg.solve(square, (effect - self._others).T)
-        logp = np.sum(
-            [self.distributions[k].logpdf(x) for k, x in zip(self.solved, values, strict=True)], axis=0
-        )
-        return float(np.logaddexp.reduce(logp) - math.log(len(logp)) - np.linalg.slogdet(square)[1])
-
-    def mass(self, ranges: Ranges) -> float:
-        if ranges == EVERYWHERE:
-            return 1.0
-        if self._normal:
-            normal = truncated(
-                Spelling("normal", (float(self._normal[0][0]), math.sqrt(self._normal[1][0, 0])))
-            )
-            return sum(normal.mass_between(*ends) for ends in ranges)
-        prior, weight = self.distributions[self.solved[0]], self.contrasts[0, self.solved[0]]
-        below = [[prior.cdf((end - self._others[:, 0]) / weight).mean() for end in ends] for ends in ranges]
-        return float(np.abs(np.diff(below)).sum())
-
-    def log_density(self, effect: Floats, typical: Typical, ranges: Ranges) -> Floats:
-        return np.full(len(effect), -_checked_log(self.mass(ranges), self))
-
-    def declare(self, declarer: Declarer, effect: Slots, typical: Typical, ranges: Ranges) -> None:
-        declarer.builder.constant -= _checked_log(self.mass(ranges), self)
-
-    def __str__(self) -> str:
-        priors = ", ".join(dict.fromkeys(self.distributions[k].described for k in self._involved))
-        return f"that implied by the model's own priors on its coefficients: {priors}"
-
-
-def _checked_log(mass: float, prior: object) -> float:
+def checked_log(mass: float, prior: object) -> float:
     if not mass > 0:
         raise PriorError(
             f"the prior, {prior}, gives one of the hypotheses no chance. Test with another prior=."

@@ -1,65 +1,86 @@
-"""brms's `hypothesis`, with each evidence ratio a Bayes factor and named for what it compares."""
+"""brms's `hypothesis`: read the claims, and lay out their table."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
 
-from ..engine.layout import Floats
-from ..errors import Error
-from ..formula import Chain, Expression, Literal, evaluate, parse_expression
+from ..errors import Error, did_you_mean
+from ..formula import Chain, Expression, Literal, parse_expression
 from ..formula.arithmetic import COMPARISONS, LOGIC
 from ..formula.syntax import split, unbracket
 from ..posterior.intervals import describe_draws
-from ..posterior.natural import natural_scale
+from ..posterior.noted import noted
+from ..posterior.own_coefficients import find_grouping, main_grouping
 from ..posterior.record import Posterior
-from ..posterior.simulation import prior_scalars
-from .asking import AS_FITTED, ask, expression_question, linear_form, parameters_in
-from .bayes_factor import check_level, exponentiate
-from .contrasts import answer, bayes_factor, within_bounds
-from .estimate import LogEstimate, error_of_mean
+from .claims import Setting, weigh_equality, weigh_order
 from .submodels import require_usable
-from .weighing import weigh
 
-_PRIOR_DRAWS = 40_000
-_FEW = 40  # draws on the rarer side, below which counting them is too rough
-_ODDS = "BF for the order against its opposite: posterior odds / prior odds"
-_COLUMNS = [
-    "Hypothesis",
-    "Estimate",
-    "Est.Error",
-    "CI.Lower",
-    "CI.Upper",
-    "CI.Level",
-    "Evid.Ratio",
-    "Post.Prob",
-    "Star",
-]
-_COLUMNS += ["Prior.Prob", "Log.Evid.Ratio", "Log.Error", "Ratio", "Prior"]
+type Claims = str | Sequence[str] | Mapping[str, str]
+
+_ESTIMATES = {"estimate": "Estimate", "est_error": "Est.Error", "lower": "CI.Lower", "upper": "CI.Upper"}
+_COLUMNS = ["Hypothesis", *_ESTIMATES.values(), "Evid.Ratio", "Post.Prob", "Star", "CI.Level", "Prior.Prob"]
+_COLUMNS += ["Log.Evid.Ratio", "Log.Error", "Ratio", "Prior"]
+_SCOPES = ("standard", "coef", "ranef")
+_EQUALS = {"=", "=="}
+_READING = (
+    "Evid.Ratio above 1 favours the claim as it is written. Estimates are of its left side minus its right."
+)
 
 
-def hypothesis_table(posterior: Posterior, texts: str | Sequence[str], alpha: float = 0.05) -> pd.DataFrame:
-    check_level(1 - 2 * alpha)
-    items = [texts] if isinstance(texts, str) else list(texts)
-    claims = [
-        parse_expression(part.strip()) for text in items for part in str(text).split(";") if part.strip()
-    ]
-    for claim in claims:
-        parameters_in(posterior, claim)
+def hypothesis_table(
+    posterior: Posterior, texts: Claims, alpha: float, class_: str | None, group: str | None, scope: str
+) -> pd.DataFrame:
+    if not (isinstance(alpha, float) and 0 < alpha < 0.5):
+        raise Error(f"alpha must lie between 0 and 0.5, such as 0.05, not {alpha!r}.")
+    setting, claims = _setting(posterior, class_, group, scope), _read(texts)
+    for _, claim in claims:
+        setting.check_names(claim)
     if not posterior.specification.completed:
         require_usable(posterior)
-    return pd.DataFrame([_row(posterior, claim, alpha) for claim in claims], columns=_COLUMNS)
+    rows = [
+        {"Star": "", "Prior": ""} | row | {"Hypothesis": label}
+        for label, claim in claims
+        for row in _rows(setting, claim, alpha)
+    ]
+    table = pd.DataFrame(rows, columns=_COLUMNS)
+    if setting.grouping:
+        table.insert(0, "Group", list(setting.grouping.levels) * len(claims))
+    return noted(table, _READING, *(f"Ratio: {text}" for text in table["Ratio"].unique()))
 
 
-def _values(posterior: Posterior, expression: Expression, draws: Any = None) -> Floats:
-    draws = posterior.draws if draws is None else draws
-    with np.errstate(all="ignore"):
-        return evaluate(
-            expression, {name: draws[x] for name, x in parameters_in(posterior, expression).items()}
+def _setting(posterior: Posterior, class_: str | None, group: str | None, scope: str) -> Setting:
+    structure = posterior.specification.structure
+    if scope not in _SCOPES:
+        raise Error(
+            f"scope must be 'standard', 'coef' or 'ranef', not {scope!r}.{did_you_mean(scope, _SCOPES)}"
         )
+    if class_ not in (None, "", "b", "sd", "cor") or (class_ in ("sd", "cor") and scope != "standard"):
+        raise Error(f"class_ is 'b', or with the standard scope 'sd' or 'cor', not {class_!r}.")
+    if scope != "standard" or class_ in ("sd", "cor"):
+        if group is None and len(structure.groupings) > 1:
+            raise Error(f"name the grouping factor, as in group={main_grouping(structure).name!r}.")
+        grouping = main_grouping(structure, group)
+        if scope == "standard":
+            return Setting(posterior, prefix=f"{class_}_{grouping.name}__")
+        return Setting(posterior, grouping=grouping, deviations=scope == "ranef")
+    if group is not None:
+        find_grouping(structure, group)
+        raise Error("group= needs scope='coef' or 'ranef' for each level, or class_='sd' or 'cor'.")
+    return Setting(posterior)
+
+
+def _read(texts: Claims) -> list[tuple[str, Expression]]:
+    """Each claim with its label."""
+    given = list(texts.values()) if isinstance(texts, Mapping) else texts
+    items: list[object] = list(given) if isinstance(given, list | tuple) else [given]
+    if not items or not all(isinstance(text, str) and text.strip("; ") for text in items):
+        raise Error(f'a hypothesis is text such as "x > 0", or a list of them, not {texts!r}.')
+    if isinstance(texts, Mapping):
+        return [(str(label), unbracket(parse_expression(text))) for label, text in texts.items()]
+    parts = [part.strip() for text in items for part in str(text).split(";") if part.strip()]
+    return [(part, unbracket(parse_expression(part))) for part in parts]
 
 
 def _relations(claim: Expression) -> Iterator[str]:
@@ -72,128 +93,26 @@ def _relations(claim: Expression) -> Iterator[str]:
             raise part.error("a hypothesis compares two sides with =, < or >, as in 'x > 0' or 'a < b < c'.")
 
 
-def _row(posterior: Posterior, claim: Expression, alpha: float) -> dict[str, Any]:
-    relations, claim = list(_relations(claim)), unbracket(claim)
-    is_point = relations[0] in ("=", "==")
+def _rows(setting: Setting, claim: Expression, alpha: float) -> list[dict[str, Any]]:
+    """One row, or one for each level of the grouping factor."""
+    relations = list(_relations(claim))
     if len(relations) > 1:
-        if {"=", "=="} & set(relations):
+        if _EQUALS & set(relations):
             raise claim.error("an equality cannot be combined with other claims. Test each on its own.")
-        return {"Hypothesis": claim.text} | _order(posterior, claim, None, alpha)
+        return weigh_order(setting, claim, None, alpha)
 
     assert isinstance(claim, Chain)
     left, right = claim.operands
     difference = left if right == Literal(0.0) else parse_expression(f"({left.text}) - ({right.text})")
-    values = _values(posterior, difference)
+    values = setting.values(difference)
     if not np.isfinite(values).all():
         raise claim.error("this is infinite or undefined in some draws. Look for a log of a negative number.")
-    level = 1 - alpha if is_point else 1 - 2 * alpha
-    summary = describe_draws(values.reshape(-1, 1), level).iloc[0]
-    row = dict(zip(_COLUMNS, [claim.text, *summary, level], strict=False))
-    if not is_point:
-        return row | _order(posterior, claim, difference, alpha)
-    return (
-        row
-        | {"Star": "*" if summary["lower"] > 0 or summary["upper"] < 0 else ""}
-        | _equality(posterior, difference)
-    )
-
-
-def _ratio(estimate: LogEstimate, name: str, prior: str) -> dict[str, Any]:
-    ratio = min(float(exponentiate(estimate.value)), np.finfo(float).max)
-    return {
-        "Evid.Ratio": ratio,
-        "Log.Evid.Ratio": estimate.value,
-        "Log.Error": estimate.se,
-        "Ratio": name,
-        "Prior": prior,
-    }
-
-
-def _root(posterior: Posterior, difference: Expression) -> tuple[str, float, bool] | None:
-    """If the difference is a monotone function of one parameter: its name, the root, and whether it rises."""
-    used = set(parameters_in(posterior, difference).values())
-    if len(used) > 1:
-        return None
-    name = used.pop()
-    draws = posterior.flat(name)
-    steps = np.geomspace(1e-3, 1e3, 400) * (draws.std() or 1)
-    grid = np.unique(np.r_[draws.mean() - steps, draws.mean() + steps, -steps, 0, steps])
-    values = _values(posterior, difference, {name: grid}) * 1.0
-    grid, values = grid[np.isfinite(values)], values[np.isfinite(values)]
-    rises = bool(values[-1] > values[0])
-    if np.any(np.diff(values) * (1 if rises else -1) < 0) or not values.min() <= 0 <= values.max():
-        return None
-    root = optimize.brentq(
-        lambda x: _values(posterior, difference, {name: np.float64(x)}),
-        grid[0],
-        grid[-1],
-        xtol=1e-300,
-        maxiter=3000,
-    )
-    return name, float(f"{root:.12g}") if abs(root) > 1e-12 * steps[0] else 0.0, rises
-
-
-def _equality(posterior: Posterior, difference: Expression) -> dict[str, Any]:
-    try:
-        if root := _root(posterior, difference):
-            result = bayes_factor(posterior, root[0], root[1])
-        elif form := linear_form(posterior, difference):
-            question = expression_question(posterior, *form, difference.text, None, 0.0)
-            result = answer(posterior, question, (0.0, 0.0), "two-sided")
-        else:
-            reason = "its value would depend on how the equation is written; restate it as a linear one"
-            return {"Ratio": f"none: {reason}"}
-    except Error as error:
-        return {"Ratio": f"none: {error}"}
-    estimate = LogEstimate(-result.log_bf10, result.log_bf10_se)
-    row = _ratio(estimate, "BF01: for the equality against a difference", result.prior)
-    return row | {"Post.Prob": special.expit(estimate.value), "Prior.Prob": 0.5}
-
-
-def _order(
-    posterior: Posterior, claim: Expression, difference: Expression | None, alpha: float
-) -> dict[str, Any]:
-    structure = posterior.specification.structure
-    if "prior draws" not in posterior.cache:
-        scalars = prior_scalars(posterior.specification, posterior.rng("hypothesis"), _PRIOR_DRAWS)
-        posterior.cache["prior draws"] = scalars | natural_scale(structure, scalars)
-    holds = _values(posterior, claim).astype(float)
-    prior_share = float(np.mean(_values(posterior, claim, posterior.cache["prior draws"])))
-    if prior_share in (0, 1):
-        raise claim.error(
-            f"the priors make this {'certain' if prior_share else 'impossible'}, or all but so."
-        )
-    prior_error = 1 / math.sqrt(_PRIOR_DRAWS * prior_share * (1 - prior_share))
-    prior_odds = LogEstimate(special.logit(prior_share), prior_error)
-
-    # Half a draw on each side keeps the odds finite.
-    share, rarer, name = (holds.sum() + 0.5) / (holds.size + 1), min(holds.sum(), (1 - holds).sum()), _ODDS
-    error = error_of_mean(holds) / (share * (1 - share)) if rarer else math.nan
-    ratio = LogEstimate(special.logit(share), error) - prior_odds
-    if rarer < _FEW and difference and (sampled := _sampled_sides(posterior, claim, difference)):
-        ratio, share = sampled, special.expit(sampled.value + prior_odds.value)
-    elif not rarer:
-        name += f"; {'a lower' if share > 0.5 else 'an upper'} bound, since every draw falls on one side"
-    row = _ratio(ratio, name, "the model's own priors")
-    return row | {"Post.Prob": share, "Prior.Prob": prior_share, "Star": "*" if share > 1 - alpha else ""}
-
-
-def _sampled_sides(posterior: Posterior, claim: Expression, difference: Expression) -> LogEstimate | None:
-    """Where the draws seldom reach one side of a single inequality, sample the model on that side."""
-    try:
-        if root := _root(posterior, difference):
-            question, edge, rises = ask(posterior, root[0], AS_FITTED, 0.0), root[1], root[2]
-        elif form := linear_form(posterior, difference):
-            question, edge, rises = (
-                expression_question(posterior, *form, difference.text, AS_FITTED, 0.0),
-                0.0,
-                True,
-            )
-        else:
-            return None
-    except Error:
-        return None
-    sides = [within_bounds(question, ends) for ends in ((-math.inf, edge), (edge, math.inf))]
-    assert isinstance(claim, Chain)
-    is_above = (claim.operators[0] in (">", ">=")) == rises
-    return weigh(posterior, question, sides[is_above], sides[not is_above]).log_ratio
+    level = 1 - alpha if relations[0] in _EQUALS else 1 - 2 * alpha
+    estimates = describe_draws(values, level).rename(columns=_ESTIMATES).assign(**{"CI.Level": level})
+    if relations[0] in _EQUALS:
+        ratio = weigh_equality(setting, difference)
+        excludes_zero = (estimates["CI.Lower"] > 0) | (estimates["CI.Upper"] < 0)
+        weighed = [ratio | {"Star": "*" * bool(x)} for x in excludes_zero]
+    else:
+        weighed = weigh_order(setting, claim, difference, alpha)
+    return [dict(estimate) | row for (_, estimate), row in zip(estimates.iterrows(), weighed, strict=True)]

@@ -30,9 +30,8 @@ def null_log_weights(
         return None
 
     scalars = program.scalars
-    where = np.searchsorted(
-        scalars["slot"], sampled.assembly.populations[space.parameter].coefficients[space.free]
-    )
+    slots = np.concatenate([sampled.assembly.populations[x.parameter].coefficients for x in space.parts])
+    where = np.searchsorted(scalars["slot"], slots[space.free])
     is_bounded = np.isfinite(scalars["lower"][where]) | np.isfinite(scalars["upper"][where])
     if question.contrasts[:, is_bounded].any():
         return None

@@ -6,16 +6,18 @@ do not allow. This is the same estimator (Vehtari, Simpson, Gelman, Yao and Gabr
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO
+from numpy.typing import NDArray
 from scipy import special
 
-from ..engine.layout import Floats
+from ..engine.layout import Floats, Slots
 from ..errors import Error, name_rows, warn
+from ..model.cells import cells_of, distinct
 from ..posterior.pointwise import pointwise_log_likelihood
 from ..posterior.record import Posterior
 
@@ -60,17 +62,38 @@ def _leave_one_out(loglik: Floats, relative_ess: float) -> tuple[Floats, Floats]
     return elpd, np.where(np.isfinite(k), k, np.where(cutoff[:, 0] > 0.5, 0.0, np.inf))
 
 
+def _without_repeats(posterior: Posterior) -> tuple[Posterior, Slots]:
+    """The fit with one of each set of identical observations, and which of those each observation is."""
+    structure = posterior.specification.structure
+    observations, matrices = structure.observations, structure.matrices
+    observed = observations.observed
+    if observations.sets is not None or matrices.special or structure.design.formulas.imputed:
+        return posterior, np.arange(len(observed))
+    kinds = np.zeros(matrices.rows, int)
+    for kind, part in enumerate(observations.contributions):
+        kinds[part.rows] += 1 << kind
+    columns = [*observations.columns.values(), *matrices.covariates.values(), observations.weights, kinds]
+    columns += [cells_of(matrices, parameter)[0] for parameter in matrices.predictors]
+    same, first = distinct((column[observed] for column in columns), len(observed))
+    parts = tuple(
+        replace(x, rows=np.intersect1d(x.rows, observed[first])) for x in observations.contributions
+    )
+    structure = replace(structure, observations=replace(observations, contributions=parts))
+    specification = replace(posterior.specification, structure=structure)
+    return replace(posterior, specification=specification), np.searchsorted(np.sort(first), first)[same]
+
+
 def _over_observations(
     posterior: Posterior, measure: Callable[[Floats, Floats], tuple[Floats, Floats]]
 ) -> tuple[dict[str, Any], Floats]:
     """`measure` takes log likelihoods shaped (observation, draw) and their log mean likelihoods."""
-    parts = []
-    for chunk in pointwise_log_likelihood(posterior, _CHUNK):
+    parts, (scored, repeats) = [], _without_repeats(posterior)
+    for chunk in pointwise_log_likelihood(scored, _CHUNK):
         loglik = np.array(chunk.T, order="C")
         top = loglik.max(axis=1)
         fitted = top + np.log(np.exp(loglik - top[:, None]).mean(axis=1))
         parts.append((fitted, *measure(loglik, fitted)))
-    fitted, elpd, diagnostic = (np.concatenate(part) for part in zip(*parts, strict=True))
+    fitted, elpd, diagnostic = (np.concatenate(part)[repeats] for part in zip(*parts, strict=True))
     return {
         "elpd": float(elpd.sum()),
         "se": float(np.sqrt(len(elpd) * elpd.var())),
@@ -83,7 +106,7 @@ def _over_observations(
     }, diagnostic
 
 
-def _name(posterior: Posterior, is_bad: Floats) -> str:
+def _name(posterior: Posterior, is_bad: NDArray[np.bool_]) -> str:
     structure = posterior.specification.structure
     observed, sets = structure.observations.observed, structure.observations.sets
     return name_rows(structure.design.table.index[observed if sets is None else sets[observed, 0]], is_bad)
@@ -112,7 +135,5 @@ def waic(posterior: Posterior) -> ELPDData:
 
     fields, variance = _over_observations(posterior, measure)
     if (is_bad := variance > _WAIC_VARIANCE_LIMIT).any():
-        warn(
-            f"WAIC is unreliable for {_name(posterior, is_bad)}, whose log likelihood varies a lot. Use loo()."
-        )
+        warn(f"WAIC is unreliable for {_name(posterior, is_bad)}, whose likelihood varies a lot. Use loo().")
     return Waic(**fields, warning=bool(is_bad.any()))

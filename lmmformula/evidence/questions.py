@@ -1,7 +1,7 @@
 """A tested quantity, and the family of models that differ only in where they let it lie.
 
 Each model is available in two ways: as weights on the fit's draws, which is cheap, and as a declaration
-that can be sampled, for when the weights fail.
+that can be sampled (`restricted_models`), for when the weights fail.
 """
 
 import math
@@ -12,15 +12,16 @@ from functools import cached_property
 import numpy as np
 
 from ..engine.builder import REAL_LINE, Bounds
-from ..engine.layout import Floats, Slots
-from ..model.declaration import Declarer, mean_row
-from ..model.specification import Specification
+from ..engine.layout import Floats
+from ..model import names
+from ..model.declaration import mean_row
 from ..model.structure import Structure
 from ..posterior.natural import constant_on_link
 from ..priors.distribution import Distribution
 from ..priors.matching import Assigned
-from .coefficient_space import CoefficientSpace
-from .effect_priors import EffectPrior, Induced, Ranges, Typical
+from .coefficient_space import CoefficientSpace, Space
+from .effect_priors import EffectPrior, Ranges, StandardisedCauchy, Typical
+from .induced_prior import Induced
 
 type Draws = Mapping[str, Floats]
 
@@ -41,9 +42,10 @@ class Wording:
     notes: tuple[str, ...] = ()
 
 
-def typical_draws(structure: Structure, draws: Draws, names: tuple[str, ...]) -> Typical:
+def _typical_draws(structure: Structure, draws: Draws, prior: EffectPrior) -> Typical:
+    """Of the parameters with which the prior scales."""
     typical = {}
-    for name in names:
+    for name in prior.unit.reads if isinstance(prior, StandardisedCauchy) else ():
         if name in structure.matrices.predictors:
             row, offset = mean_row(structure, name)
             typical[name] = CoefficientSpace.centred_draws(structure, name, draws) @ row + offset
@@ -52,25 +54,11 @@ def typical_draws(structure: Structure, draws: Draws, names: tuple[str, ...]) ->
     return typical
 
 
-def _reads(prior: EffectPrior) -> tuple[str, ...]:
-    return prior.unit.reads if hasattr(prior, "unit") else ()
-
-
-def _declare_effect(
-    declarer: Declarer, restriction: Restriction, bounds: Bounds, seen: Floats, **role: object
-) -> int:
-    """One free number of the effect, started near where the fit has `seen` it."""
-    low, high = max(bounds[0], restriction.part[0]), min(bounds[1], restriction.part[1])
-    unit = min(float(seen.std()), (high - low) / 2)
-    start = float(np.clip(seen.mean(), low + unit / 2, high - unit / 2))
-    return declarer.builder.scalar(start, 10 * unit, (low, high), **role)  # type: ignore[arg-type]
-
-
 @dataclass(frozen=True)
 class ContrastQuestion:
-    """Linear functions of one formula's coefficients."""
+    """Linear functions of regression coefficients."""
 
-    space: CoefficientSpace
+    space: Space
     contrasts: Floats  # (number, free coefficient)
     offsets: Floats
     prior: EffectPrior
@@ -87,13 +75,12 @@ class ContrastQuestion:
 
     @property
     def bounds(self) -> Bounds:
-        priors = getattr(self.prior, "distributions", ())
-        return (
-            REAL_LINE if isinstance(self.prior, Induced) or not priors else (priors[0].lower, priors[0].upper)
-        )
+        """Of the effect's first number."""
+        return self.prior.bounds[0]
 
     @cached_property
-    def _coordinates(self) -> Floats:
+    def coordinates(self) -> Floats:
+        """The effect's numbers, then the nuisances, as functions of the free coefficients."""
         return np.vstack([self.contrasts, self.nuisance_rows])
 
     def effect(self, draws: Draws) -> Floats:
@@ -103,7 +90,7 @@ class ContrastQuestion:
         """The test's prior without the effect's own, over the fit's prior."""
         if isinstance(self.prior, Induced):
             return np.zeros(len(coefficients))
-        ratio = np.full(len(coefficients), np.linalg.slogdet(self._coordinates)[1])
+        ratio = np.full(len(coefficients), np.linalg.slogdet(self.coordinates)[1])
         for row, values in zip(self.nuisance, self.nuisance_rows @ coefficients.T, strict=True):
             ratio += row.distribution.logpdf(values)
         for row, values in zip(self.space.priors, coefficients.T, strict=True):
@@ -112,17 +99,15 @@ class ContrastQuestion:
 
     def log_null_constant(self, point: float) -> float:
         """What turns the nuisance prior on the null's slice into a proper prior."""
-        return (
-            -self.prior.log_marginal(np.full(len(self.offsets), point))
-            if isinstance(self.prior, Induced)
-            else 0.0
-        )
+        if not isinstance(self.prior, Induced):
+            return 0.0
+        return -float(self.prior.log_marginal(np.full((1, len(self.offsets)), point))[0])
 
     def log_ratio(self, draws: Draws) -> Floats:
         return self.log_nuisance_ratio(self.space.draws(draws))
 
     def typical(self, draws: Draws) -> Typical:
-        return typical_draws(self.space.structure, draws, _reads(self.prior))
+        return _typical_draws(self.space.structure, draws, self.prior)
 
     @property
     def is_covered_by_fit(self) -> bool:
@@ -133,97 +118,53 @@ class ContrastQuestion:
         unbounded = all((row.distribution.lower, row.distribution.upper) == REAL_LINE for row in involved)
         return unbounded or self.keeps_priors
 
-    def declarer(self, specification: Specification, restriction: Restriction, draws: Draws) -> Declarer:
-        return _ContrastDeclarer(specification, self, restriction, self.effect(draws))
-
-
-class _ContrastDeclarer(Declarer):
-    def __init__(
-        self, specification: Specification, question: ContrastQuestion, restriction: Restriction, seen: Floats
-    ) -> None:
-        super().__init__(specification)
-        self.question, self.restriction, self.seen = question, restriction, seen
-
-    def coefficients(self, parameter: str) -> Slots:
-        question, builder, point = self.question, self.builder, self.restriction.point
-        space = question.space
-        if parameter != space.parameter:
-            return super().coefficients(parameter)
-        if point is None:
-            effect = [_declare_effect(self, self.restriction, question.bounds, seen) for seen in self.seen.T]
-        else:
-            effect = [builder.fixed(point) for _ in question.offsets]
-            builder.constant += question.log_null_constant(point)
-        self.effect = np.array(effect)
-        inverse = np.linalg.inv(question._coordinates)
-        coordinates = [*effect, *(self.scalar(row) for row in question.nuisance)]
-        free = builder.linear(coordinates, inverse, -inverse[:, : len(effect)] @ question.offsets)
-        if isinstance(question.prior, Induced):
-            builder.constant += np.linalg.slogdet(inverse)[1]
-            for k in question.prior.solved:
-                self.add_prior(free[k], space.priors[k].distribution)
-        slots = builder.constants(space.fixed)
-        slots[space.free] = free
-        return slots
-
-    def add_test_prior(self, typical: Typical) -> None:
-        if self.restriction.point is None:
-            self.question.prior.declare(self, self.effect, typical, self.restriction.ranges)
+    def with_coordinates(self, draw: Draws, effect: Floats, others: Floats) -> dict[str, Floats]:
+        """One draw, with the coefficients that give this effect and these nuisances."""
+        structure, changed, values = self.space.structure, dict(draw), self.space.fixed.copy()
+        values[self.space.free] = np.linalg.solve(self.coordinates, np.r_[effect - self.offsets, others])
+        for part in self.space.parts:
+            after, values = np.split(values, [len(part.names)])
+            means = structure.geometries[part.parameter].means
+            shift = means @ (after - part.centred_draws(structure, part.parameter, draw)[0])
+            for name in names.threshold_names(structure.outcome.thresholds) if part.parameter == "mu" else ():
+                changed[f"b_{name}"] = draw[f"b_{name}"] + shift
+            after[0] -= means @ after
+            changed |= {name: x for name, x in zip(part.printed, after[:, None], strict=True) if name in draw}
+        return changed
 
 
 @dataclass(frozen=True)
 class ScalarQuestion:
-    """An SD, a correlation, or a family's parameter that has no formula."""
+    """An SD, a correlation, a threshold, or a family's parameter that has no formula."""
 
     structure: Structure
     name: str
     bounds: Bounds
     prior: EffectPrior
-    fitted_prior: Distribution
+    fitted_prior: Distribution | None  # None where the fit's prior ties it to other parameters
     wording: Wording
 
     def allows(self, point: float) -> bool:
         if self.name.startswith("sd_"):
             return point >= 0
-        low, high = next((p.domain for p in self.structure.constants if p.name == self.name), (-1, 1))
+        other = (-1.0, 1.0) if self.name.startswith("cor_") else REAL_LINE
+        low, high = next((p.domain for p in self.structure.constants if p.name == self.name), other)
         return low < point < high
 
     def effect(self, draws: Draws) -> Floats:
         return draws[self.name].reshape(-1, 1)
 
     def log_ratio(self, draws: Draws) -> Floats:
+        assert self.fitted_prior
         return -self.fitted_prior.logpdf(draws[self.name].ravel())
 
     def typical(self, draws: Draws) -> Typical:
-        return typical_draws(self.structure, draws, _reads(self.prior))
+        return _typical_draws(self.structure, draws, self.prior)
 
     @property
     def is_covered_by_fit(self) -> bool:
-        return self.fitted_prior.lower <= self.bounds[0] and self.bounds[1] <= self.fitted_prior.upper
-
-    def declarer(self, specification: Specification, restriction: Restriction, draws: Draws) -> Declarer:
-        return _ScalarDeclarer(specification, self, restriction, draws[self.name])
-
-
-class _ScalarDeclarer(Declarer):
-    def __init__(
-        self, specification: Specification, question: ScalarQuestion, restriction: Restriction, seen: Floats
-    ) -> None:
-        super().__init__(specification)
-        self.question, self.restriction, self.seen = question, restriction, seen
-        self.tested, self.tested_value = question.name, restriction.point
-
-    def tested_scalar(self, domain: Bounds | None, drives: bool) -> int:
-        if self.tested_value is not None:
-            return self.builder.fixed(self.tested_value, domain)
-        self.effect = _declare_effect(
-            self, self.restriction, self.question.bounds, self.seen, domain=domain, drives=drives
-        )
-        return self.effect
-
-    def add_test_prior(self, typical: Typical) -> None:
-        if self.restriction.point is None:
-            self.question.prior.declare(self, np.array([self.effect]), typical, self.restriction.ranges)
+        fitted = self.fitted_prior
+        return fitted is not None and fitted.lower <= self.bounds[0] and self.bounds[1] <= fitted.upper
 
 
 type Question = ContrastQuestion | ScalarQuestion

@@ -12,18 +12,20 @@ import numpy as np
 from ..engine.layout import Floats
 from ..matrices.records import GroupTerm, Matrix
 from ..model import names
+from ..model.assembly import assemble
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.specification import Specification
 from ..model.structure import Structure
 from ..model.unknowns import resolve_priors
 from ..posterior.parameters import Parameters
-from ..posterior.record import Posterior, sample_posterior
+from ..posterior.record import Posterior
 from ..priors.defaults import wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import PriorTable
 from ..priors.shared_scale import SharedScale
 from .estimate import relative_weights, usable_share
+from .submodels import short_run, with_run
 
 _LEAST_SHARE = 0.25
 
@@ -49,7 +51,7 @@ class _Recoded:
 
 
 def coding_free_base(posterior: Posterior) -> Base:
-    """The fit itself, reweighted, or if those weights are too uneven a fit of the restated model."""
+    """The fit itself, reweighted, or if those weights are too uneven a short fit of the restated model."""
     if "coding-free base" not in posterior.cache:
         posterior.cache["coding-free base"] = _make_base(posterior)
     return posterior.cache["coding-free base"]
@@ -74,7 +76,9 @@ def _make_base(posterior: Posterior) -> Base:
         log_weights += _log_weights(posterior, new.priors, before, after, by_term)
     if usable_share(relative_weights(log_weights)[1]) > _LEAST_SHARE:
         return Base(posterior, new, log_weights)
-    return Base.of(sample_posterior(new, replace(posterior.requested, seed=posterior.requested.seed + 1)))
+    label = "its group effects recoded"
+    sampled = short_run(posterior, new, assemble(new), label, posterior.rng(label))
+    return Base.of(replace(with_run(posterior, sampled), specification=new))
 
 
 def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
@@ -87,7 +91,7 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     ):
         return None
     population = structure.design.equal_prior_matrix(term.parameter)
-    cell, first = distinct([term.matrix.index, population.matrix.index], len(term.codes))
+    _, first = distinct([term.matrix.index, population.matrix.index], len(term.codes))
     old, columns = (x.values[x.index[first]] for x in (term.matrix, population.matrix))
     sizes = np.linalg.norm(old, axis=0)
     weights = np.linalg.lstsq(old / sizes, columns)[0] / sizes[:, None]

@@ -1,5 +1,7 @@
 """How much the estimates depend on the priors, by ArviZ's power scaling (Kallioinen et al., 2024)."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -53,5 +55,7 @@ def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
         group: xr.Dataset({name: (("chain", "draw"), x.reshape(shape)) for name, x in arrays.items()})
         for group, arrays in groups.items()
     }
-    table = psense_summary(xr.DataTree.from_dict(datasets))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # from ArviZ's own use of xarray
+        table = psense_summary(xr.DataTree.from_dict(datasets))
     return pd.DataFrame(table).loc[list(groups["posterior"])].set_axis(varying)

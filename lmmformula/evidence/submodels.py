@@ -2,23 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..engine.layout import Floats, Slots
 from ..engine.program import Program
 from ..errors import Error
-from ..model.assembly import assemble
+from ..model.assembly import Assembly, assemble
 from ..model.declaration import Declarer
+from ..model.specification import Specification
 from ..posterior.pooled import refuse_pooled
-from ..posterior.record import Posterior, sample_assembly
+from ..posterior.record import Posterior, Sampled, sample_assembly
 from ..sampling.pilot import run_pilot
 from ..sampling.run import single_threaded
 from .bridge import bridge
 from .estimate import LogEstimate, log_total
 
-_DRAWS = 600
-_WARMUP = 150
+_DRAWS = 500
+_WARMUP = 100
+_CAREFUL = 0.95  # the acceptance rate to aim at
 _NEGLIGIBLE = 7.0  # a mode this many nats lighter than the heaviest adds nothing
 _APART = 3.0  # in posterior SDs
 
@@ -36,11 +39,68 @@ def require_usable(posterior: Posterior) -> None:
         raise Error(f"this fit has not converged, so any Bayes factor from it could be far off. {problems}")
 
 
+def as_sampled(posterior: Posterior) -> Posterior:
+    """The fit with the very draws of `get_sampled`. A loaded fit's can differ, on another machine."""
+    if "as sampled" not in posterior.cache:
+        sampled, name = posterior.get_sampled(), next(iter(posterior.draws))
+        is_same = np.array_equal(sampled.run.draws[name], posterior.draws[name])
+        posterior.cache["as sampled"] = None if is_same else with_run(posterior, sampled)
+    return posterior.cache["as sampled"] or posterior
+
+
+def with_run(posterior: Posterior, sampled: Sampled) -> Posterior:
+    """Another run's draws in the place of the fit's, without the group effects, which tests do not read."""
+    run = sampled.run
+    return replace(
+        posterior,
+        draws=run.draws,
+        effects={},
+        statistics=run.chains.statistics,
+        settings=run.settings,
+        convergence=run.convergence,
+        get_sampled=partial(_same, sampled),
+        cache={"cores": posterior.cache.get("cores")},
+    )
+
+
+def _same(sampled: Sampled) -> Sampled:
+    return sampled
+
+
+def short_run(
+    posterior: Posterior,
+    specification: Specification,
+    assembly: Assembly,
+    label: str,
+    rng: np.random.Generator,
+    *,
+    mode: Program | None = None,
+    careful: bool = False,
+) -> Sampled:
+    """Sample a model that a test needs, for about half as long as the fit."""
+    settings = replace(
+        posterior.settings,
+        chains=4,
+        draws=min(max(_DRAWS, posterior.count // 8), max(_DRAWS // 2, posterior.count // 4)),
+        warmup=_WARMUP,
+        thin=1,
+        seed=int(rng.integers(2**31)),
+        target_accept=max(posterior.settings.target_accept, _CAREFUL * careful),
+    )
+    cores = posterior.cache.get("cores")
+    sampled = sample_assembly(specification, assembly, settings, shaped=mode, lenient=True, cores=cores)
+    if not sampled.run.convergence.converged:
+        problems = " ".join(sampled.run.convergence.problems)
+        raise Error(f"the model with {label} has not converged, so there is no Bayes factor. {problems}")
+    return sampled
+
+
 def log_evidence(posterior: Posterior) -> LogEstimate:
     """The log marginal likelihood of the fitted model."""
     require_usable(posterior)
     if "log evidence" not in posterior.cache:
         with single_threaded():
+            require_usable(as_sampled(posterior))
             posterior.cache["log evidence"] = bridge(posterior.get_sampled(), posterior.rng("bridge"))
     return posterior.cache["log evidence"]
 
@@ -58,13 +118,9 @@ def fit_submodel(posterior: Posterior, declarer: Declarer, label: str) -> Submod
     modes = _find_modes(assembly.program, rng)
     parts, draws = [], []
     for index, mode in enumerate(modes):
-        settings = replace(
-            posterior.settings, chains=4, draws=_DRAWS, warmup=_WARMUP, thin=1, seed=int(rng.integers(2**31))
-        )
-        sampled = sample_assembly(specification, assembly, settings, shaped=mode, lenient=True)
-        if not sampled.run.convergence.converged:
-            problems = " ".join(sampled.run.convergence.problems)
-            raise Error(f"the model with {label} has not converged, so there is no Bayes factor. {problems}")
+        # A correlation near one lets the intercept absorb a denied effect, along a narrow, bent ridge.
+        is_bent = np.abs(mode.values(np.zeros((1, mode.size)), _correlations(mode)[1])).max(initial=0) > 0.8
+        sampled = short_run(posterior, specification, assembly, label, rng, mode=mode, careful=bool(is_bent))
 
         def is_nearest(positions: Floats, index: int = index) -> Floats:
             return np.argmin([_distance(other, positions) for other in modes], axis=0) == index
@@ -87,9 +143,15 @@ def _distance(mode: Program, positions: Floats) -> Floats:
     return np.abs((positions[..., :count] - shape.centre[:count]) / sds).max(axis=-1, initial=0)
 
 
+def _correlations(program: Program) -> tuple[Slots, Slots]:
+    """The partial correlations' places among the scalars, and their slots."""
+    places = np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
+    return places, program.scalars["slot"][places].astype(np.intp)
+
+
 def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
     """The distinct modes that matter, heaviest first, by pilots from correlations of either sign."""
-    is_correlation = np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
+    is_correlation = _correlations(program)[0]
     starts = [np.zeros(program.size)]
     signs = rng.choice([-1.0, 1.0], len(is_correlation))
     for sign in (signs, -signs) if len(signs) else ():

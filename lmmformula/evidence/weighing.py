@@ -1,7 +1,8 @@
-"""Weigh a hypothesis against the fitted model, by reweighting its draws where that holds, else by sampling."""
+"""Weigh a hypothesis against the fitted model, by reweighting its draws or else by sampling."""
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,14 +10,17 @@ from ..engine.layout import Floats
 from ..posterior.record import Posterior
 from ..sampling.run import single_threaded
 from .effect_priors import Ranges, StandardisedCauchy
-from .estimate import LogEstimate, error_of_mean, relative_weights, usable_share
+from .estimate import LogEstimate, error_of_mean, log_total, relative_weights, usable_share
 from .near_null import null_log_weights
 from .questions import ContrastQuestion, Draws, Question, Restriction, log_weights
 from .recoding import Base, coding_free_base
-from .submodels import fit_submodel, log_evidence, require_usable
+from .restricted_models import declarer_of
+from .submodels import as_sampled, fit_submodel, log_evidence, require_usable
+from .unseen import foresee
 
 _LARGEST_ERROR = 0.035
 _LEAST_SHARE = 0.1
+_MOST_UNSEEN = 0.05
 _FIRST_TRY = 1000  # draws
 
 
@@ -62,7 +66,7 @@ def _sampled(base: Base, question: Question, restriction: Restriction) -> Part:
         if restriction.point is not None
         else f"{low:g} < {symbol} < {high:g}"
     )
-    declarer = question.declarer(base.specification, restriction, base.posterior.draws)
+    declarer = declarer_of(base.specification, question, restriction, base.posterior.draws)
     model = fit_submodel(base.posterior, declarer, label)
     return Part(
         model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
@@ -88,18 +92,26 @@ def _point(base: Base, question: Question, point: float) -> Part:
 def _ranges(base: Base, question: Question, ranges: Ranges) -> list[Part]:
     posterior = base.posterior
     restrictions = [Restriction(part=part, ranges=ranges) for part in ranges]
-    if question.is_covered_by_fit:
+    outlook = foresee(question, posterior.draws, ranges)
+    if question.is_covered_by_fit and outlook.unseen < _MOST_UNSEEN:
         terms = np.logaddexp.reduce([log_weights(question, posterior.draws, x) for x in restrictions])
         if whole := _reweighted(
             (terms + base.log_weights).reshape(posterior.settings.chains, -1), posterior.draws
         ):
             return [whole]
-    return [_sampled(base, question, restriction) for restriction in restrictions]
+    parts = []
+    for low, high in ranges:
+        # Chains seldom cross between a spike at the null and a mode at the data, so each gets its own.
+        cuts = [outlook.valley] if outlook.valley is not None and low < outlook.valley < high else []
+        parts += list(pairwise([low, *cuts, high]))
+    return [_sampled(base, question, Restriction(part=part, ranges=ranges)) for part in parts]
 
 
 def weigh(posterior: Posterior, question: Question, first: Ranges, second: float | Ranges) -> Weighed:
     """The Bayes factor for the effect lying in `first` against it lying at or in `second`."""
+    require_usable(posterior)
     with single_threaded():
+        posterior = as_sampled(posterior)
         is_default = isinstance(question, ContrastQuestion) and isinstance(question.prior, StandardisedCauchy)
         base = coding_free_base(posterior) if is_default else Base.of(posterior)
         require_usable(base.posterior)
@@ -107,15 +119,8 @@ def weigh(posterior: Posterior, question: Question, first: Ranges, second: float
         below = (
             _ranges(base, question, second) if isinstance(second, tuple) else [_point(base, question, second)]
         )
-    totals, shares = [], []
-    for parts in (above, below):
-        values = np.array([part.log_mass.value for part in parts])
-        total = float(np.logaddexp.reduce(values))
-        shares.append(np.exp(values - total))
-        totals.append(
-            LogEstimate(total, float(np.linalg.norm(shares[-1] * [part.log_mass.se for part in parts])))
-        )
-    ratio, (top, bottom) = totals[0] - totals[1], (above[0], below[0])
+    total = log_total([part.log_mass for part in above])
+    ratio, top, bottom = total - log_total([part.log_mass for part in below]), above[0], below[0]
     method = "bridge sampling of both hypotheses' models"
     if top.is_reweighted and bottom.is_reweighted:
         method = (
@@ -134,9 +139,5 @@ def weigh(posterior: Posterior, question: Question, first: Ranges, second: float
         method = (
             f"bridge sampling of the fit and of the {'null' if top.is_reweighted else 'alternative'} model"
         )
-    return Weighed(
-        ratio,
-        list(zip(shares[0].tolist(), above, strict=True)),
-        method,
-        base.specification is not posterior.specification,
-    )
+    shares = [(math.exp(part.log_mass.value - total.value), part) for part in above]
+    return Weighed(ratio, shares, method, base.specification is not posterior.specification)

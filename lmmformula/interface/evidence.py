@@ -7,10 +7,10 @@ import pandas as pd
 
 from ..errors import Error
 from ..evidence import contrasts
-from ..evidence.asking import PriorChoice
 from ..evidence.bayes_factor import BayesFactor
 from ..evidence.comparison import compare_posteriors
 from ..evidence.estimate import LogEstimate
+from ..evidence.prior_choice import PriorChoice
 from ..evidence.submodels import log_evidence
 from .base import HasPosterior
 
@@ -36,7 +36,7 @@ class Evidence(HasPosterior):
         what
             A term ("angle": its effect averaged over the other factors, all its columns at once), a printed
             coefficient ("b_angle"), a linear expression ("b_x - b_z"), a term of another formula
-            ("sigma_group"), an SD ("sd_id__angle"), a correlation, or a constant such as "bias".
+            ("sigma_group"), an SD ("sd_id__angle"), a correlation, a threshold, or a constant such as "bias".
         null
             A value, or an interval such as (-10, 10), in the units of the coefficient.
         alternative
@@ -55,22 +55,42 @@ class Evidence(HasPosterior):
         """`bayes_factor` for every population term of every formula, a row each."""
         return contrasts.term_table(self._posterior, prior)
 
-    def hypothesis(self, text: str | Sequence[str], *, alpha: float = 0.05) -> pd.DataFrame:
-        """brms's table for claims such as "x = 0", "exp(x) > 2" and "a < b < c", a row each.
+    def hypothesis(
+        self,
+        text: str | Sequence[str] | Mapping[str, str],
+        *,
+        alpha: float = 0.05,
+        class_: str | None = "b",
+        group: str | None = None,
+        scope: str = "standard",
+    ) -> pd.DataFrame:
+        """Give brms's table for claims such as "x = 0", "exp(x) > 2" and "a < b < c", a row each.
 
         `Evid.Ratio` is always a Bayes factor for the claim, and `Ratio` says which. For an equality it is
         BF01. For an order it is the posterior odds divided by the prior odds, where brms gives the former.
+
+        Parameters
+        ----------
+        text
+            One claim, several in a list or between semicolons, or a mapping from labels to claims. A
+            name is any row of the summary, and a coefficient needs no `b_`.
+        alpha
+            An equality gets a 1 - alpha interval, and an inequality a 1 - 2 alpha interval.
+        class_
+            With "sd" or "cor", the names are those of `group`'s SDs or correlations, without their prefix.
+        scope
+            "coef" judges each level of `group` by its own coefficients, and "ranef" by its deviations.
         """
         from ..evidence.hypotheses import hypothesis_table
 
-        return hypothesis_table(self._posterior, text, alpha)
+        return hypothesis_table(self._posterior, text, alpha, class_, group, scope)
 
     def log_marginal_likelihood(self) -> LogEstimate:
         """The log marginal likelihood by bridge sampling, as `.value` with its Monte Carlo error `.se`."""
         return log_evidence(self._posterior)
 
     def loo(self) -> "ELPDData":
-        """Pareto-smoothed leave-one-out cross-validation; `.elpd` is higher for a model that predicts better."""
+        """Pareto-smoothed leave-one-out cross-validation; a higher `.elpd` predicts better."""
         from ..evidence.predictive import loo
 
         return loo(self._posterior)
@@ -99,6 +119,8 @@ def compare(*fits: Any, by: str = "loo") -> pd.DataFrame:
         "loo" and "waic" give `elpd`, and `elpd_diff` and `se_diff` against the best. "evidence" gives
         `log_marginal_likelihood`, `log_bf` against the best, and each model's posterior `probability`.
     """
+    if len(fits) == 1 and isinstance(fits[0], list | tuple):
+        fits = tuple(fits[0])
     is_named = len(fits) == 1 and isinstance(fits[0], Mapping)
     named = fits[0] if is_named else {f"model {k + 1}": fit for k, fit in enumerate(fits)}
     if len(named) < 2 or not all(isinstance(fit, HasPosterior) for fit in named.values()):

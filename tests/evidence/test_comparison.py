@@ -68,3 +68,13 @@ def test_a_comparison_without_meaning_is_refused(fit, data, formula, options, by
 def test_power_scaling_flags_only_a_prior_that_fights_the_data(fit, data):
     fought = lmm.fit("y ~ x", data, prior=lmm.prior("normal(-0.3, 0.15)"), seed=1)
     assert fit.prior_sensitivity().prior["b_x"] < 0.05 < fought.prior_sensitivity().prior["b_x"]
+
+
+def test_repeated_rows_each_get_their_own_score():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"x": rng.integers(3, size=200), "id": rng.integers(5, size=200)})
+    frame = frame.assign(y=rng.poisson(1 + frame.x), w=rng.choice([0.5, 1.0], 200))
+    fit = lmm.fit("y | weights(w) ~ x + (1 | id)", frame, "poisson", seed=1)
+    loglik = fit.idata.log_likelihood["y"].to_numpy().reshape(4000, 200)
+    expected = special.logsumexp(loglik, axis=0, b=1 / 4000) - loglik.var(axis=0, ddof=1)
+    np.testing.assert_allclose(fit.waic().elpd_i, expected)

@@ -4,7 +4,7 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from tests.evidence.exact import log_evidence
+from tests.evidence.exact import agrees, log_evidence
 
 SIGMAS = np.linspace(0.3, 6, 1500)
 HALF_NORMAL = stats.halfnorm(scale=2).logpdf
@@ -13,12 +13,6 @@ PRIORS = [
     lmm.prior("normal(0, 2)"),
     lmm.prior("normal(0, 2)", "sigma"),
 ]
-
-
-def agrees(result, exact, slack=0.005):
-    """Within four of the reported errors; the slack is for the exact value's own grid."""
-    assert result.log_bf10_se < 0.06
-    assert result.log_bf10 == pytest.approx(exact, abs=4 * result.log_bf10_se + slack)
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,106 @@
+"""Turn an SD, a correlation, a threshold or a family's constant into a question with its prior."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..engine.builder import REAL_LINE, Bounds
+from ..errors import Error, PriorError
+from ..model import names
+from ..model.declaration import partial_correlation_prior
+from ..model.specification import Specification
+from ..posterior.record import Posterior
+from ..priors.defaults import geometry
+from ..priors.distribution import Distribution, truncated
+from ..priors.spelling import Prior, Spelling
+from .coefficient_space import DIFFERENCE_SCALE, SLOPE_SCALE
+from .effect_priors import EffectPrior, Independent, StandardisedCauchy, Unit
+from .prior_choice import AS_FITTED, PriorChoice, chosen_distribution, chosen_scale
+from .questions import ScalarQuestion, Wording
+
+
+@dataclass(frozen=True)
+class _Scalar:
+    effect: str
+    bounds: Bounds
+    fitted: Distribution | None  # its prior in the fit, if that is independent of the other parameters'
+    own: Distribution | None  # a prior that suits a test: the user's, or a default that is not wide
+    default: EffectPrior | None = None
+
+
+def scalar_question(posterior: Posterior, name: str, choice: PriorChoice, centre: float) -> ScalarQuestion:
+    specification = posterior.specification
+    scalar = _group_scalar(specification, name) or _threshold(specification, name, centre)
+    scalar = scalar or _constant(specification, name)
+    if scalar.fitted and scalar.fitted.fixed is not None:
+        raise Error(f"'{name}' is fixed, so there is nothing to test.")
+    prior: EffectPrior
+    if choice == AS_FITTED:
+        if not scalar.fitted:
+            raise Error(f"the fit gives '{name}' no prior of its own.")
+        prior = Independent((scalar.fitted,))
+    elif choice is None and scalar.own:
+        prior = Independent((scalar.own,))
+    elif isinstance(choice, str | Prior):
+        prior = Independent((chosen_distribution(choice, scalar.bounds),))
+    elif scalar.default:
+        prior = scalar.default if choice is None else scalar.default.rescaled(chosen_scale(choice))
+    else:
+        raise PriorError(
+            f"'{name}' has no default prior that suits a test. Give one in its own units, as in "
+            'prior="normal(1, 0.5)", with its value under the null hypothesis as null=.'
+        )
+    bounds = prior.bounds[0] if isinstance(prior, Independent) else scalar.bounds
+    return ScalarQuestion(
+        specification.structure, name, bounds, prior, scalar.fitted, Wording(name, scalar.effect)
+    )
+
+
+def _group_scalar(specification: Specification, name: str) -> _Scalar | None:
+    structure, priors = specification.structure, specification.priors
+    for grouping in structure.groupings:
+        for effect in grouping.effects:
+            if name == names.sd_name(grouping.name, effect.name):
+                row, unit = priors[name], Unit(structure, effect.parameter)
+                reach = geometry(structure.matrices.group_terms[effect.term].matrix).reach[effect.column]
+                what = "the positive SD" + f" divided by {reach:.3g}" * (f"{reach:.3g}" != "1")
+                default = StandardisedCauchy(SLOPE_SCALE, np.array([[reach]]), 0.0, unit, what)
+                wording = f"the SD of {effect.name} over {grouping.name}"
+                if sum(x.circle == effect.circle for x in grouping.effects) > 1:
+                    wording += ", whose correlations go with it at zero"
+                own = None if row.is_default else row.distribution
+                return _Scalar(
+                    wording, row.unknown.bounds, row.distribution, own, default if unit.exists else None
+                )
+        for a, b in ((grouping.effects[i], grouping.effects[k]) for i, k in grouping.correlated_pairs):
+            if name == names.correlation_name(grouping.name, a.name, b.name):
+                eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
+                fitted = partial_correlation_prior(eta, sum(x.circle == a.circle for x in grouping.effects))
+                uniform = Independent((truncated(Spelling("lkj", (1.0,))),))
+                wording = f"the correlation of {a.name} and {b.name} over {grouping.name}"
+                return _Scalar(wording, (-1.0, 1.0), fitted, fitted, uniform)
+    return None
+
+
+def _threshold(specification: Specification, name: str, centre: float) -> _Scalar | None:
+    structure, plain = specification.structure, name.removeprefix("b_")
+    if plain not in names.threshold_names(structure.outcome.thresholds):
+        return None
+    row = specification.priors[plain]
+    default = StandardisedCauchy(DIFFERENCE_SCALE, np.eye(1), centre, Unit(structure, "mu"), "it")
+    effect = f"the threshold {plain} (in both models the steps between thresholds have wide half-t priors)"
+    return _Scalar(effect, REAL_LINE, None, None if row.is_default else row.distribution, default)
+
+
+def _constant(specification: Specification, name: str) -> _Scalar:
+    if name.startswith("simo_"):
+        raise Error(f"'{name}' is a share of a monotonic effect, and has no test. Test the mo() term itself.")
+    if name not in specification.priors:
+        raise Error(
+            f"'{name}' is derived from other parameters. Test the coefficient behind it, "
+            f'or state its value, as in hypothesis("{name} = 0.5").'
+        )
+    row = specification.priors[name]
+    is_fit_for_tests = not row.is_default or row.unknown.bounds == (0.0, 1.0)
+    own = row.distribution if is_fit_for_tests else None
+    return _Scalar(f"the parameter {name}", row.unknown.bounds, row.distribution, own)

@@ -1,0 +1,209 @@
+"""The evidence for one claim of `hypothesis`. Each ratio is a Bayes factor, named for what it compares."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..engine.layout import Floats
+from ..errors import Error
+from ..formula import Expression, evaluate, names_in
+from ..model.groups import Grouping
+from ..posterior.natural import natural_scale
+from ..posterior.own_coefficients import Scope
+from ..posterior.parameters import Parameters
+from ..posterior.record import Posterior
+from ..posterior.simulation import draw_prior, prior_scalars
+from .asking import ask
+from .asking_coefficients import expression_question
+from .bayes_factor import exponentiate
+from .contrasts import answer, within_bounds
+from .effect_priors import Independent, Ranges
+from .estimate import LogEstimate, error_of_mean
+from .induced_prior import Induced
+from .linear_forms import LinearForm, zero_plane
+from .prior_choice import AS_FITTED, PriorChoice
+from .questions import Question
+from .weighing import weigh
+
+type Row = dict[str, Any]
+
+_PRIOR_DRAWS = 40_000
+_MOST_EFFECTS = 20_000_000  # numbers, in the prior draws of every level's effects
+_FEW = 40  # draws on the rarer side, below which counting them is too rough
+_ODDS = "BF for the order against its opposite: posterior odds / prior odds"
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What the names of a claim stand for."""
+
+    posterior: Posterior
+    prefix: str = ""  # as "sd_id__"
+    grouping: Grouping | None = None  # whose levels' own coefficients are meant
+    deviations: bool = False  # those less the population's
+
+    def check_names(self, claim: Expression) -> None:
+        if not (used := names_in(claim, coefficients=True)):
+            raise claim.error("this names none of the fit's parameters.")
+        if self.grouping and not any(self._scope.compute(name).shape[1] > 1 for name in used):
+            raise claim.error(f"nothing here varies over '{self.grouping.name}'. Leave out scope=.")
+        for name in used:
+            self._scope.compute(self.prefix + name)
+
+    def values(self, expression: Expression) -> Floats:
+        """Shaped (draw, 1), or (draw, level)."""
+        return self._evaluate(expression, self._scope)
+
+    def prior_values(self, expression: Expression) -> Floats:
+        """Shaped (draw,), since the levels are alike beforehand."""
+        names_levels = any(name.startswith("r_") for name in names_in(expression, coefficients=True))
+        return self._evaluate(expression, self._prior_with_levels if names_levels else self._prior)[:, 0]
+
+    def _evaluate(self, expression: Expression, scope: Scope) -> Floats:
+        with np.errstate(all="ignore"):
+            return evaluate(expression, lambda name: scope.compute(self.prefix + name))
+
+    def _scope_of(self, parameters: Parameters, effects: Floats | None = None) -> Scope:
+        draws = {
+            name: x[None] * (not (self.deviations and name.startswith(("b_", "bsp_"))))
+            for name, x in parameters.scalars.items()
+        }
+        statistics = {"diverging": np.zeros((1, parameters.count), bool)}
+        posterior = replace(self.posterior, draws=draws, effects=parameters.effects, statistics=statistics)
+        return Scope(posterior, self.grouping, effects)
+
+    @cached_property
+    def _scope(self) -> Scope:
+        return self._scope_of(Parameters.of(self.posterior))
+
+    @cached_property
+    def prior_scalars(self) -> Mapping[str, Floats]:
+        specification, cache = self.posterior.specification, self.posterior.cache
+        if "prior draws" not in cache:
+            scalars = prior_scalars(specification, self.posterior.rng("hypothesis"), _PRIOR_DRAWS)
+            cache["prior draws"] = scalars | natural_scale(specification.structure, scalars)
+        return cache["prior draws"]
+
+    @cached_property
+    def _prior(self) -> Scope:
+        parameters = Parameters(self.posterior.specification.structure, _PRIOR_DRAWS, self.prior_scalars)
+        if not self.grouping:
+            return self._scope_of(parameters)
+        standard = self.posterior.rng("a level").standard_normal(
+            (_PRIOR_DRAWS, len(self.grouping.effects), 1)
+        )
+        return self._scope_of(parameters, parameters.covariance_root(self.grouping) @ standard)
+
+    @cached_property
+    def _prior_with_levels(self) -> Scope:
+        size = sum(x[0, 0].size for x in self.posterior.effects.values()) or 1
+        count = max(1000, min(_PRIOR_DRAWS, _MOST_EFFECTS // size))
+        return self._scope_of(draw_prior(self.posterior.specification, self.posterior.rng("levels"), count))
+
+
+def _ratio(estimate: LogEstimate, name: str, prior: str) -> Row:
+    return {
+        "Evid.Ratio": min(float(exponentiate(estimate.value)), np.finfo(float).max),
+        "Log.Evid.Ratio": estimate.value,
+        "Log.Error": estimate.se,
+        "Ratio": name,
+        "Prior": prior,
+    }
+
+
+def _plane(setting: Setting, difference: Expression) -> LinearForm | None:
+    if setting.grouping or any(x.startswith("r_") for x in names_in(difference, coefficients=True)):
+        raise Error("a level's own effect has no point null. Test the SD of the effects, or state an order.")
+    return zero_plane(setting.posterior, difference, setting.prefix)
+
+
+def _question(posterior: Posterior, form: LinearForm, prior: PriorChoice) -> tuple[Question, float, bool]:
+    """A question, the value of its effect at which the form is zero, and whether they rise together."""
+    (name, weight), *others = form.weights.items()
+    if others or not weight:
+        return expression_question(posterior, form.weights, form.constant, str(form), prior, 0.0), 0.0, True
+    root = -form.constant / weight + 0.0
+    return ask(posterior, name, prior, root), root, weight > 0
+
+
+def weigh_equality(setting: Setting, difference: Expression) -> Row:
+    try:
+        if not (form := _plane(setting, difference)):
+            raise Error(
+                "no linear restriction says the same, so its value would depend on how the equation is "
+                "written. State an order or an interval instead."
+            )
+        question, root, _ = _question(setting.posterior, form, None)
+        result = answer(setting.posterior, question, (root, root), "two-sided")
+    except Error as error:
+        return {"Ratio": f"none: {error}"}
+    estimate = LogEstimate(-result.log_bf10, result.log_bf10_se)
+    prior = f"for {result.symbol}: {result.prior}"
+    row = _ratio(estimate, "BF01: for the equality against a difference", prior)
+    return row | {"Post.Prob": special.expit(estimate.value), "Prior.Prob": 0.5}
+
+
+def weigh_order(
+    setting: Setting, claim: Expression, difference: Expression | None, alpha: float
+) -> list[Row]:
+    """`difference` is that of the two sides, if the claim is a single inequality."""
+    posterior, beforehand = setting.posterior, setting.prior_values(claim)
+    prior_share, sides = float(beforehand.mean()), _sides(setting, difference, beforehand)
+    prior_error = 1 / math.sqrt(len(beforehand) * prior_share * (1 - prior_share) or math.nan)
+    if sides and isinstance(prior := sides[0].prior, Independent | Induced):
+        prior_share, prior_error = prior.mass(sides[1]), 0.0
+
+    rows = []
+    for column in setting.values(claim).T:
+        holds = column.reshape(posterior.settings.chains, -1).astype(float)
+        row: Row = {"Post.Prob": holds.mean(), "Prior.Prob": prior_share}
+        if posterior.specification.completed:
+            row["Ratio"] = "none: draws that are pooled over imputations give no Bayes factor."
+        elif not 0 < prior_share < 1:
+            row["Ratio"] = f"none: the priors make this {'certain' if prior_share else 'all but impossible'}."
+        else:
+            row |= _odds_ratio(posterior, holds, LogEstimate(special.logit(prior_share), prior_error), sides)
+        rows.append(row | {"Star": "*" * bool(row["Post.Prob"] > 1 - alpha)})
+    return rows
+
+
+def _sides(
+    setting: Setting, difference: Expression | None, beforehand: Floats
+) -> tuple[Question, Ranges, Ranges] | None:
+    """If the claim is that one linear effect lies to one side: its question, that side and the other."""
+    try:
+        if difference is None or not (form := _plane(setting, difference)):
+            return None
+        question, root, rises = _question(setting.posterior, form, AS_FITTED)
+    except Error:
+        return None
+    # a / b > 1 has the zeros of a - b, but not its sign.
+    agreement = np.mean((form(setting.prior_scalars) > 0) == beforehand)
+    below, above = (within_bounds(question, ends) for ends in ((-math.inf, root), (root, math.inf)))
+    if 1e-3 < agreement < 1 - 1e-3 or not (below and above):
+        return None
+    return (question, above, below) if (agreement > 0.5) == rises else (question, below, above)
+
+
+def _odds_ratio(
+    posterior: Posterior,
+    holds: Floats,
+    prior_odds: LogEstimate,
+    sides: tuple[Question, Ranges, Ranges] | None,
+) -> Row:
+    rarer, prior = min(holds.sum(), (1 - holds).sum()), "the model's own priors"
+    if rarer < _FEW and sides:
+        # The draws seldom reach one side, so the model is sampled there.
+        ratio = weigh(posterior, *sides).log_ratio
+        return _ratio(ratio, _ODDS, prior) | {"Post.Prob": special.expit(ratio.value + prior_odds.value)}
+    # Half a draw on each side keeps the odds finite.
+    share, name = (holds.sum() + 0.5) / (holds.size + 1), _ODDS
+    error = error_of_mean(holds) / (share * (1 - share)) if rarer else math.nan
+    if not rarer:
+        name += f"; roughly {'a lower' if share > 0.5 else 'an upper'} bound, as every draw falls on one side"
+    return _ratio(LogEstimate(special.logit(share), error) - prior_odds, name, prior)
