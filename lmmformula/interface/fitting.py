@@ -5,9 +5,10 @@ from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Error, FormulaError, did_you_mean, warn
+from ..errors import Error, FormulaError, warn
 from ..families.family import Family
 from ..files import PathLike
+from ..formula import parse_formulas
 from ..matrices.tables import Exclude
 from ..model.specification import Request, specify
 from ..model.structure import LinkChoice
@@ -19,6 +20,7 @@ from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors
 from ..provenance import Source, open_source
 from ..sampling.run import choose_settings
+from .arguments import explaining_arguments, refuse_unknown
 from .derived import Derived
 from .estimates import Estimates
 from .evidence import Evidence
@@ -45,6 +47,17 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
 
         save_posterior(self._posterior, path, self._inputs)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Worker processes return their results by pickle, which cannot hold a family's functions.
+        from ..posterior.storage import to_content
+
+        return _from_content, (to_content(self._posterior),)
+
+    def __deepcopy__(self, _: Any = None) -> "Fit":
+        return self  # nothing changes a fit
+
+    __copy__ = __deepcopy__
+
     def update(self, formula: str | Sequence[str] | None = None, data: Any = None, **changes: Any) -> "Fit":
         """Fit again with some arguments of `lmmformula.fit` changed, and all others as they were.
 
@@ -64,9 +77,7 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
         defining = {name: getattr(request, name) for name in ("family", "link", "contrasts", "exclude")}
         sampling = {name: getattr(settings, name) for name in ("chains", "draws", "warmup", "seed")}
         known = [*defining, "prior", *sampling, "cores", "file", "progress"]
-        for name in changes.keys() - set(known):
-            hint = " Give new data as data=." if name == "newdata" else did_you_mean(name, known)
-            raise Error(f"update has no argument '{name}'.{hint}")
+        refuse_unknown("update", changes, known)
         defining |= {"link": None} if "family" in changes else {}
         defining |= {name: changes.pop(name) for name in defining.keys() & changes.keys()}
         is_reset = "prior" in changes and not changes["prior"]
@@ -91,6 +102,7 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
 class Model:
     """A checked model that has not been sampled yet. The arguments are those of `fit`."""
 
+    @explaining_arguments
     def __init__(
         self,
         formula: str | Sequence[str],
@@ -102,6 +114,7 @@ class Model:
         contrasts: Mapping[str, str] | None = None,
         exclude: Exclude = None,
     ) -> None:
+        parse_formulas(formula)  # before a large file is read, or a formula is taken for a file's name
         is_pooled = isinstance(data, list | tuple)
         sources = [x if isinstance(x, Source) else open_source(x) for x in (data if is_pooled else [data])]
         self._source = sources if len(sources) != 1 else sources[0]
@@ -128,6 +141,7 @@ class Model:
         """The PyMC model that Bambi built. Its log density is the one that `fit` samples."""
         return self.bambi.backend.model
 
+    @explaining_arguments
     def fit(
         self,
         *,
@@ -189,6 +203,7 @@ class Model:
         return f"Model of the {structure.family.name} family\n{structure.design}\n\n{self.priors}"
 
 
+@explaining_arguments
 def fit(
     formula: str | Sequence[str],
     data: Any,
@@ -252,3 +267,9 @@ def load(path: PathLike, *, family: Family | None = None) -> Fit:
     from ..posterior.storage import load_posterior
 
     return Fit(load_posterior(path, family))
+
+
+def _from_content(content: bytes) -> Fit:
+    from ..posterior.storage import from_content
+
+    return Fit(from_content(content))

@@ -117,7 +117,7 @@ def _without_dictionary(column: pd.Series) -> pd.Series:
     kind = getattr(column.dtype, "pyarrow_dtype", None)
     if not hasattr(kind, "index_type"):
         return column
-    return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)  # type: ignore[attr-defined]
+    return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)
 
 
 def _holds_text(column: pd.Series) -> bool:

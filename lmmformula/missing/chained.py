@@ -11,11 +11,11 @@ import pandas as pd
 from ..errors import DataError, Error, did_you_mean, warn
 from ..matrices.values import Codes, Floats, Mask
 from ..reading import as_table
+from . import IMPUTED_WITHIN
 from .patterns import chosen_columns
 from .regressions import draw_categories, draw_linear, group_sums, match_donors
 from .variables import Variable, find_group, read_group, read_variables
 
-IMPUTED_WITHIN = "lmmformula imputed within"  # a completed table's note of its `group`, among its attrs
 MAX_PREDICTORS = 500
 _MOST_LOGIT_COEFFICIENTS = 2000
 

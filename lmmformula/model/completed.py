@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, warn
-from ..missing.chained import IMPUTED_WITHIN
+from ..missing import IMPUTED_WITHIN
 from ..reading import as_table
 from .structure import Structure
 

@@ -52,11 +52,17 @@ def _pin(structure: Structure, parameter: str, column: str) -> Spelling | None:
     return Spelling("constant", (0.0,)) if column in structure.outcome.pinned.get(parameter, ()) else None
 
 
+def _tail_df(structure: Structure, parameter: str) -> int:
+    """Under perfect separation the prior's tail is the posterior's, and a heavy one makes chains diverge."""
+    outcome = structure.outcome
+    is_latent = parameter == "mu" and (outcome.thresholds > 0 or outcome.sets is not None)
+    return 7 if is_latent or LINKS[structure.wiring.links[parameter]].latent_sd else 3
+
+
 def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
     predictor, shape = structure.matrices.predictors[parameter], structure.geometries[parameter]
     scale = structure.scales[parameter]
-    # Under perfect separation the prior's tail is the posterior's, and a heavy one makes the chains diverge.
-    df = 7 if LINKS[structure.wiring.links[parameter]].latent_sd else 3
+    df = _tail_df(structure, parameter)
     centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
     for column, name in enumerate(coefficient_unknowns(structure, parameter)):
         if name is None:
@@ -132,5 +138,5 @@ def _constants(structure: Structure) -> Iterator[Unknown]:
         shares = (np.bincount(structure.outcome.columns["y"].astype(int), minlength=count + 1) + 1.0).cumsum()
         starts = LINKS["logit"].forward(shares[:-1] / shares[-1]) * unit / COEFFICIENT_WIDTH
         for k, name in enumerate(names.threshold_names(count)):
-            default = wide_prior(0.0, COEFFICIENT_WIDTH * unit)
+            default = wide_prior(0.0, COEFFICIENT_WIDTH * unit, df=_tail_df(structure, "mu"))
             yield Unknown(name, "Intercept", default, float(starts[k]), unit, coef=str(k + 1))

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import h5netcdf
@@ -106,9 +108,22 @@ def load_posterior(
     )
 
 
+def to_content(posterior: Posterior) -> bytes:
+    """The bytes of the file that `save_posterior` writes."""
+    with TemporaryDirectory() as folder:
+        save_posterior(posterior, path := Path(folder, "fit.nc"))
+        return path.read_bytes()
+
+
+def from_content(content: bytes) -> Posterior:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "fit.nc")).write_bytes(content)
+        return load_posterior(path)
+
+
 def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """A fit may replace an earlier fit, or an empty file, and nothing else."""
-    target = check_output(path, inputs)
+    target = check_output(_expanded(path), inputs)
     if target.exists() and target.stat().st_size:
         try:
             with _opened(path):
@@ -123,7 +138,7 @@ def reuse_posterior(
     """The saved fit, if the file holds this very model, data and settings."""
     # Describing the model also shows, before any sampling, that it can be saved.
     fingerprint = _fingerprint(specification, settings)
-    if not os.path.isfile(os.path.expanduser(path)):
+    if not os.path.isfile(_expanded(path)):
         return None
     try:
         with _opened(path) as file:
@@ -134,6 +149,12 @@ def reuse_posterior(
         return None  # whether it may be replaced is for `check_destination` to say
 
 
+def _expanded(path: PathLike) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise Error(f'give the name of a file, such as "fit.nc", not {path!r}.')
+    return os.path.expanduser(path)
+
+
 def _fingerprint(specification: Specification, settings: Settings) -> str:
     model, vectors = describe_model(specification)
     return digest([model, vars(replace(settings, seed=0))], vectors)
@@ -142,7 +163,7 @@ def _fingerprint(specification: Specification, settings: Settings) -> str:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Any]:
     """Open a saved fit, and turn whatever goes wrong in reading it into one clear error."""
-    place = os.path.expanduser(path)
+    place = _expanded(path)
     if not os.path.isfile(place):
         raise Error(
             f"cannot load '{path}': {'it is not a' if os.path.exists(place) else 'there is no such'} file."

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pyarrow import feather
 
 from ..errors import Error
 
@@ -105,6 +106,10 @@ def as_bytes(vector: pd.Series) -> bytes:
 
 
 def from_bytes(content: bytes) -> pd.Series:
+    table = feather.read_table(io.BytesIO(content))
+    # pandas cannot read back its own names for Arrow's types with parameters, such as dictionaries.
+    if table.schema.pandas_metadata["columns"][0]["numpy_type"].endswith("[pyarrow]"):
+        return pd.Series(pd.arrays.ArrowExtensionArray(table["values"]), name="values")
     return pd.read_feather(io.BytesIO(content))["values"]
 
 
