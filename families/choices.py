@@ -17,6 +17,11 @@ from .values import ABSENT, Values
 
 def read_choice(design: Design, column: Column) -> tuple[Array, Array]:
     """The 0/1 mark of each row, and the sets with their chosen row first."""
+    if "set" not in design.outcome.terms:
+        raise design.formulas.left.error(
+            "this family needs a row for each alternative, and set() to join them, as in set(id:trial). For a "
+            "row a trial, use lmm.templates.lba or lmm.templates.consumer_choice."
+        )
     values = column.values
     is_labelled = checks.is_labelled(column)
     marks = values.astype(str).str.lower().map({"no": 0, "yes": 1}) if is_labelled else values

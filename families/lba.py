@@ -100,7 +100,7 @@ def _family(
         return pt.switch(is_possible, total, -math.inf)
 
     def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
-        signs = [1] * len(v.alternatives) if truncated else _signs(rng, v)
+        signs: list[Tensor] = [1] * len(v.alternatives) if truncated else _signs(rng, v)
         speeds = stacked(v, [_speed(rng, *x) for x in zip(accumulators(v), signs, strict=True)], 0.0)
         times = v.to_rows([1 / speeds.max(axis=0)] * len(speeds)) + v.ndt
         return {"y": times, "dec": mark_largest(v, speeds)}
@@ -118,7 +118,7 @@ def _family(
         simulate=simulate,
         mean=_no_mean,
         terms=("dec", "set"),
-        target_accept=0.9,
+        target_accept=0.95,
         derived={"threshold": lambda v: v.A + v.B},
     )
 

@@ -38,7 +38,7 @@ def _quadrature(name: str, arguments: list[Tensor]) -> Tensor:
 
 
 def _bivariate_slopes(log_p: Any, h: Any, k: Any, rho: Any) -> list[Any]:
-    root = ps.sqrt(1 - rho * rho)
+    root: Any = ps.sqrt(1 - rho * rho)
 
     def edge(x: Any, other: Any) -> Any:
         return ps.exp(_log_cdf((other - rho * x) / root) - 0.5 * x * x - LOG_SQRT_2PI - log_p)

@@ -51,7 +51,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
 
 
 def mean_time(v: Values) -> Array:
-    return v.ndt + v.to_rows([mean_decision_time(_drift(v), v.alternatives[0].bs, 0.5)] * 2)
+    return v.ndt + v.to_rows([mean_decision_time(_drift(v), v.alternatives[0].bs, np.array(0.5))] * 2)
 
 
 WIENER_PAIR = Family(
@@ -64,5 +64,5 @@ WIENER_PAIR = Family(
     simulate=simulate,
     mean=mean_time,
     terms=("dec", "set"),
-    target_accept=0.9,
+    target_accept=0.95,
 )

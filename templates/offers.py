@@ -7,20 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lmmformula.errors import DataError, list_some, name_rows
+from lmmformula.errors import DataError, list_some, name_rows, warn
 from lmmformula.items.tables import as_text, refuse_taken, require_columns
 from lmmformula.reading import as_table
 
 type Attributes = Sequence[str] | Mapping[str, Sequence[str] | Mapping[Any, str]]
 
 
-def _columns_by_alternative(table: pd.DataFrame, attribute: str, given: Any) -> dict[str, str]:
+def _columns_by_alternative(
+    table: pd.DataFrame, attribute: str, given: Any, chosen: set[str]
+) -> dict[str, str]:
     if given is None:
         name = re.escape(attribute)
-        matches = (
-            re.fullmatch(rf"{name}[._ ](.+)|(.+)[._ ]{name}|{name}(\d+)", str(x)) for x in table.columns
+        # One spelling must serve all the alternatives, so that total_price is not taken for one of them.
+        spellings = [x for joint in (r"\.", "_", " ") for x in (f"{name}{joint}(.+)", f"(.+){joint}{name}")]
+        candidates = (
+            {match[1]: match[0] for x in table.columns if (match := re.fullmatch(spelling, str(x)))}
+            for spelling in (*spellings, rf"{name}(\d+)")
         )
-        found = {match[match.lastindex or 0]: match[0] for match in matches if match}
+        found = max(candidates, key=lambda columns: (len(chosen & set(columns)), len(columns)))
         if len(found) < 2:
             raise DataError(
                 f"the data have no column of '{attribute}' for each alternative, such as '{attribute}.a' and "
@@ -35,21 +40,31 @@ def _columns_by_alternative(table: pd.DataFrame, attribute: str, given: Any) -> 
 
 
 def from_purchases(table: pd.DataFrame, choice: str, attributes: Attributes) -> pd.DataFrame:
-    """Adds `task`, `alternative` and `chosen`. An alternative without any attribute was not offered."""
+    """Adds `purchase`, `alternative` and `chosen`. An alternative without any attribute was not offered."""
+    if not attributes:
+        raise DataError(
+            "with a row a purchase, the attributes' columns tell the alternatives. Name at least one."
+        )
     given = attributes if isinstance(attributes, Mapping) else dict.fromkeys(attributes)
-    sources = {name: _columns_by_alternative(table, name, columns) for name, columns in given.items()}
+    picks = as_text(table[choice])
+    chosen = set(picks.dropna())
+    sources = {name: _columns_by_alternative(table, name, columns, chosen) for name, columns in given.items()}
     labels = list(dict.fromkeys(label for columns in sources.values() for label in columns))
     for name, columns in sources.items():
         if lacking := [label for label in labels if label not in columns]:
             raise DataError(f"'{name}' has no column for {list_some(lacking)}. Add one, of zeros if need be.")
-    picks = as_text(table[choice])
     if (is_unknown := (picks.notna() & ~picks.isin(labels)).to_numpy()).any():
         raise DataError(
             f"'{choice}' is {list_some(picks[is_unknown].unique())} in {name_rows(table.index, is_unknown)}, "
             f"but the attributes' columns are for {list_some(labels, 12)}. Give each choice its columns."
         )
+    if unchosen := [label for label in labels if label not in chosen]:
+        warn(
+            f"Nobody chose {list_some(unchosen)}. If that is no alternative, drop its columns; if it is, "
+            "its constant depends on the prior."
+        )
     rest = table.drop(columns=[column for columns in sources.values() for column in columns.values()])
-    refuse_taken(rest, ["alternative", "chosen", *sources])
+    refuse_taken(rest, ["purchase", "alternative", "chosen", *sources])
     row, slot = np.divmod(np.arange(len(table) * len(labels)), len(labels))
     values = {
         name: pd.Series(table[[columns[x] for x in labels]].to_numpy().ravel()).infer_objects()
@@ -57,7 +72,7 @@ def from_purchases(table: pd.DataFrame, choice: str, attributes: Attributes) -> 
     }
     offers = rest.iloc[row].reset_index(drop=True)
     offers = offers.assign(
-        task=row + 1,
+        purchase=row + 1,
         alternative=pd.Categorical.from_codes(slot, pd.Index(labels)),
         chosen=np.where(
             picks.isna().to_numpy()[row], np.nan, picks.to_numpy()[row] == np.array(labels)[slot]

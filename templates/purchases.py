@@ -45,7 +45,7 @@ def _write(
         require_columns(table, [named, *attributes])
         table = table.assign(alternative=table[named].astype("category"))
     else:
-        table, choice, sets = from_purchases(table, str(names["choice"]), attributes), "chosen", "task"
+        table, choice, sets = from_purchases(table, str(names["choice"]), attributes), "chosen", "purchase"
     if households is not None:
         table = with_households(table, households, str(names["household"]), covariates)
     require_columns(table, covariates)

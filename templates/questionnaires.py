@@ -70,8 +70,9 @@ def read_statements(columns: Columns, key: Any) -> pd.DataFrame:
     if has["item"] or has["block"]:
         require_columns(table, [names["participant"]])
         require_complete(table, [names[role] for role in ("participant", "block", "item") if has[role]])
-    people = table[names["participant"]] if has["participant"] else pd.Series(np.arange(1, len(table) + 1))
-    table = table.assign(participant=people.to_numpy())
+    index = table.index.to_flat_index() if table.index.is_unique else pd.RangeIndex(len(table))
+    people = table[names["participant"]] if has["participant"] else index
+    table = table.set_axis(index.rename(None)).assign(participant=people.to_numpy())
     if has["item"]:
         rows = _from_statements(table, columns, key, has)
     else:
@@ -81,7 +82,7 @@ def read_statements(columns: Columns, key: Any) -> pd.DataFrame:
         raise DataError(f"participant {first['participant']} answered block {first['block']} more than once.")
     silent = rows.groupby("participant")["chosen"].count() == 0
     if silent.any():
-        warn(f"There are no answers from participant {list_some(silent.index[silent])}, who gets no scores.")
+        warn(f"There are no answers from participant {list_some(silent.index[silent])}. They get no scores.")
     if unanswered := sorted(set(key["block"]) - set(rows["block"][rows["chosen"].notna()])):
         raise DataError(f"nobody answered block {list_some(unanswered)}. Drop it from the data and the key.")
     levels = {name: in_order(key[name]).categories for name in ("block", "item", "trait")}

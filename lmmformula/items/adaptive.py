@@ -81,7 +81,7 @@ class AdaptiveTest:
         self._elapsed = 0.0  # at the last answer, so that `done` and `next_item` always agree
 
     def _positions(self, items: Sequence[Hashable], name: str) -> list[int]:
-        positions = [self.pool.position(item) for item in ([items] if np.isscalar(items) else items)]  # type: ignore[arg-type]
+        positions = [self.pool.position(item) for item in ([items] if np.isscalar(items) else items)]
         if len(set(positions)) < len(positions):
             raise DataError(f"{name} names an item twice. An item is given only once.")
         return positions

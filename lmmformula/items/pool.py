@@ -52,7 +52,7 @@ class Pool:
         if not isinstance(item, Hashable) or item not in self.names:
             hint = did_you_mean(item, self.names) if isinstance(item, str) else ""
             raise DataError(f"the pool has no item {item!r}.{hint or f' It has {list_some(self.names)}.'}")
-        return int(self.names.get_loc(item))  # type: ignore[arg-type]
+        return int(self.names.get_loc(item))
 
 
 def read_pool(items: Any) -> Pool:

@@ -107,7 +107,8 @@ def test_adapting_beats_a_fixed_test_and_its_errors_are_calibrated():
 
 def test_an_adaptive_test_loads_no_compiler():
     script = (
-        "import sys, lmmformula as lmm; lmm.AdaptiveTest({'discrimination': [1], 'difficulty': [0]}).answer(0, 1);"
+        "import sys, lmmformula as lmm;"
+        "lmm.AdaptiveTest({'discrimination': [1], 'difficulty': [0]}).answer(0, 1);"
         "assert not {'numba', 'pytensor', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -20,7 +20,7 @@ def maximum_likelihood(table, attributes):
 
     def deviance(b):
         utility = x @ b
-        return np.log(np.exp(utility).groupby(table.task).sum()).sum() - utility @ table.chosen
+        return np.log(np.exp(utility).groupby(table.purchase).sum()).sum() - utility @ table.chosen
 
     best = optimize.minimize(deviance, np.zeros(x.shape[1])).x
     return dict(zip("b_" + x.columns, best, strict=True))
@@ -64,7 +64,7 @@ def test_shares_match_the_data_and_answer_to_new_offers(hierarchical, purchases)
         abs(shares.estimate - observed) < shares.est_error
     )
     offer = pd.DataFrame(
-        {"household": 1, "task": 1, "alternative": ["a", "b"], "price": [1.0, 2.0], "income": 0.0}
+        {"household": 1, "purchase": 1, "alternative": ["a", "b"], "price": [1.0, 2.0], "income": 0.0}
     )
     b = hierarchical._posterior.flat
     found = lmm.choice_shares(hierarchical, offer, groups=False, draws=1000)
@@ -78,8 +78,10 @@ def test_with_sets_of_varying_size_the_pooled_logit_agrees_with_maximum_likeliho
         **{"price.c": purchases["price.c"].mask((purchases.choice != "c") & (purchases.index % 2))}
     )
     table = consumer_choice.recipe(gaps, variant="pooled").table
-    assert set(table.groupby("task").size()) == {2, 3}
-    fit = consumer_choice(table.sample(frac=1, random_state=1), choice="chosen", variant="pooled", **QUICK)
+    assert set(table.groupby("purchase").size()) == {2, 3}
+    fit = consumer_choice(
+        table.sample(frac=1, random_state=1), choice="chosen", task="purchase", variant="pooled", **QUICK
+    )
     assert errors(fit, maximum_likelihood(table, ["price"])).max() < 0.25
 
 
@@ -109,6 +111,13 @@ def test_the_probit_recovers_unequal_error_variances():
 def test_bad_purchases_are_refused_by_name(purchases, change, options, message):
     with pytest.raises(lmm.DataError, match=message):
         consumer_choice.recipe(change(purchases), **options)
+
+
+def test_a_column_that_only_looks_like_an_attribute_is_not_an_alternative(purchases):
+    table = consumer_choice.recipe(purchases.assign(total_price=1.0)).table
+    assert list(table.alternative.cat.categories) == ["a", "b", "c"]
+    with pytest.warns(lmm.AnalysisWarning, match="Nobody chose mean"):
+        consumer_choice.recipe(purchases.assign(**{"price.mean": 1.0}))
 
 
 CATSUP = {"household": "id", "attributes": ["price", "disp", "feat"]}

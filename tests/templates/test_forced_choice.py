@@ -135,7 +135,7 @@ def test_bad_keys_and_answers_are_named(triplets):
     ]:
         with pytest.raises(lmm.DataError, match=message):
             forced_choice.recipe(data, key=given)
-    with pytest.warns(lmm.AnalysisWarning, match="no answers from participant 3,"):
+    with pytest.warns(lmm.AnalysisWarning, match="no answers from participant 3. "):
         forced_choice.recipe(wide.mask(wide.index.to_series() == 3, axis=0), key=key)
 
 
