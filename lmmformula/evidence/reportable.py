@@ -24,7 +24,7 @@ class Reportable:
 
         return write_test_script(self, embed_data).text
 
-    def report(self, path: PathLike, *, title: str | None = None, embed_data: bool = True) -> Path:
+    def report(self, path: PathLike, *, title: str | None = None, embed_data: bool = False) -> Path:
         """Write one self-contained HTML file: data, tables, figures, robustness, text and script.
 
         Parameters
@@ -34,8 +34,8 @@ class Reportable:
         title
             The heading, by default the name of the test.
         embed_data
-            Data that did not come straight from a file are written into the script, so that it runs.
-            Only the columns that the test used are. False leaves them out.
+            Whether data that did not come straight from a file are written into the script, so that it
+            runs unaided. Reports get passed on, so by default they are not.
         """
         from ..report.of_tests import report_test
 

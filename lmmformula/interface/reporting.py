@@ -63,7 +63,7 @@ class Reporting(HasPosterior):
         title: str | None = None,
         level: float = 0.95,
         bayes_factors: Tests = True,
-        embed_data: bool = True,
+        embed_data: bool = False,
     ) -> Path:
         """Write one self-contained HTML file: convergence, data, tables, figures, robustness, text, script.
 
@@ -79,8 +79,8 @@ class Reporting(HasPosterior):
             True tests every term, and says why if that cannot be done. False tests none. A list holds what
             to test, each as `bayes_factor` takes it.
         embed_data
-            Data that did not come straight from a file are written into the script, so that it runs.
-            Only the columns that the model used are. False leaves them out.
+            Whether data that did not come straight from a file are written into the script, so that it
+            runs unaided. Reports get passed on, so by default they are not.
         """
         from ..report.fit_text import write_text
         from ..report.of_fits import describe_fit, describe_template, write_fit_script

@@ -24,9 +24,12 @@ _UNPACK = '''def unpack(text):
 _FROM_FILES = "It reads the data from their files, so run it in the folder where the analysis ran."
 _EMBEDDED = (
     "The data did not come straight from a file, so the script holds every value of the columns that were "
-    "used: whoever has this report has them too. embed_data=False leaves them out."
+    "used: whoever has this report has them too."
 )
-_LEFT_OUT = "The data did not come straight from a file and are left out: put them in place of the dots."
+_LEFT_OUT = (
+    "The data did not come straight from a file and are left out: put them in place of the dots. "
+    "With embed_data=True the script would hold them."
+)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def fit():
 def page(fit, tmp_path_factory, read_page):
     with pytest.warns(lmm.AnalysisWarning, match="no varying slope"):
         fit.tests()
-    return read_page(fit.report(tmp_path_factory.mktemp("report") / "fit.html"))
+    return read_page(fit.report(tmp_path_factory.mktemp("report") / "fit.html", embed_data=True))
 
 
 def test_the_method_states_the_rows_priors_coding_and_sampler(fit):

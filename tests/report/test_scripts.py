@@ -113,3 +113,9 @@ def test_no_label_or_reason_can_break_out_of_its_quotes(run_script, text):
     table = pd.DataFrame({"y": [1.0, 2, 4, 3, 7, 5], "g": [f"a{text}a", "b"] * 3})
     result = lmm.ttest("y ~ g", data=table, exclude={text: "y > 99"})
     assert run_script(result.script())["result"].to_dict() == result.to_dict()
+
+
+def test_a_report_holds_no_raw_data_unless_asked(tmp_path):
+    result = lmm.ttest([1.25, 2.5, 3.0, 4.7531, 6.0])
+    assert "4.7531" not in result.report(tmp_path / "default.html").read_text(encoding="utf-8")
+    assert "4.7531" in result.report(tmp_path / "asked.html", embed_data=True).read_text(encoding="utf-8")

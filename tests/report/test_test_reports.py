@@ -25,7 +25,9 @@ def anova():
 
 @pytest.fixture(scope="module")
 def path(anova, tmp_path_factory):
-    return anova.report(tmp_path_factory.mktemp("report") / "anova.html", title="</title><script>x</script>")
+    return anova.report(
+        tmp_path_factory.mktemp("report") / "anova.html", title="</title><script>x</script>", embed_data=True
+    )
 
 
 def test_the_parts_come_in_order_and_nothing_is_fetched_or_run(path, read_page, anova):
