@@ -68,6 +68,22 @@ def above_zero(column: Column, family: str) -> Array:
     return y
 
 
+def times_or_scores(column: Column, family: str) -> Array:
+    """Any numbers, except a few recorded ones of 0 or less among positive ones: those are missed trials.
+
+    Scores that centre near zero pass, and so do simulated times, whose digits never end.
+    """
+    y = varying(column, family)
+    is_missed = (y <= 0) & (y == y.round(6))
+    if (y <= 0).mean() < 0.25:
+        remedy = (
+            f"If those are missed trials, drop them with exclude={{'missed': '{column.text} <= 0'}}. "
+            "If the response is not a time, add a constant to it."
+        )
+        refuse_rows(column, is_missed, f"the {family} family needs positive times", "is 0 or less", remedy)
+    return y
+
+
 def zero_or_above(column: Column, family: str) -> Array:
     y = varying(column, family)
     remedy = (
@@ -105,6 +121,11 @@ def successes_and_trials(design: Design, family: str) -> tuple[Array, Array]:
         successes, failures = (counts(column, family) for column in response.columns)
         return successes, successes + failures
     column = the_response(design, family)
+    if "trials" not in response.terms and column.values.nunique() <= 2:
+        raise DataError(
+            f"'{column.text}' is a single answer in each row, so give family=\"bernoulli\". The {family} "
+            f"family needs trials(), as in '{column.text} | trials(n) ~ ...'."
+        )
     total = required_term(response, "trials", f"{column.text} | trials(n) ~ ...")
     successes, trials = counts(column, family), counts(total, family)
     remedy = "Check that the two columns are not swapped."

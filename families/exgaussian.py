@@ -30,7 +30,7 @@ def _family(
     name: str, normal_mean: Callable[[Values], Tensor], derived: Mapping[str, Callable[[Values], Array]]
 ) -> Family:
     def read(design: Design) -> Outcome:
-        return Outcome({"y": checks.varying(checks.the_response(design, name), name)})
+        return Outcome({"y": checks.times_or_scores(checks.the_response(design, name), name)})
 
     def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
         y = outcome.columns["y"]

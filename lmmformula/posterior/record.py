@@ -136,4 +136,5 @@ def sample_posterior(
         run.settings,
         run.convergence,
         lambda: sampled,
+        cache={"cores": cores},  # the null models of Bayes factors keep to them too
     )
