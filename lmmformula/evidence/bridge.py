@@ -13,7 +13,7 @@ from scipy import special
 
 from ..engine.layout import Floats
 from ..posterior.record import Sampled
-from ..sampling.convergence import effective_size
+from ..sampling.mixing import effective_size
 from .estimate import LogEstimate, error_of_mean, relative_weights
 
 _WANTED_ERROR = 0.02

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..engine.layout import Floats
-from ..sampling.convergence import effective_size
+from ..sampling.mixing import effective_size
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,8 @@ def hypothesis_table(
     table = pd.DataFrame(rows, columns=_COLUMNS)
     if setting.grouping:
         table.insert(0, "Group", list(setting.grouping.levels) * len(claims))
-    return noted(table, _READING, *(f"Ratio: {text}" for text in table["Ratio"].unique()))
+    notes = [f"{name}: {text}" for name in ("Ratio", "Prior") for text in table[name].unique() if text]
+    return noted(table, _READING, *notes)
 
 
 def _setting(posterior: Posterior, class_: str | None, group: str | None, scope: str) -> Setting:

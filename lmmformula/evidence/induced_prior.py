@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from ..engine.builder import REAL_LINE, Bounds
 from ..engine.layout import Floats, Slots
@@ -67,7 +67,9 @@ class Induced:
         others = [k for k in self._involved if k not in self.solved]
         if not others:
             return self.offsets[None]
-        shares = stats.qmc.Sobol(len(others), rng=0).random_base2(_SOBOL_POWER)
+        from scipy.stats import qmc
+
+        shares = qmc.Sobol(len(others), rng=0).random_base2(_SOBOL_POWER)
         nodes = np.column_stack(
             [self.distributions[k].quantile(x) for k, x in zip(others, shares.T, strict=True)]
         )
@@ -78,7 +80,7 @@ class Induced:
         if self._normal:
             factor = np.linalg.cholesky(self._normal[1])
             standard = np.linalg.solve(factor, (effects - self._normal[0]).T)
-            return stats.norm.logpdf(standard).sum(axis=0) - np.log(np.diag(factor)).sum()
+            return -np.sum(standard**2, axis=0) / 2 - np.log(np.diag(factor) * math.sqrt(2 * math.pi)).sum()
         if len(effects) > _MOST_POINTS:
             grid = np.quantile(effects, special.ndtr(np.linspace(-4, 4, _MOST_POINTS)), axis=0)
             return np.interp(effects[:, 0], grid[:, 0], self.log_marginal(grid))

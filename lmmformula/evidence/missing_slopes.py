@@ -20,11 +20,16 @@ def warn_of_missing_slopes(structure: Structure, parameter: str, label: str) -> 
     # An interaction with a between-person predictor cannot vary by person.
     read = design.term_variables(formula).get(label, ()) if ":" in label else ()
     parts = [design.table[name].to_numpy() for name in read]
+    is_factorial = bool(read) and all(design.variables(formula)[name] for name in read)
+    place = "" if formula == "mu" else f" to the formula for {formula}"
     notes = []
     for grouping in structure.groupings:
         count = len(grouping.levels)
         cells, *others = (len(distinct([grouping.codes, x], matrices.rows)[1]) for x in [pattern, *parts])
         if min([cells, *others]) == count or trials <= min(cells, count * (len(columns) + 1)):
+            continue
+        # With one row a cell, the residual is the interaction's varying slope.
+        if is_factorial and trials <= len(distinct([grouping.codes, *parts], matrices.rows)[1]):
             continue
         terms = [x for x in matrices.group_terms if x.parameter == parameter]
         if any(_is_cell_intercept(x.codes, grouping.codes, pattern, cells) for x in terms):
@@ -39,7 +44,7 @@ def warn_of_missing_slopes(structure: Structure, parameter: str, label: str) -> 
             notes.append(
                 f"'{names.qualified(formula, label)}' varies within '{grouping.name}' but has no varying "
                 f"slope there, which overstates the evidence for it. "
-                f"Add it, as in ({label} | {grouping.name})."
+                f"Add it{place}, as in ({label} | {grouping.name})."
             )
             warn(notes[-1])
     return tuple(notes)

@@ -86,9 +86,8 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     structure = specification.structure
     priors = [row for row in specification.priors.values() if row.unknown.group == term.group]
     is_scaled = term.parameter in structure.scales or term.parameter not in structure.matrices.predictors
-    if not (
-        term.correlated and is_scaled and len(term.matrix.names) > 1 and all(row.is_default for row in priors)
-    ):
+    is_default = all(row.is_default and row.distribution.fixed is None for row in priors)
+    if not (term.correlated and is_scaled and len(term.matrix.names) > 1 and is_default):
         return None
     population = structure.design.equal_prior_matrix(term.parameter)
     _, first = distinct([term.matrix.index, population.matrix.index], len(term.codes))

@@ -105,7 +105,7 @@ def log_evidence(posterior: Posterior) -> LogEstimate:
     return posterior.cache["log evidence"]
 
 
-def fit_submodel(posterior: Posterior, declarer: Declarer, label: str) -> Submodel:
+def fit_submodel(posterior: Posterior, declarer: Declarer, label: str, is_far: bool) -> Submodel:
     """A null model that the data contradict can explain them in several ways, so every mode is counted.
 
     The space is split by the nearest mode, and each part is integrated with its own chains. That is
@@ -116,11 +116,11 @@ def fit_submodel(posterior: Posterior, declarer: Declarer, label: str) -> Submod
     if not assembly.program.size:
         return Submodel(LogEstimate(assembly.program(np.empty(0))[0], 0.0), {})
     modes = _find_modes(assembly.program, rng)
+    # Varying slopes absorb a denied effect, and pass it through their correlations along a bent ridge.
+    is_bent = is_far and len(_correlations(assembly.program)) > 0
     parts, draws = [], []
     for index, mode in enumerate(modes):
-        # A correlation near one lets the intercept absorb a denied effect, along a narrow, bent ridge.
-        is_bent = np.abs(mode.values(np.zeros((1, mode.size)), _correlations(mode)[1])).max(initial=0) > 0.8
-        sampled = short_run(posterior, specification, assembly, label, rng, mode=mode, careful=bool(is_bent))
+        sampled = short_run(posterior, specification, assembly, label, rng, mode=mode, careful=is_bent)
 
         def is_nearest(positions: Floats, index: int = index) -> Floats:
             return np.argmin([_distance(other, positions) for other in modes], axis=0) == index
@@ -143,15 +143,14 @@ def _distance(mode: Program, positions: Floats) -> Floats:
     return np.abs((positions[..., :count] - shape.centre[:count]) / sds).max(axis=-1, initial=0)
 
 
-def _correlations(program: Program) -> tuple[Slots, Slots]:
-    """The partial correlations' places among the scalars, and their slots."""
-    places = np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
-    return places, program.scalars["slot"][places].astype(np.intp)
+def _correlations(program: Program) -> Slots:
+    """The partial correlations' places among the scalars."""
+    return np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
 
 
 def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
     """The distinct modes that matter, heaviest first, by pilots from correlations of either sign."""
-    is_correlation = _correlations(program)[0]
+    is_correlation = _correlations(program)
     starts = [np.zeros(program.size)]
     signs = rng.choice([-1.0, 1.0], len(is_correlation))
     for sign in (signs, -signs) if len(signs) else ():

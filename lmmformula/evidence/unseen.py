@@ -12,6 +12,7 @@ from .effect_priors import Independent, Ranges, StandardisedCauchy
 from .questions import ContrastQuestion, Draws, Question, Restriction, log_weights
 
 _EDGE = 0.002  # beyond this quantile there are too few draws to weigh
+_SKEWED = 0.8
 _REACH = 12  # posterior SDs
 
 
@@ -55,3 +56,18 @@ def foresee(question: Question, draws: Draws, ranges: Ranges) -> Outlook:
     return Outlook(
         float(mass[(grid < low) | (grid > high)].sum()), float(grid[lowest]) if is_valley else None
     )
+
+
+def leans_on_tail(effect: Floats, weights: Floats) -> bool:
+    """Whether the weights rise along a long tail of the effect, and so probably beyond its last draw.
+
+    Under perfect separation the likelihood is flat there, and the test's prior decays slower than the fit's.
+    """
+    standard = (effect - effect.mean(axis=0)) / effect.std(axis=0)
+    skews = np.mean(standard**3, axis=0)
+    for outwards in (standard * np.sign(skews)).T[np.abs(skews) > _SKEWED]:
+        outermost = weights[np.argsort(outwards)[-len(weights) // 10 :]]
+        inner, outer = np.split(outermost, [len(outermost) * 9 // 10])
+        if outer.mean() > 1.5 * inner.mean() and outer.mean() > 1:
+            return True
+    return False

@@ -16,12 +16,14 @@ from .questions import ContrastQuestion, Draws, Question, Restriction, log_weigh
 from .recoding import Base, coding_free_base
 from .restricted_models import declarer_of
 from .submodels import as_sampled, fit_submodel, log_evidence, require_usable
-from .unseen import foresee
+from .unseen import foresee, leans_on_tail
 
 _LARGEST_ERROR = 0.035
 _LEAST_SHARE = 0.1
 _MOST_UNSEEN = 0.05
-_FIRST_TRY = 1000  # draws
+_TRIES = (500, 2000)  # draws, before all are used
+_EARLY_ERROR = 0.025
+_FAR = 6  # posterior SDs
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,17 @@ class Weighed:
     is_recoded: bool  # the group effects' default priors were restated
 
 
+def _limit(draws: Draws) -> float:
+    """A short fit cannot be as precise, and is not worth a longer run of another model."""
+    return _LARGEST_ERROR * max(1.0, math.sqrt(4000 / next(iter(draws.values())).size))
+
+
 def _reweighted(log_terms: Floats, draws: Draws) -> Part | None:
     value, weights = relative_weights(log_terms)
     if usable_share(weights) < _LEAST_SHARE:
         return None
-    # A short fit cannot be as precise, and is not worth a longer run of another model.
-    limit = _LARGEST_ERROR * max(1.0, math.sqrt(4000 / next(iter(draws.values())).size))
     error = error_of_mean(weights)
-    return Part(LogEstimate(value, error), draws, weights, True) if error < limit else None
+    return Part(LogEstimate(value, error), draws, weights, True) if error < _limit(draws) else None
 
 
 def _sampled(base: Base, question: Question, restriction: Restriction) -> Part:
@@ -67,7 +72,10 @@ def _sampled(base: Base, question: Question, restriction: Restriction) -> Part:
         else f"{low:g} < {symbol} < {high:g}"
     )
     declarer = declarer_of(base.specification, question, restriction, base.posterior.draws)
-    model = fit_submodel(base.posterior, declarer, label)
+    effect = question.effect(base.posterior.draws)
+    nearest = np.clip(effect.mean(axis=0), low, high) if restriction.point is None else restriction.point
+    is_far = bool(np.any(np.abs(effect.mean(axis=0) - nearest) > _FAR * effect.std(axis=0)))
+    model = fit_submodel(base.posterior, declarer, label, is_far)
     return Part(
         model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
     )
@@ -76,15 +84,19 @@ def _sampled(base: Base, question: Question, restriction: Restriction) -> Part:
 def _point(base: Base, question: Question, point: float) -> Part:
     posterior = base.posterior
     if isinstance(question, ContrastQuestion) and question.is_covered_by_fit:
-        for step in sorted({max(1, posterior.count // _FIRST_TRY), 1}, reverse=True):
+        for step in sorted({1, *(max(1, posterior.count // size) for size in _TRIES)}, reverse=True):
             terms = null_log_weights(posterior, question, point, step)
             if terms is None:
                 break
             terms += base.log_weights.reshape(len(terms), -1)[:, ::step]
-            if usable_share(relative_weights(terms)[1]) < _LEAST_SHARE / 2:
+            weights = relative_weights(terms)[1]
+            if (
+                usable_share(weights) < _LEAST_SHARE
+                or error_of_mean(weights) > _limit(posterior.draws) * step**0.5
+            ):
                 break
             part = _reweighted(terms, posterior.draws)
-            if part and (step == 1 or part.log_mass.se < _LARGEST_ERROR / 2):
+            if part and (step == 1 or part.log_mass.se < _EARLY_ERROR):
                 return part
     return _sampled(base, question, Restriction(point=point))
 
@@ -95,9 +107,9 @@ def _ranges(base: Base, question: Question, ranges: Ranges) -> list[Part]:
     outlook = foresee(question, posterior.draws, ranges)
     if question.is_covered_by_fit and outlook.unseen < _MOST_UNSEEN:
         terms = np.logaddexp.reduce([log_weights(question, posterior.draws, x) for x in restrictions])
-        if whole := _reweighted(
-            (terms + base.log_weights).reshape(posterior.settings.chains, -1), posterior.draws
-        ):
+        terms = (terms + base.log_weights).reshape(posterior.settings.chains, -1)
+        whole = _reweighted(terms, posterior.draws)
+        if whole and not leans_on_tail(question.effect(posterior.draws), whole.weights.ravel()):
             return [whole]
     parts = []
     for low, high in ranges:

@@ -125,3 +125,29 @@ def test_a_missing_slope_is_noticed_only_where_one_could_be(data):
     assert "(a | id)" in notes("y ~ a + (1 | id)", "a")
     assert "overstates" not in notes("y ~ a + (1 | id) + (1 | id:a)", "a")
     assert "overstates" not in notes("y ~ a * age + (a | id)", "a:age")
+    frame = data[data["item"] < 4].assign(a=list("ppqq") * 12, b=list("rs") * 24)
+    assert "overstates" not in notes("y ~ a * b + (1 | id)", "a:b")
+
+
+@pytest.mark.parametrize("rows", [12, 60])
+def test_perfect_separation_counts_the_cauchy_priors_far_tail(rows):
+    x = np.tile([-1.0, 1.0], rows // 2)
+    prior = lmm.prior("constant(0)", "Intercept")
+    fit = lmm.fit("y ~ x", pd.DataFrame({"x": x, "y": x > 0}), "bernoulli", prior=prior, seed=1)
+    slopes = stats.cauchy.ppf((np.arange(200_000) + 0.5) / 200_000, scale=2**0.5 / 4 * np.pi / 3**0.5)
+    exact = special.logsumexp(rows * special.log_expit(slopes), b=1 / len(slopes)) + rows * np.log(2)
+    agrees(fit.bayes_factor("x"), exact)
+
+
+def test_a_term_can_be_tested_beside_an_sd_that_the_family_pins():
+    rng = np.random.default_rng(1)
+    frame = pd.DataFrame({"trip": np.repeat(np.arange(120), 2), "x": rng.normal(size=240)})
+    utility = (0.3 * frame.x + rng.gumbel(size=240)).groupby(frame.trip)
+    frame = frame.assign(id=frame.trip // 10, chosen=utility.rank() == 2)
+    pinned, plain = (
+        lmm.fit(f"chosen | set(trip) ~ x + ({term} | id)", frame, "multinomial_logit", seed=1).bayes_factor(
+            "x"
+        )
+        for term in ("x", "0 + x")
+    )
+    agrees(pinned, plain.log_bf10, slack=4 * plain.log_bf10_se)

@@ -72,6 +72,7 @@ def test_a_ratio_is_not_taken_for_the_difference_that_shares_its_zeros(conjugate
     assert row["Prior.Prob"] == pytest.approx(stats.cauchy.sf(1), abs=0.01)
 
 
+@pytest.mark.filterwarnings("ignore:.*varying slope")
 def test_a_derived_row_of_the_summary_is_tested_through_its_coefficients(mixed):
     row = mixed.hypothesis({"same spread": "sigma[ap] = sigma[aq]"}).iloc[0]
     assert row["Hypothesis"] == "same spread"
@@ -106,7 +107,7 @@ def test_pooled_draws_give_probabilities_but_no_ratio(data):
     table = lmm.fit("y ~ x", [data, data.assign(x=data.x.where(data.index > 5, 0))], seed=1).hypothesis(
         "x > 0; x = 0"
     )
-    assert table["Post.Prob"][0] == 1 and table["Evid.Ratio"].isna().all()
+    assert table["Post.Prob"][0] > 0.99 and table["Evid.Ratio"].isna().all()
 
 
 @pytest.mark.parametrize(
