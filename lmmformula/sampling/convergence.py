@@ -8,7 +8,6 @@ import pandas as pd
 
 from ..engine.layout import Floats
 from ..errors import list_some
-from .mixing import effective_size as effective_size
 from .mixing import measure_mixing
 
 MAX_RHAT = 1.01
