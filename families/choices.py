@@ -19,8 +19,8 @@ def read_choice(design: Design, column: Column) -> tuple[Array, Array]:
     """The 0/1 mark of each row, and the sets with their chosen row first."""
     if "set" not in design.outcome.terms:
         raise design.formulas.left.error(
-            "this family needs a row for each alternative, and set() to join them, as in set(id:trial). For a "
-            "row a trial, use lmm.templates.lba or lmm.templates.consumer_choice."
+            "this family needs a row for each alternative, and set() to join them, as in set(id:trial). "
+            "For a row a trial, use lmm.templates.lba or lmm.templates.consumer_choice."
         )
     values = column.values
     is_labelled = checks.is_labelled(column)

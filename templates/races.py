@@ -9,6 +9,7 @@ from scipy import special
 
 from lmmformula.errors import DataError, Error, list_some
 from lmmformula.items.tables import as_text, refuse_taken
+from lmmformula.posterior.fitted_rows import fitted_rows
 from lmmformula.posterior.quantity import Quantity
 
 from .coefficients import person_factor
@@ -113,7 +114,7 @@ def _predictors(fit: "Fit") -> tuple[pd.DataFrame, list[str], list[str]]:
     design = fit._posterior.specification.structure.design
     read = {x: levels for name in design.formulas.linear for x, levels in design.variables(name).items()}
     factors = [x for x, levels in read.items() if levels or x == "match"]
-    return design.table, factors, [x for x in read if x not in factors]
+    return fitted_rows(fit), factors, [x for x in read if x not in factors]
 
 
 def _derive(fit: "Fit") -> dict[str, Quantity]:

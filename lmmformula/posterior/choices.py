@@ -13,6 +13,7 @@ from ..model.structure import Structure
 from ..reading import as_table
 from ..sampling.run import whole_number
 from .evaluation import Evaluation, Groups
+from .fitted_rows import fitted_rows
 from .parameters import Parameters
 from .quantity import Quantity
 
@@ -49,7 +50,7 @@ def choice_shares(
     everybody has the average tastes. `draws` are taken evenly from the posterior.
     """
     structure, posterior = _structure(fit), fit._posterior
-    table = structure.design.table if newdata is None else as_table(newdata)
+    table = fitted_rows(fit, by) if newdata is None else as_table(newdata)
     require_columns(table, [by])
     require_complete(table, [by])
     parameters = Parameters.of(posterior).thinned(whole_number("draws", draws, 2))
@@ -67,7 +68,7 @@ def choice_shares(
 def observed_shares(fit: "Fit", by: str = "alternative") -> pd.Series:
     structure = _structure(fit)
     chosen = pd.Series(structure.outcome.columns["y"] * _weights(structure))
-    return chosen.groupby(structure.design.table[by].to_numpy()).sum()
+    return chosen.groupby(fitted_rows(fit, by)[by].to_numpy()).sum()
 
 
 def willingness_to_pay(fit: "Fit", price: str = "price", *, level: float = 0.95) -> Quantity:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, Error
-from ..items.tables import require_columns
 from ..model import names
 from ..model.groups import Effect, Grouping
+from .fitted_rows import fitted_rows
 from .intervals import describe_draws
 from .quantity import Quantity
 
@@ -75,8 +75,8 @@ def mssrt(fit: "Fit", rt: str = "rt", *, log: bool = False) -> pd.DataFrame:
     trait's statement was not chosen, and again where it is keyed negatively. Low values suggest a high
     trait: quick answers in its direction and slow ones against it.
     """
-    table = _statements(fit).reset_index(drop=True)
-    require_columns(table, [rt])
+    people, effects = _traits(fit)
+    table = fitted_rows(fit, rt, "chosen").reset_index(drop=True)
     if not pd.api.types.is_numeric_dtype(table[rt]) or (table[rt] <= 0).any():
         raise DataError(f"'{rt}' must hold positive times.")
     times = np.log(table[rt]) if log else table[rt]
@@ -88,6 +88,5 @@ def mssrt(fit: "Fit", rt: str = "rt", *, log: bool = False) -> pd.DataFrame:
         * (2 * table["chosen"] - 1)
         * table["keying"]
     )
-    people, effects = _traits(fit)
     by_person = signed.groupby([people.codes, table["trait"].astype(str)]).mean().unstack()
     return by_person[list(effects)].set_axis(pd.Index(people.levels, name=people.name))

@@ -85,6 +85,13 @@ def test_with_sets_of_varying_size_the_pooled_logit_agrees_with_maximum_likeliho
     assert errors(fit, maximum_likelihood(table, ["price"])).max() < 0.25
 
 
+def test_without_constants_there_are_still_shares_after_exclusions(purchases):
+    fit = consumer_choice(
+        purchases, variant="pooled", constants=False, exclude={"rich": "income > 1"}, **QUICK
+    )
+    assert lmm.choice_shares(fit).estimate.to_numpy() == pytest.approx(1 / 3, abs=0.03)
+
+
 def test_the_probit_recovers_unequal_error_variances():
     rng = np.random.default_rng(1)
     prices = pd.DataFrame(rng.uniform(0, 3, (1200, 3)), columns=["price1", "price2", "price3"])

@@ -92,6 +92,11 @@ def test_mssrt_is_the_mean_of_signed_standardised_times(diffusion, pairs):
     assert lmm.mssrt(diffusion).loc["5", "t2"] == pytest.approx(np.mean(signed))
 
 
+def test_mssrt_needs_no_timed_model(diffusion, pairs):
+    untimed = forced_choice(pairs, **QUICK | {"draws": 100})
+    pd.testing.assert_frame_equal(lmm.mssrt(untimed), lmm.mssrt(diffusion))
+
+
 def answers(data, column, **options):
     table = forced_choice.recipe(data, **options).table.astype({"item": str})
     return table.sort_values(["participant", "item"])[column].to_numpy(float)
