@@ -21,7 +21,7 @@ from .evidence.bayes_factor import BayesFactor as BayesFactor
 from .interface.fitting import Fit as Fit
 from .interface.fitting import Model as Model
 from .interface.fitting import fit as fit
-from .matrices.building import design as design
+from .interface.designs import design as design
 from .matrices.designs import Design as Design
 from .priors.spelling import prior as prior
 from .reading import read as read

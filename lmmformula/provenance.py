@@ -1,15 +1,13 @@
-"""Remember how a result was made, so that its report can hold a script that makes it again."""
+"""Remember which call and which files a table came from."""
 
-import copy
-import os
 import weakref
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import wraps
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .errors import Error
+from .finding import find_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +22,7 @@ class Call:
     function: str
     arguments: tuple[Any, ...]
     keywords: Mapping[str, Any]
+    defaults: Mapping[str, Any] = field(default_factory=dict)  # a test's parameters, in order
 
     @property
     def sources(self) -> list["Source"]:
@@ -57,8 +56,6 @@ class Source:
     @property
     def is_on_disk(self) -> bool:
         """Whether repeating the origin's call now would give this very table."""
-        from .reading import find_files
-
         if self.origin is None or not _is_same_table(self.table, self.origin.table):
             return False
         if not self.origin.stamps:
@@ -89,65 +86,16 @@ def copy_table(table: "pd.DataFrame") -> "pd.DataFrame":
     return _attach(table.copy(deep=False), _ORIGINS.get(id(table)))
 
 
+def source_of(table: "pd.DataFrame") -> Source:
+    """Pair a table with its origin, if that is known."""
+    return Source(table, _ORIGINS.get(id(table)))
+
+
 def _attach(table: "pd.DataFrame", origin: Origin | None) -> "pd.DataFrame":
     if origin is not None:
         _ORIGINS[id(table)] = origin
         weakref.finalize(table, _ORIGINS.pop, id(table), None)
     return table
-
-
-def open_source(data: Any) -> Source:
-    """Read any `data` argument, keeping track of the files behind it."""
-    from .reading import as_table
-
-    table = as_table(data)
-    return Source(table, _ORIGINS.get(id(table)))
-
-
-def recorded[**P, R](table_at: int | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Make a test's result remember its call.
-
-    A path is read here, so that the report has the table even if the file changes. It is the keyword `data`,
-    or the positional argument `table_at` if there is no such keyword.
-    """
-
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        name_at = None if table_at is None else function.__code__.co_varnames[table_at]
-
-        @wraps(function)
-        def run(*arguments: P.args, **keywords: P.kwargs) -> R:
-            given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
-            has_data = given.get("data") is not None
-            place = "data" if has_data else table_at if table_at in given else name_at
-            if not has_data and table_at == 0 and given.get(1, given.get("y")) is not None:
-                place = None  # two samples
-            kept = {key: _keep(value, may_be_table=key == place) for key, value in given.items()}
-            if isinstance(source := kept.get(place), Source):
-                given[place] = source.table
-            positions = range(len(arguments))
-            result = function(*[given.pop(k) for k in positions], **given)
-            call = Call(function.__name__, tuple(kept.pop(k) for k in positions), kept)
-            object.__setattr__(result, "_call", call)  # results are frozen
-            return result
-
-        return run
-
-    return decorate
-
-
-def _keep(value: Any, *, may_be_table: bool) -> Any:
-    if may_be_table and (isinstance(value, str | os.PathLike | Mapping) or hasattr(value, "collect_schema")):
-        return open_source(value)
-    if hasattr(value, "columns"):
-        return open_source(value)
-    return value if value is None or isinstance(value, str | int | float) else _snapshot(value)
-
-
-def _snapshot(value: Any) -> Any:
-    try:
-        return copy.copy(value)
-    except TypeError:  # such as a generator, which the test itself will refuse
-        return value
 
 
 def _is_same_table(first: "pd.DataFrame", second: "pd.DataFrame") -> bool:

@@ -111,7 +111,7 @@ def _generate(
 
 def _draw(fit: "Fit") -> Figures:
     def draw() -> "Figure":
-        from lmmformula.plots.choices import plot_traits
+        from lmmformula.fit_plots.choices import plot_traits
 
         return plot_traits(traits.loadings(fit), traits.trait_scores(fit))
 

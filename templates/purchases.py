@@ -87,7 +87,7 @@ def _derive(fit: "Fit") -> dict[str, "Quantity"]:
 
 def _draw(fit: "Fit") -> Figures:
     def shares() -> "Figure":
-        from lmmformula.plots.choices import plot_shares
+        from lmmformula.fit_plots.choices import plot_shares
 
         return plot_shares(choice_shares(fit), observed_shares(fit))
 

@@ -137,7 +137,7 @@ def _derive(fit: "Fit") -> dict[str, Quantity]:
 
 def _draw(fit: "Fit") -> Figures:
     def distributions() -> "Figure":
-        from lmmformula.plots.choices import plot_races
+        from lmmformula.fit_plots.choices import plot_races
 
         table, factors, _ = _predictors(fit)
         factors = [x for x in factors if x not in ("match", "accumulator")]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lmmformula.arguments import whole_number
 from lmmformula.errors import Error, did_you_mean
 from lmmformula.reading import as_table
 
@@ -120,8 +121,7 @@ class Template:
         """Simulate an experiment of this kind, with the default column names."""
         self._refuse_unknown(design, list(inspect.signature(self.generate).parameters)[1:], ".simulate")
         for name, size in design.items():
-            if isinstance(size, bool) or not isinstance(size, int | np.integer) or size < 1:
-                raise Error(f"{name} must be a whole number of at least 1, not {size!r}.")
+            whole_number(name, size, 1)
         return self.generate(np.random.default_rng(seed), **design)
 
     def derived(self, fit: "Fit") -> dict[str, "Quantity"]:

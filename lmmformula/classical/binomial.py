@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import gammaln
 
+from ..apa import as_plain
+from ..arguments import check_level
 from ..errors import DataError, Error
-from ..evidence.apa import as_plain
-from ..evidence.bayes_factor import BayesFactor, check_alternative, check_level
-from ..provenance import recorded
+from ..evidence.bayes_factor import BayesFactor, check_alternative
+from ..recording import recorded
 from .count_models import ProportionModel
 from .inputs import (
     as_counts,

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import DataError, Error, PriorError, did_you_mean
 from ..evidence.bayes_factor import BayesFactor, check_alternative
-from ..provenance import recorded
+from ..recording import recorded
 from .count_models import TableModel
 from .inputs import as_counts, as_scale, refuse_table_options
 from .quadrature import Floats

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .. import apa
 from ..errors import DataError, Error, list_some, warn
-from ..evidence import apa
 from ..evidence.reportable import Reportable
-from .correlations import Correlation
+from .correlation_result import Correlation
 from .tables import is_formula, numbers, open_table, read_formula
 
 if TYPE_CHECKING:

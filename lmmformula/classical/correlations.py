@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from ..apa import format_number
 from ..errors import DataError, Error
-from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
-from ..provenance import recorded
+from ..recording import recorded
 from .correlation_models import KendallModel, PearsonModel, log_pearson_closed_form
+from .correlation_result import Correlation
 from .inputs import (
     as_counts,
     as_numbers,
@@ -28,32 +29,11 @@ from .many import run_tests
 from .one_effect import follow_evidence
 from .quadrature import Floats
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 # Each method's model, name, and symbols for the sample's and the population's value.
 METHODS = {"pearson": (PearsonModel, "Pearson", "r", "ρ"), "kendall": (KendallModel, "Kendall", "τb", "τ")}
 _FEWEST_PAIRS = 3
 _WIDEST_PRIOR = 100
 _COUNT_DIRECTLY = 150  # up to this n, comparing every two pairs beats SciPy's overhead
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Correlation(BayesFactor):
-    """A `BayesFactor` that keeps the complete pairs, by the variables' names."""
-
-    pairs: tuple[tuple[str, Floats], tuple[str, Floats]] = field(repr=False)
-
-    @property
-    def coefficient(self) -> float:
-        """The sample's r or tau."""
-        return self.statistics["r" if "r" in self.statistics else "tau"]
-
-    def plot_scatter(self) -> "Figure":
-        """Draw one variable against the other."""
-        from ..plots.correlations import plot_scatter
-
-        return plot_scatter(self)
 
 
 @recorded(table_at=0)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from .. import apa
+from ..arguments import check_level
 from ..errors import DataError, list_some
-from ..evidence import apa
-from ..evidence.bayes_factor import check_level
 from ..evidence.reportable import Reportable
-from ..provenance import recorded
+from ..recording import recorded
 from .samples import Samples
 from .tables import complete_rows, is_formula, labels, numbers, open_table, read_formula
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..evidence import apa
+from .. import apa
 from ..evidence.bayes_factor import BayesFactor, exponentiate
 from .one_effect import FIXED_RULE_ERROR
 from .quadrature import Floats

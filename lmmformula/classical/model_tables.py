@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from .. import apa
 from ..errors import FormulaError, did_you_mean
-from ..evidence import apa
-from ..evidence.bayes_factor import BayesFactor, Robustness, exponentiate
+from ..evidence.bayes_factor import BayesFactor, exponentiate
 from ..evidence.reportable import Reportable
+from ..results import Robustness
 from .quadrature import Floats, log_sum_exp
 
 if TYPE_CHECKING:

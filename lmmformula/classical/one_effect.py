@@ -11,7 +11,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..errors import DataError
-from ..evidence.bayes_factor import ALTERNATIVES, Curves, Robustness, Sequential, exponentiate
+from ..evidence.bayes_factor import ALTERNATIVES, exponentiate
+from ..results import Curves, Robustness, Sequential
 from .quadrature import WHOLE_LINE, Anchor, Floats, Integral, Region, integrate
 
 # The closed forms and fixed rules are at least this accurate.

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..apa import format_number
 from ..errors import DataError
-from ..evidence.apa import format_number
-from ..evidence.bayes_factor import BayesFactor, Robustness
-from ..provenance import recorded
+from ..evidence.bayes_factor import BayesFactor
+from ..recording import recorded
+from ..results import Robustness
 from .inputs import as_counts, as_numbers, as_scale, broadcast, require
 from .many import run_tests
 from .one_effect import FIXED_RULE_ERROR, spread_settings

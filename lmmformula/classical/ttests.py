@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..apa import format_number
 from ..errors import DataError, Error, PriorError
-from ..evidence.apa import format_number
 from ..evidence.bayes_factor import BayesFactor, check_alternative
-from ..provenance import recorded
+from ..recording import recorded
 from .inputs import (
     LARGEST_EFFECT,
     as_counts,

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..apa import join_words
 from ..errors import DataError, FormulaError, did_you_mean, list_some, warn
-from ..evidence.apa import join_words
 from ..formula import Name, names_in
 from ..formula.terms import label
 from ..matrices import Design, as_factor
 from ..matrices.values import Factor, to_series
-from ..provenance import recorded
 from ..reading.columns import tidy_cell
+from ..recording import recorded
 from .descriptives import Descriptives, summarise_cells
 from .group_columns import advise_on_slopes, encode_groups
 from .inputs import as_scale

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, name_rows
-from ..provenance import Call, open_source, remember
+from ..provenance import Call, remember
+from ..recording import open_source
 
 
 def from_wide(

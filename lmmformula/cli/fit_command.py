@@ -92,8 +92,8 @@ def run(
         raise Error("--show-priors fits nothing, so there would be nothing for --report or --save to write.")
     options.check_outputs(data, report=report, save=save)
 
-    from ..evidence.apa import as_plain
-    from ..evidence.bayes_factor import check_level
+    from ..apa import as_plain
+    from ..arguments import check_level
     from .prior_option import read_priors
 
     check_level(level)
@@ -132,7 +132,7 @@ def run(
 def _show_fit(
     fit: "Fit", level: float, tests: list[str] | bool, in_text: list[str] | bool | None, as_json: bool
 ) -> None:
-    from ..report.term_evidence import weigh_terms
+    from ..fit_report.term_evidence import weigh_terms
 
     summary = fit.summary(level)
     if not as_json:

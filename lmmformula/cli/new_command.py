@@ -28,9 +28,9 @@ def run(
       lmmformula new mental_rotation study1.py --data "raw/*.csv"
     """
     from ..files import write_atomically
-    from ..reading import find_files
-    from ..report.starters import write_starter
+    from ..finding import find_files
     from ..templates.registry import find_template, template_names
+    from .starters import write_starter
 
     if name is None:
         width = max(map(len, template_names())) + 2

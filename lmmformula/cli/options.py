@@ -72,7 +72,7 @@ def check_outputs(data: str | None, *, report: str | None, save: str | None = No
     if report is None and save is None:
         return
     from ..files import check_output, check_report_path
-    from ..reading import find_files
+    from ..finding import find_files
 
     inputs = find_files(data) if data else []
     page = None if report is None else check_report_path(report, inputs)

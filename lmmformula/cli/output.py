@@ -25,7 +25,7 @@ def show(result: Any, *, as_json: bool, report: str | None = None, **tables: Any
     if report is not None:
         announce("report", result.report(report))
     if as_json:
-        from ..evidence.apa import as_plain
+        from ..apa import as_plain
 
         extras = {name: as_plain(table.to_dict("records")) for name, table in tables.items()}
         print_json(result.to_dict() | extras)

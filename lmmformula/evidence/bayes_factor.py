@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import apa
+from ..arguments import check_level
 from ..errors import Error, did_you_mean
-from . import apa
+from ..results import Curves, Robustness, Sequential
 from .reportable import Reportable
 
 if TYPE_CHECKING:
@@ -20,35 +22,6 @@ if TYPE_CHECKING:
 ALTERNATIVES = {"two-sided": ("≠", "₁"), "greater": (">", "₊"), "less": ("<", "₋")}
 
 
-@dataclass(frozen=True)
-class Curves:
-    """The effect's prior and posterior densities under the alternative, on an increasing grid."""
-
-    effect: NDArray[np.float64]
-    prior: NDArray[np.float64]
-    posterior: NDArray[np.float64]
-    null: tuple[float, float]  # equal ends for a point null
-
-
-@dataclass(frozen=True)
-class Robustness:
-    """The Bayes factor as one setting of the prior varies and the others stay."""
-
-    label: str  # "Cauchy prior scale"
-    setting: NDArray[np.float64]
-    log_bf10: NDArray[np.float64]
-    used: float  # the setting of the test itself
-
-
-@dataclass(frozen=True)
-class Sequential:
-    """The Bayes factor after the first `n` observations."""
-
-    n: NDArray[np.int64]
-    log_bf10: NDArray[np.float64]
-    label: str = "Number of observations"
-
-
 def check_alternative(alternative: str) -> None:
     """Refuse anything but 'two-sided', 'greater' and 'less'."""
     if not isinstance(alternative, str) or alternative not in ALTERNATIVES:
@@ -56,12 +29,6 @@ def check_alternative(alternative: str) -> None:
             f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}."
             + did_you_mean(str(alternative), ALTERNATIVES)
         )
-
-
-def check_level(level: float) -> None:
-    """Refuse an interval's level unless it is a probability."""
-    if not 0 < level < 1:
-        raise Error(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def exponentiate(log_value: Any) -> Any:

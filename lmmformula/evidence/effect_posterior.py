@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..engine.layout import Floats
-from .bayes_factor import Curves, Robustness
+from ..results import Curves, Robustness
 from .effect_priors import Ranges
 from .estimate import usable_share
 from .induced_prior import Induced

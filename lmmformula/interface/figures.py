@@ -19,7 +19,7 @@ class Figures(HasPosterior):
 
         `parameters` are names or expressions, as in `derive`; by default the summary's first 24.
         """
-        from ..plots.draws import plot_draws
+        from ..fit_plots.draws import plot_draws
 
         return plot_draws(self._posterior, parameters, level)
 
@@ -36,7 +36,7 @@ class Figures(HasPosterior):
         group
             The grouping factor; by default the participants.
         """
-        from ..plots.groups import plot_groups
+        from ..fit_plots.groups import plot_groups
 
         return plot_groups(self._posterior, coefficients, group, level)
 
@@ -48,7 +48,7 @@ class Figures(HasPosterior):
 
         The arguments are those of `plot_groups`.
         """
-        from ..plots.groups import plot_new_participant
+        from ..fit_plots.groups import plot_new_participant
 
         return plot_new_participant(self._posterior, coefficients, group, level)
 
@@ -84,7 +84,7 @@ class Figures(HasPosterior):
             Maps predictors to the values at which they are shown or held. By default those that are not
             shown are at their means, or are averaged over if they are factors.
         """
-        from ..plots.effects import plot_effects
+        from ..fit_plots.effects import plot_effects
 
         return plot_effects(self._posterior, effects, dpar, by, data, at, level)
 
@@ -110,7 +110,7 @@ class Figures(HasPosterior):
         draws
             The number of simulated data sets.
         """
-        from ..plots.checks import pp_check
+        from ..fit_plots.checks import pp_check
 
         return pp_check(self._posterior, kind, by, draws, level)
 
@@ -120,6 +120,6 @@ class Figures(HasPosterior):
 
         `at` maps predictors to the values to show; by default the conditions in the data.
         """
-        from ..plots.accumulation import plot_accumulation
+        from ..fit_plots.accumulation import plot_accumulation
 
         return plot_accumulation(self._posterior, at, level)

@@ -18,7 +18,8 @@ from ..posterior.record import sample_posterior
 from ..priors.matching import PriorTable
 from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors
-from ..provenance import Source, open_source
+from ..provenance import Source
+from ..recording import open_source
 from ..sampling.run import choose_settings
 from .arguments import explaining_arguments, refuse_unknown
 from .derived import Derived

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from ..arguments import check_level, whole_number
 from ..errors import Error
-from ..evidence.bayes_factor import check_level
 from ..evidence.pairs import Contrasts, contrast_table, slope_table
 from ..posterior.conditions import as_names
 from ..posterior.evaluation import Evaluation, Groups
@@ -15,7 +15,6 @@ from ..posterior.parameters import Parameters
 from ..posterior.prediction import Prediction, as_observed, r2_draws
 from ..posterior.quantity import Quantity
 from ..reading import as_table
-from ..sampling.run import whole_number
 from .arguments import explaining_arguments
 from .base import HasPosterior
 

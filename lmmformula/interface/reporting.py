@@ -11,8 +11,8 @@ from ..provenance import Source
 from .base import HasPosterior
 
 if TYPE_CHECKING:
+    from ..fit_report.of_fits import TemplateLike
     from ..report.tables import Table
-    from ..templates.template import Template
 
 type Tests = bool | str | Sequence[str]
 
@@ -20,7 +20,7 @@ type Tests = bool | str | Sequence[str]
 class Reporting(HasPosterior):
     # A loaded fit has neither. A fit pooled over imputed tables has a source for each.
     _source: Source | list[Source] | None = None
-    _template: "Template | None" = None
+    _template: "TemplateLike | None" = None
 
     def text(self, *, level: float = 0.95, bayes_factors: Tests = True) -> str:
         """Write Method and Results paragraphs in APA style.
@@ -28,8 +28,8 @@ class Reporting(HasPosterior):
         They give the rows left out, the model, priors, sampler, convergence, software, estimates and Bayes
         factors. The arguments are those of `report`.
         """
-        from ..report.fit_text import write_text
-        from ..report.term_evidence import weigh_terms
+        from ..fit_report.fit_text import write_text
+        from ..fit_report.term_evidence import weigh_terms
 
         summary = summarise(self._posterior, level)
         parts = write_text(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
@@ -41,8 +41,8 @@ class Reporting(HasPosterior):
         They are `estimates`, `priors` and, where there are any, `tests`, `numbers`, `factors` and a
         template's `derived_1` and so on.
         """
-        from ..report.of_fits import describe_template, fit_tables
-        from ..report.term_evidence import weigh_terms
+        from ..fit_report.of_fits import describe_template, fit_tables
+        from ..fit_report.term_evidence import weigh_terms
 
         summary = summarise(self._posterior, level)
         tables = fit_tables(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
@@ -51,8 +51,8 @@ class Reporting(HasPosterior):
 
     def script(self, *, embed_data: bool = True) -> str:
         """Write a Python script that gives these draws again. `embed_data` is as in `report`."""
-        from ..report.of_fits import write_fit_script
-        from ..report.term_evidence import TermEvidence
+        from ..fit_report.of_fits import write_fit_script
+        from ..fit_report.term_evidence import TermEvidence
 
         return write_fit_script(self._posterior, self._source, TermEvidence(), 0.95, embed_data).text
 
@@ -82,10 +82,10 @@ class Reporting(HasPosterior):
             Whether data that did not come straight from a file are written into the script, so that it
             runs unaided. Reports get passed on, so by default they are not.
         """
-        from ..report.fit_text import write_text
-        from ..report.of_fits import describe_fit, describe_template, write_fit_script
+        from ..fit_report.fit_text import write_text
+        from ..fit_report.of_fits import describe_fit, describe_template, write_fit_script
+        from ..fit_report.term_evidence import weigh_terms
         from ..report.page import write_page
-        from ..report.term_evidence import weigh_terms
 
         check_report_path(path, self._inputs)
         posterior, summary = self._posterior, summarise(self._posterior, level)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..errors import Error
 from ..model.specification import Specification
 from ..posterior.evaluation import Evaluation
 from ..posterior.prediction import Prediction, as_observed
 from ..posterior.simulated_tables import table_with
 from ..posterior.simulation import assume, draw_prior, simulate_responses
-from ..sampling.run import whole_number
 
 _PRIOR_DRAWS = 1000
 _DEFAULT_NUMBERS = 2**24

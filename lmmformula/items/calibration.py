@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import Error, list_some, warn
+from ..interface.designs import design
 from ..interface.fitting import Fit, Model
-from ..matrices.building import design
 from ..posterior.intervals import describe_draws
 from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors

@@ -1,6 +1,6 @@
 """Formulas and a table become checked model matrices, with the encoding kept for new data."""
 
-from .building import build_design, design
+from .building import build_design
 from .designs import Design
 from .estimable import check_estimable
 from .tables import apply_exclusions, as_factor, evaluate_column
@@ -11,6 +11,5 @@ __all__ = [
     "as_factor",
     "build_design",
     "check_estimable",
-    "design",
     "evaluate_column",
 ]

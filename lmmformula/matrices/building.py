@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..errors import DataError, FormulaError, list_some, name_rows
-from ..families.registry import family_name
 from ..formula import Call, Expression, Formulas, Name, parse_formulas
 from ..formula.terms import Term, expand, label
-from ..reading import as_table
 from .collation import collation_key
 from .contrasts import contrast_name
 from .designs import Design
@@ -23,39 +20,6 @@ from .values import Factor, Mask, Value
 
 MISSING_VALUES = "missing values"
 REST_OF_SETS = "the rest of their sets"
-
-
-def design(
-    formula: str | Sequence[str],
-    data: Any,
-    family: str = "gaussian",
-    *,
-    contrasts: Mapping[str, str] | None = None,
-    exclude: Exclude = None,
-) -> Design:
-    """Build the model matrices that a fit would use, without fitting.
-
-    Parameters
-    ----------
-    formula
-        A formula, or a list of them as in brms's `bf()`.
-    data
-        A table or the path of a file. It is never modified.
-    family
-        The response's family, which does not change the matrices.
-    contrasts
-        Maps a column to "treatment", "sum", "helmert", "poly" or "equal_prior".
-    exclude
-        Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
-
-    Returns
-    -------
-    Design
-        With R's model matrix as `.X`, even where it is rank deficient.
-    """
-    if isinstance(family, str) or not hasattr(family, "logp"):  # a family of the user's own needs no check
-        family_name(family)
-    return build_design(parse_formulas(formula), as_table(data), contrasts=contrasts, exclude=exclude)
 
 
 def build_design(

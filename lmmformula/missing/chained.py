@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..errors import DataError, Error, did_you_mean, warn
 from ..matrices.values import Codes, Floats, Mask
 from ..reading import as_table
@@ -58,8 +59,7 @@ def impute(
         the second level.
     """
     for name, number, least in (("m", m, 1), ("iterations", iterations, 1), ("seed", seed or 0, 0)):
-        if isinstance(number, bool) or not isinstance(number, Integral) or int(number) < least:
-            raise Error(f"{name} must be a whole number of at least {least}, not {number!r}.")
+        whole_number(name, number, least)
     table = as_table(data)
     names = chosen_columns(table, columns)
     group = find_group(table) if group == "auto" else group

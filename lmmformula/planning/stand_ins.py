@@ -12,7 +12,7 @@ from ..families.registry import find_family
 from ..formula import Formulas, names_in, parse_formulas
 from ..formula.terms import expand
 from ..interface.fitting import Model
-from ..provenance import open_source
+from ..recording import open_source
 from .runner import quietly
 
 _LEAST_ROWS = 24

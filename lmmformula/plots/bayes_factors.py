@@ -12,15 +12,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 from matplotlib.ticker import MaxNLocator
 
-from ..evidence import apa
-from ..evidence.bayes_factor import BayesFactor, Curves
+from .. import apa
+from ..results import BayesFactorLike, Curves
 from .style import BLUE, GREY, INK, LIGHT_GREY, ORANGE, new_figure
 
 _SIZE = (6.0, 4.4)
 _GRADED_SPAN = math.log(3e4)  # on a longer axis the grades' labels would collide
 
 
-def plot_prior_and_posterior(result: BayesFactor) -> Figure:
+def plot_prior_and_posterior(result: BayesFactorLike) -> Figure:
     """Draw the effect's densities under the alternative, below the evidence wheel."""
     curves = result.curves
     with new_figure(2, size=_SIZE, height_ratios=(1, 4.5)) as (figure, (header, axes)):
@@ -67,7 +67,7 @@ def draw_densities(axes: Axes, curves: Curves) -> None:
     axes.margins(x=0.01)
 
 
-def plot_robustness(result: BayesFactor) -> Figure:
+def plot_robustness(result: BayesFactorLike) -> Figure:
     """Draw the Bayes factor against the prior's setting, and mark the one that was used."""
     curve = result.robustness
     with new_figure(2, size=_SIZE, height_ratios=(1, 4.5)) as (figure, (header, axes)):
@@ -80,7 +80,7 @@ def plot_robustness(result: BayesFactor) -> Figure:
     return figure
 
 
-def plot_sequential(result: BayesFactor) -> Figure:
+def plot_sequential(result: BayesFactorLike) -> Figure:
     """Draw the Bayes factor against the number of observations."""
     path = result.sequential
     with new_figure(2, size=_SIZE, height_ratios=(1, 4.5)) as (figure, (header, axes)):
@@ -92,7 +92,7 @@ def plot_sequential(result: BayesFactor) -> Figure:
     return figure
 
 
-def _draw_header(axes: Axes, result: BayesFactor, remark: str) -> None:
+def _draw_header(axes: Axes, result: BayesFactorLike, remark: str) -> None:
     axes.set_axis_off()
     values = (apa.format_bayes_factor(sign * result.log_bf10) for sign in (1, -1))
     both = "\n".join(f"{name} = {value}" for name, value in zip(result.names, values, strict=True))
@@ -126,7 +126,7 @@ def draw_evidence_axis(axis: Axis, log_bf10: Any, margin: float = 0.07) -> tuple
     return low, high
 
 
-def _label_evidence(axes: Axes, result: BayesFactor, log_bf10: Any) -> None:
+def _label_evidence(axes: Axes, result: BayesFactorLike, log_bf10: Any) -> None:
     """Draw the upright axis, with Jeffreys's grades where they fit."""
     low, high = draw_evidence_axis(axes.yaxis, log_bf10)
     axes.set_ylabel(f"{result.names[0]} (above 1 favours {result.hypotheses[0].partition(':')[0]})")

@@ -1,24 +1,21 @@
 """Scatter plots for one correlation and for a matrix of them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..apa import format_bayes_factor
 from ..errors import Error
-from ..evidence.apa import format_bayes_factor
+from ..results import CorrelationLike, CorrelationMatrixLike
 from .bayes_factors import draw_densities
 from .style import BLUE, GREY, INK, LIGHT_GREY, new_figure
-
-if TYPE_CHECKING:
-    from ..classical.correlation_matrix import CorrelationMatrix
-    from ..classical.correlations import Correlation
 
 _MOST_VARIABLES = 10
 
 
-def plot_scatter(result: "Correlation") -> Figure:
+def plot_scatter(result: CorrelationLike) -> Figure:
     """Draw the second variable against the first."""
     (x_name, x), (y_name, y) = result.pairs
     with new_figure(size=(4.5, 4.2)) as (figure, axes):
@@ -27,7 +24,7 @@ def plot_scatter(result: "Correlation") -> Figure:
     return figure
 
 
-def plot_scatter_matrix(matrix: "CorrelationMatrix") -> Figure:
+def plot_scatter_matrix(matrix: CorrelationMatrixLike) -> Figure:
     """Draw histograms on the diagonal, scatter plots below it and posteriors above it."""
     names = list(matrix.values.columns)
     count = len(names)
@@ -62,7 +59,7 @@ def plot_scatter_matrix(matrix: "CorrelationMatrix") -> Figure:
     return figure
 
 
-def _caption(result: "Correlation", separator: str) -> str:
+def _caption(result: CorrelationLike, separator: str) -> str:
     return f"{result.sample}{separator}{result.names[0]} = {format_bayes_factor(result.log_bf10)}"
 
 

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,15 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..errors import Error
+from ..results import DescriptivesLike
 from .style import MARKERS, PALETTE, new_figure
-
-if TYPE_CHECKING:
-    from ..classical.descriptives import Descriptives
 
 _MOST_PANELS = 36
 
 
-def plot_means(descriptives: "Descriptives") -> Figure:
+def plot_means(descriptives: DescriptivesLike) -> Figure:
     """Draw the first factor along the axis, the second as lines, and any others as panels."""
     table, factors = descriptives.table, descriptives.factors
     panels = list(table.groupby(level=list(factors[2:]), observed=True)) if factors[2:] else [((), table)]
@@ -45,7 +43,7 @@ def plot_means(descriptives: "Descriptives") -> Figure:
     return figure
 
 
-def _draw_panel(axes: Axes, cells: pd.DataFrame, descriptives: "Descriptives") -> dict[str, Any]:
+def _draw_panel(axes: Axes, cells: pd.DataFrame, descriptives: DescriptivesLike) -> dict[str, Any]:
     factors = descriptives.factors
     along, series = (_levels(descriptives.table, position) for position in (0, 1))
     lines = {}

@@ -2,21 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..evidence.apa import format_bayes_factor
-from ..evidence.bayes_factor import BayesFactor
+from ..apa import format_bayes_factor
+from ..results import BayesFactorLike, ModelComparisonLike
 from .bayes_factors import draw_evidence_axis
 from .style import BLUE, ORANGE, new_figure
 
-if TYPE_CHECKING:
-    from ..classical.model_tables import ModelComparison
 
-
-def plot_inclusion(comparison: "ModelComparison") -> Figure:
+def plot_inclusion(comparison: ModelComparisonLike) -> Figure:
     """Draw a bar for each term, on a log scale about 1."""
     values = comparison.effects["log_bf10"]
     with new_figure(size=(6, 1.1 + 0.38 * len(values))) as (figure, axes):
@@ -30,13 +26,13 @@ def plot_inclusion(comparison: "ModelComparison") -> Figure:
     return figure
 
 
-def plot_robustness(comparison: "ModelComparison") -> Figure:
+def plot_robustness(comparison: ModelComparisonLike) -> Figure:
     """Draw a panel for each term, with its inclusion Bayes factor against the prior scale."""
     tests = {term: comparison.bayes_factor(term) for term in comparison.terms}
     return plot_robustness_panels(tests, "Inclusion Bayes factor")
 
 
-def plot_robustness_panels(tests: Mapping[str, BayesFactor], name: str) -> Figure:
+def plot_robustness_panels(tests: Mapping[str, BayesFactorLike], name: str) -> Figure:
     """Draw a titled panel for each test. `name` is what the Bayes factors are called."""
     count = len(tests)
     labels = dict.fromkeys(test.robustness.label for test in tests.values())

@@ -13,8 +13,6 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from ..errors import Error
-from ..model.structure import Structure
-from ..posterior.conditions import plain_text
 from .style import GREY, INK, PALETTE, new_figure
 
 type Floats = NDArray[np.float64]
@@ -122,32 +120,6 @@ def tick_at_values(axes: Axes, values: Floats) -> None:
 def width_for(conditions: int) -> float:
     """The inches that a panel needs for so many conditions side by side."""
     return float(np.clip(0.5 * conditions, 4.7, 11)) if conditions <= MOST_TICKS else 7.0
-
-
-def is_proportion(structure: Structure) -> bool:
-    """Whether the response is one of two answers, or a count of them."""
-    outcome = structure.outcome
-    is_binary = len(outcome.labels) == 2 and structure.family.discrete and "mu" in structure.wiring.links
-    return "trials" in outcome.columns or (is_binary and not outcome.thresholds)
-
-
-def has_categories(structure: Structure) -> bool:
-    """Whether the response's mean is a probability or share for each of several labels."""
-    return (
-        bool(structure.outcome.labels)
-        and not is_proportion(structure)
-        and "dec" not in structure.outcome.columns
-    )
-
-
-def mean_label(structure: Structure) -> str:
-    """What the response's mean is called on an axis."""
-    name, labels = plain_text(structure.design.outcome.columns[0]), structure.outcome.labels
-    if structure.outcome.sets is not None:
-        return f"P({name})" if structure.outcome.columns["y"].max() == 1 else f"Mean of {name}"
-    if not is_proportion(structure):
-        return name
-    return f"P({name} = {labels[1]})" if labels and labels[1] != "TRUE" else f"P({name})"
 
 
 def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:

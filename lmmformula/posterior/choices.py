@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some, warn
 from ..families.values import SET
 from ..items.tables import require_columns, require_complete
 from ..model.structure import Structure
 from ..reading import as_table
-from ..sampling.run import whole_number
 from .evaluation import Evaluation, Groups
 from .fitted_rows import fitted_rows
 from .parameters import Parameters

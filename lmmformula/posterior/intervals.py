@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import check_level
 from ..engine.layout import Floats
-from ..evidence.bayes_factor import check_level
 
 _MAD_PER_SD = 0.6744897501960817
 

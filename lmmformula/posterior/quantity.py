@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
+from ..apa import as_plain, decimals_for
+from ..arguments import check_level
 from ..engine.layout import Floats
 from ..errors import warn
-from ..evidence.apa import as_plain, decimals_for
-from ..evidence.bayes_factor import check_level
 from .intervals import describe_draws
 
 if TYPE_CHECKING:

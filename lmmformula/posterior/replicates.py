@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arguments import whole_number
 from ..engine.layout import Floats
 from ..errors import Error
 from ..families.family import Array
@@ -57,8 +58,7 @@ class Replicates:
 
 def replicate(posterior: Posterior, draws: int) -> Replicates:
     """Simulate the fitted rows, with their own group effects, from evenly spaced draws."""
-    if not isinstance(draws, int | np.integer) or draws < _LEAST_DRAWS:
-        raise Error(f"draws must be a whole number of at least {_LEAST_DRAWS}, not {draws!r}.")
+    whole_number("draws", draws, _LEAST_DRAWS)
     structure, rng = posterior.specification.structure, posterior.rng("predictive check")
     parameters = Parameters.of(posterior).thinned(draws)
     rows, note = _choose_rows(structure, min(MOST_ROWS, _MOST_NUMBERS // parameters.count), rng)

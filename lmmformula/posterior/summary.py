@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..evidence.apa import as_plain
+from ..apa import as_plain
 from ..model import names
 from ..model.structure import Structure
 from ..sampling.convergence import Convergence

@@ -11,13 +11,14 @@ import pandas as pd
 
 from ..errors import DataError, list_some, warn
 from ..files import PathLike
+from ..finding import find_files
 from ..provenance import Call, copy_table, remember, stamp_files
 from .columns import infer_types
 from .delimited import read_delimited
 from .labelled import read_r, read_spss, read_stata
 from .layout import NoRowsError
 from .options import Options
-from .stacking import find_files, stack
+from .stacking import stack
 from .unpacking import ZIP_SIGNATURE, unpack
 from .workbooks import read_workbook
 

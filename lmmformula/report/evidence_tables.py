@@ -6,13 +6,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
+from ..apa import format_bayes_factor
 from ..errors import Error
-from ..evidence.apa import format_bayes_factor
-from ..evidence.bayes_factor import BayesFactor, Robustness
+from ..results import BayesFactorLike, Robustness
 from .tables import Table
 
 
-def find_curves(tests: Mapping[str, BayesFactor]) -> dict[str, Robustness]:
+def find_curves(tests: Mapping[str, BayesFactorLike]) -> dict[str, Robustness]:
     """Give the robustness curve of each test that has one."""
     curves = {}
     for name, test in tests.items():
@@ -22,7 +22,7 @@ def find_curves(tests: Mapping[str, BayesFactor]) -> dict[str, Robustness]:
     return curves
 
 
-def robustness_table(tests: Mapping[str, BayesFactor]) -> dict[str, Table]:
+def robustness_table(tests: Mapping[str, BayesFactorLike]) -> dict[str, Table]:
     """Give each test's range over the priors from half to twice as wide as its own."""
     rows = []
     for name, curve in find_curves(tests).items():

@@ -1,6 +1,5 @@
 """Write up a t-test, a correlation, a test of counts, an ANOVA, a regression or descriptives."""
 
-import inspect
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,23 +8,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import lmmformula
-
-from ..classical.correlation_matrix import CorrelationMatrix
-from ..classical.correlations import Correlation
-from ..classical.descriptives import Descriptives
-from ..classical.model_tables import ModelComparison
-from ..classical.ttests import TTest
-from ..classical.variance_analysis import Anova
+from .. import apa
 from ..errors import Error, FormulaError
-from ..evidence import apa
-from ..evidence.bayes_factor import BayesFactor
 from ..files import PathLike, check_report_path
 from ..formula import names_in, parse_expression
 from ..matrices import apply_exclusions
 from ..matrices.tables import parse_exclusions
 from ..provenance import Call, Source
 from ..reading.columns import tidy_cell
+from ..results import (
+    AnovaLike,
+    BayesFactorLike,
+    CorrelationLike,
+    CorrelationMatrixLike,
+    DescriptivesLike,
+    ModelComparisonLike,
+    TTestLike,
+)
 from .data_section import describe_columns, name_files
 from .evidence_tables import robustness_table
 from .page import Picture, Section, Verdict, WriteUp, write_page
@@ -56,7 +55,6 @@ def write_test_script(result: Any, embed_data: bool) -> Script:
         return Script("", "This result is part of a larger analysis, whose own report has the script.")
     given = _by_name(call)
     writer = Writer(embed_data, _columns_used(result, given))
-    defaults = inspect.signature(getattr(lmmformula, call.function)).parameters
     written = {
         name: writer.observations(value) if name in _OBSERVED and _is_array(value) else _as_list(value)
         for name, value in given.items()
@@ -68,7 +66,7 @@ def write_test_script(result: Any, embed_data: bool) -> Script:
         name: value
         for name, value in written.items()
         if name not in positional
-        if not (isinstance(value, str | float | int | tuple | None) and value == defaults[name].default)
+        if not (isinstance(value, str | float | int | tuple | None) and value == call.defaults[name])
     }
     call = Call(call.function, tuple(written[name] for name in positional), keywords)
     script = writer.script("result", call, ["print(result)", "print(result.text())"])
@@ -76,11 +74,11 @@ def write_test_script(result: Any, embed_data: bool) -> Script:
 
 
 def describe_test(result: Any) -> WriteUp:
-    if isinstance(result, ModelComparison):
+    if isinstance(result, ModelComparisonLike):
         write_up = _describe_comparison(result)
-    elif isinstance(result, CorrelationMatrix):
+    elif isinstance(result, CorrelationMatrixLike):
         write_up = _describe_matrix(result)
-    elif isinstance(result, Descriptives):
+    elif isinstance(result, DescriptivesLike):
         verdict = Verdict(True, "Exact.", ["These are descriptive statistics; nothing was sampled."])
         sections = [_data_section(result), Section("Results", [], *_describe_cells(result))]
         write_up = WriteUp(f"Descriptives of {result.response}", [], verdict, sections)
@@ -94,7 +92,7 @@ def describe_test(result: Any) -> WriteUp:
     return replace(write_up, sections=sections)
 
 
-def _describe_single(result: BayesFactor) -> WriteUp:
+def _describe_single(result: BayesFactorLike) -> WriteUp:
     row: dict[str, Any] = {"Hypotheses": " against ".join(result.hypotheses)}
     row |= {name: getattr(result, name) for name in ("log_bf10", "bf10", "bf01", "log_bf10_se")}
     note = f"{result.symbol} is {result.effect}. Its prior is {result.prior}."
@@ -107,11 +105,11 @@ def _describe_single(result: BayesFactor) -> WriteUp:
     headings = dict(zip(("bf10", "bf01"), result.names, strict=True))
     test = Table(pd.DataFrame([row]), "Bayes factor", note, headings, hidden=("log_bf10",))
 
-    tables, pictures = _try_cells(result) if isinstance(result, TTest) else ({}, [])
+    tables, pictures = _try_cells(result) if isinstance(result, TTestLike) else ({}, [])
     if "counts" in result.statistics:
         counts = pd.DataFrame(*(result.statistics[name] for name in ("counts", "rows", "columns")))
         tables["counts"] = Table(with_labels(counts), "Counts", headings={name: name for name in counts})
-    if isinstance(result, Correlation):
+    if isinstance(result, CorrelationLike):
         pictures.append(Picture("The complete pairs", "", result.plot_scatter))
     if result.find_curves:
         caption = "The wheel shows how well each hypothesis predicted the data."
@@ -133,7 +131,7 @@ def _describe_single(result: BayesFactor) -> WriteUp:
     return WriteUp(f"Bayesian {result.test}", _formulas(result), verdict, sections)
 
 
-def _describe_comparison(result: ModelComparison) -> WriteUp:
+def _describe_comparison(result: ModelComparisonLike) -> WriteUp:
     models = result.models.assign(terms=[" + ".join(x) or "Null model" for x in result.models["terms"]])
     kept = f" Every model includes {apa.join_words(result.group_terms)}." if result.group_terms else ""
     note = f"BF₁₀ is against the null model. The prior is {result.prior}.{kept}"
@@ -143,9 +141,9 @@ def _describe_comparison(result: ModelComparison) -> WriteUp:
     headings = {"term": "Term", "bf10": "Inclusion BF"}
     tables["effects"] = Table(with_labels(result.effects), "Effects", note, headings, ("log_bf10",))
     cells, pictures = (
-        _try_cells(result) if isinstance(result, Anova) and result.factors.shape[1] else ({}, [])
+        _try_cells(result) if isinstance(result, AnovaLike) and result.factors.shape[1] else ({}, [])
     )
-    if isinstance(result, Anova):
+    if isinstance(result, AnovaLike):
         tables |= _post_hoc_tables(result)
     pictures.append(Picture("Inclusion Bayes factors", "", result.plot))
     sections = [
@@ -162,7 +160,7 @@ def _describe_comparison(result: ModelComparison) -> WriteUp:
     return WriteUp(f"Bayesian {result.test}", [result.formula], verdict, sections)
 
 
-def _post_hoc_tables(result: Anova) -> dict[str, Table]:
+def _post_hoc_tables(result: AnovaLike) -> dict[str, Table]:
     note = "Default t-tests, not adjusted for any covariate. Only the odds are corrected for the number of "
     note += "pairs. The median and 95% equal-tailed credible interval are for δ, first minus second."
     tables: dict[str, Table] = {}
@@ -179,7 +177,7 @@ def _post_hoc_tables(result: Anova) -> dict[str, Table]:
     return tables
 
 
-def _describe_matrix(result: CorrelationMatrix) -> WriteUp:
+def _describe_matrix(result: CorrelationMatrixLike) -> WriteUp:
     first = next(iter(result.tests.values()))
     note = f"{' against '.join(first.hypotheses)}. The prior is {first.prior}. The median and the 95% "
     note += "equal-tailed credible interval are under the alternative."
@@ -197,14 +195,14 @@ def _describe_matrix(result: CorrelationMatrix) -> WriteUp:
     return WriteUp(f"Bayesian {first.test}s", [], verdict, sections)
 
 
-def _describe_cells(cells: Descriptives) -> tuple[dict[str, Table], list[Picture]]:
+def _describe_cells(cells: DescriptivesLike) -> tuple[dict[str, Table], list[Picture]]:
     frame = with_labels(cells.table) if cells.factors else cells.table.reset_index(drop=True)
     note = " ".join([f"SE, Lower and Upper are for {cells.interval_name}.", *cells.notes])
     table = Table(frame, f"Descriptives of {cells.response}", note)
     return {"descriptives": table}, [Picture(f"Means of {cells.response}", "", cells.plot)]
 
 
-def _try_cells(result: TTest | Anova) -> tuple[dict[str, Table], list[Picture]]:
+def _try_cells(result: TTestLike | AnovaLike) -> tuple[dict[str, Table], list[Picture]]:
     try:
         return _describe_cells(result.describe())
     except Error:  # nobody has every condition, so there are no within-person intervals
@@ -227,10 +225,10 @@ def _data_section(
     if source is not None and (used := _columns_used(result, given, conditions=False)):
         table = apply_exclusions(source.table, given.get("exclude"))[0]
         people = [value for name in ("paired", "id") if isinstance(value := given.get(name), str)]
-        factors = list(result.factors) if isinstance(result, Anova | Descriptives) else []
-        if isinstance(result, Anova) and result.people is not None:
+        factors = list(result.factors) if isinstance(result, AnovaLike | DescriptivesLike) else []
+        if isinstance(result, AnovaLike) and result.people is not None:
             people.append(str(result.people.name))
-        if isinstance(result, TTest) and result.samples.outcome:
+        if isinstance(result, TTestLike) and result.samples.outcome:
             factors = list(used - _names(result.samples.outcome))
         rows = f"the {len(table):,} rows" + (" not excluded" if given.get("exclude") else "")
         table = table.loc[:, [str(name) in used for name in table.columns]]
@@ -245,7 +243,7 @@ def _columns_used(result: Any, given: dict[str, Any], *, conditions: bool = True
         return None
     texts = [x for name in _NAMING for x in np.ravel(np.array(given.get(name), dtype=object))]
     names = {name for text in texts if type(text) in (str, int, np.str_) for name in _names(str(text))}
-    if isinstance(result, CorrelationMatrix):
+    if isinstance(result, CorrelationMatrixLike):
         names |= set(result.values.columns)
     if conditions:
         names |= {name for node in parse_exclusions(given.get("exclude")).values() for name in names_in(node)}
@@ -261,8 +259,7 @@ def _names(text: str) -> set[str]:
 
 
 def _by_name(call: Call) -> dict[str, Any]:
-    names = inspect.signature(getattr(lmmformula, call.function)).parameters
-    return dict(zip(names, call.arguments, strict=False)) | dict(call.keywords)
+    return dict(zip(call.defaults, call.arguments, strict=False)) | dict(call.keywords)
 
 
 def _is_array(value: Any) -> bool:

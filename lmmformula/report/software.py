@@ -4,7 +4,7 @@ import platform
 from importlib import metadata
 
 from .. import __version__
-from ..evidence.apa import join_words
+from ..apa import join_words
 
 
 def name_software(*libraries: str) -> str:

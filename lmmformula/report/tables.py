@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from .. import apa
 from ..errors import Error
-from ..evidence import apa
 from ..files import PathLike, write_atomically
 from .escaping import for_latex, for_markdown, for_spreadsheet
 

@@ -9,7 +9,7 @@ import pytest
 import lmmformula as lmm
 from lmmformula.cli.options import as_exclusions
 from lmmformula.cli.prior_option import read_priors
-from lmmformula.report.starters import write_starter
+from lmmformula.cli.starters import write_starter
 from lmmformula.templates.registry import find_template, template_names
 
 RNG = np.random.default_rng(0)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..plots.style import BLUE, GREY, INK, LIGHT_GREY, MARKERS, PALETTE, new_figure
 from ..posterior.evaluation import Evaluation
 from ..posterior.parameters import Parameters
 from ..posterior.prediction import Prediction
 from ..posterior.quantity import Quantity
 from ..posterior.record import Posterior
-from .style import BLUE, GREY, INK, LIGHT_GREY, MARKERS, PALETTE, new_figure
 
 _REPLICATIONS = 100
 _MOST_COLUMNS = 3

@@ -10,12 +10,12 @@ from matplotlib.ticker import FuncFormatter
 
 from ..families.family import Array
 from ..model.structure import Structure
+from ..plots import parts
+from ..plots.parts import Floats
+from ..plots.style import BLUE, INK, ORANGE
 from ..posterior.conditions import Conditions, design_conditions, plain_text
 from ..posterior.replicates import binned_counts, histogram_edges
-from . import parts
 from .comparisons import LEAST_FOR_QUANTILES, Check, draw_histogram, draw_pairs, draw_quantiles
-from .parts import Floats
-from .style import BLUE, INK, ORANGE
 
 _MOST_HISTOGRAMS, _MOST_CONDITIONS = 6, 12
 _COLOURS = (BLUE, ORANGE)

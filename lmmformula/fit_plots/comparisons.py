@@ -13,11 +13,11 @@ from matplotlib.lines import Line2D
 
 from ..errors import Error
 from ..families.family import Array
+from ..plots import parts
+from ..plots.parts import Floats
+from ..plots.style import BLUE, GREY, INK, LIGHT_GREY
 from ..posterior.conditions import Conditions, plain_text
 from ..posterior.replicates import Replicates, quantiles_of
-from . import parts
-from .parts import Floats
-from .style import BLUE, GREY, INK, LIGHT_GREY
 
 QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 LEAST_FOR_QUANTILES = 10

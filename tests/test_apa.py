@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from lmmformula.evidence import apa
+from lmmformula import apa
 
 
 @pytest.mark.parametrize(

@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 from ..errors import Error
 from ..families.family import Array
+from ..plots import parts
+from ..plots.estimates import draw_density
+from ..plots.parts import Floats
+from ..plots.style import INK, new_figure
 from ..posterior.derivation import Expressions, labelled
 from ..posterior.intervals import describe_draws
 from ..posterior.own_coefficients import Scope
 from ..posterior.record import Posterior
-from . import parts
-from .estimates import draw_density
-from .parts import Floats
-from .style import INK, new_figure
 
 _MOST_BY_DEFAULT, _MOST_PARAMETERS = 24, 72
 _TRACE_POINTS = 500

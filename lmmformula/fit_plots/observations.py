@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.observations import censoring_codes
+from ..plots.parts import Floats
 from ..posterior.conditions import response_of
 from ..posterior.effect_curves import Effect
-from . import parts
-from .parts import Floats
+from . import responses
 
 _MOST_POINTS = 5000
 _BINS, _STIMULUS_BINS = 10, 25
@@ -26,8 +26,8 @@ class DataLayer:
         self._trials = columns.get("trials", np.ones(len(self._y)))
         is_known = ~np.isnan([columns["y"], *(x.values for x in effect.variables)]).any(axis=0)
         self._rows: Array = effect.covers & is_known & (self._weights * self._trials > 0)
-        self._has_categories = parts.has_categories(structure)
-        self._is_pooled = self._has_categories or parts.is_proportion(structure)
+        self._has_categories = responses.has_categories(structure)
+        self._is_pooled = self._has_categories or responses.is_proportion(structure)
         has_means = not (effect.is_line or self._is_pooled or structure.family.name == "von_mises")
         self._people = grouping.codes if grouping and has_means else None
         is_censored = "cens" in response.terms and censoring_codes(response) != 0

@@ -4,17 +4,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..arguments import check_level
 from ..errors import Error
-from ..evidence.bayes_factor import check_level
 from ..model import names
 from ..model.groups import Grouping
+from ..plots import parts
+from ..plots.estimates import MOST_NAMED, draw_forest, forest_height, name_rows
+from ..plots.style import BLUE, INK, ORANGE
 from ..posterior.derivation import Expressions, NewLevels, grouping_that_varies, labelled
 from ..posterior.intervals import describe_draws
 from ..posterior.own_coefficients import Scope, main_grouping
 from ..posterior.record import Posterior
-from . import parts
-from .estimates import MOST_NAMED, draw_forest, forest_height, name_rows
-from .style import BLUE, INK, ORANGE
 
 _MOST_BY_DEFAULT = 12
 _NEW_LEVELS = 100_000  # over all draws

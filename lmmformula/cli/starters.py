@@ -3,7 +3,7 @@
 import textwrap
 from typing import TYPE_CHECKING
 
-from .scripts import Writer
+from ..report.scripts import Writer
 
 if TYPE_CHECKING:
     from ..templates.template import Template

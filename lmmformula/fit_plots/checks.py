@@ -9,9 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..arguments import check_level
 from ..errors import Error, did_you_mean
-from ..evidence.bayes_factor import check_level
 from ..model.structure import Structure
+from ..plots import parts
+from ..plots.style import LIGHT_GREY
 from ..posterior.conditions import (
     Conditions,
     conditions_of,
@@ -25,9 +27,8 @@ from ..posterior.conditions import (
 from ..posterior.own_coefficients import main_grouping
 from ..posterior.record import Posterior
 from ..posterior.replicates import Replicates, histogram_edges, replicate
-from . import parts, response_times
+from . import response_times, responses
 from .comparisons import Check, draw_histogram, draw_pairs, draw_quantiles
-from .style import LIGHT_GREY
 
 _MOST_BARS = 30
 _POINTS = 12  # along a number
@@ -61,7 +62,7 @@ def kinds_for(structure: Structure) -> dict[str, Callable[[Check], Figure]]:
         return {"choices": _means}
     if response_of(structure).ndim > 1:
         return {"means": _components}
-    if parts.is_proportion(structure):
+    if responses.is_proportion(structure):
         return {"proportions": _means, "bars": _bars}
     if outcome.labels or outcome.thresholds:
         return {"bars": _bars}
@@ -139,7 +140,7 @@ def _means(check: Check) -> Figure:
     observed, simulated = np.clip(data.observed["y"], low, high), np.clip(data.simulated["y"], low, high)
     trials = data.observed.get("trials", np.ones(len(observed)))
     remarks = " All values are cut off at the censoring point." * (not data.is_exact.all())
-    name = parts.mean_label(structure)
+    name = responses.mean_label(structure)
 
     def means(chosen: Any, codes: Any) -> tuple[Any, Any, Any]:
         present, cells = np.unique(codes[chosen & (trials > 0)], return_inverse=True)

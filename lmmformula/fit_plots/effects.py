@@ -11,21 +11,22 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from ..arguments import check_level
 from ..errors import Error
-from ..evidence.bayes_factor import check_level
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.structure import Structure
+from ..plots import parts
+from ..plots.parts import Floats
+from ..plots.style import GREY, MARKERS
 from ..posterior.conditions import plain_text, variables_of
 from ..posterior.effect_curves import MOST_AVERAGED, MOST_PEOPLE, Effect, choose_effects
 from ..posterior.grid import At
 from ..posterior.own_coefficients import find_grouping, main_grouping
 from ..posterior.parameters import Parameters
 from ..posterior.record import Posterior
-from . import parts
+from . import responses
 from .observations import DataLayer
-from .parts import Floats
-from .style import GREY, MARKERS
 
 _MOST_BY_DEFAULT = 12
 _MOST_SERIES = 24
@@ -178,7 +179,7 @@ def _varying(effect: Effect, grouping: Grouping) -> list[str]:
 def _draw_panel(figure: Figure, axes: Axes, panel: _Panel, layer: DataLayer | None) -> dict[str, Any]:
     effect, count = panel.effect, len(panel.series)
     along, structure = effect.variables[0], effect.structure
-    has_categories = effect.parameter is None and parts.has_categories(structure)
+    has_categories = effect.parameter is None and responses.has_categories(structure)
     is_ordered = (
         bool(structure.outcome.thresholds) if has_categories else count > 1 and not effect.variables[1].levels
     )
@@ -224,9 +225,9 @@ def _draw_people(axes: Axes, x: Array, means: Floats, colour: Any, series: int) 
 def _measure_label(effect: Effect) -> str:
     structure = effect.structure
     if effect.parameter is None:
-        if parts.has_categories(structure):
+        if responses.has_categories(structure):
             return "Probability" if len(structure.design.outcome.columns) == 1 else "Mean share"
-        return parts.mean_label(structure)
+        return responses.mean_label(structure)
     if effect.parameter == "mu" and structure.outcome.sets is not None:
         return "Drift rate" if structure.family.name in ("lba", "lba_untruncated") else "Utility"
     return _PARAMETER_NAMES.get(structure.family.name, {}).get(effect.parameter, effect.parameter)

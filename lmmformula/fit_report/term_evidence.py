@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from .. import apa
 from ..errors import Error
-from ..evidence import apa
 from ..evidence.asking import term_labels
 from ..evidence.bayes_factor import BayesFactor
 from ..evidence.contrasts import bayes_factor
 from ..posterior.record import Posterior
-from .tables import Table
+from ..report.tables import Table
 
 
 @dataclass(frozen=True)

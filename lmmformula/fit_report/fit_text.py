@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..evidence import apa
+from .. import apa
 from ..evidence.asking import term_labels
 from ..formula.terms import label
 from ..matrices.tables import parse_exclusions
@@ -16,9 +16,9 @@ from ..posterior.record import Posterior
 from ..posterior.summary import Summary, printed_links
 from ..priors.distribution import truncated
 from ..priors.matching import Assigned
-from .data_section import describe_range
-from .software import name_software
-from .tables import decimals_of, format_estimate
+from ..report.data_section import describe_range
+from ..report.software import name_software
+from ..report.tables import decimals_of, format_estimate
 from .term_evidence import TermEvidence
 
 _MOST_ESTIMATES = 24  # of one kind; more belong in a table

@@ -1,9 +1,10 @@
 """Write up a fitted model."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
@@ -12,18 +13,26 @@ from ..formula import names_in
 from ..posterior.record import Posterior
 from ..posterior.summary import Summary
 from ..provenance import Call, Source
-from .data_section import describe_columns, name_files
-from .evidence_tables import find_curves, robustness_table
+from ..report.data_section import describe_columns, name_files
+from ..report.evidence_tables import find_curves, robustness_table
+from ..report.page import Picture, Section, Verdict, WriteUp
+from ..report.scripts import Code, Script, Writer
+from ..report.tables import Table, table, with_labels
 from .fit_text import describe_diagnostics, describe_prior, describe_rows, name_model
-from .page import Picture, Section, Verdict, WriteUp
-from .scripts import Code, Script, Writer
-from .tables import Table, table, with_labels
 from .term_evidence import TermEvidence
 
 if TYPE_CHECKING:
-    from ..templates.template import Template
+    from matplotlib.figure import Figure
 
 _DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
+
+
+class TemplateLike(Protocol):
+    """What a report takes from the template that made a fit."""
+
+    def derived(self, fit: Any) -> Mapping[str, Any]: ...
+    @property
+    def draw(self) -> Callable[[Any], Mapping[str, Callable[[], "Figure"]]]: ...
 
 
 def fit_tables(posterior: Posterior, summary: Summary, evidence: TermEvidence) -> dict[str, Table]:
@@ -38,7 +47,7 @@ def describe_fit(
     own: Section | None = None,
 ) -> WriteUp:
     """`own` is a template's section. Its figures take the place of the general ones, but for the chains."""
-    from ..plots.catalogue import standard_figures
+    from ..fit_plots.catalogue import standard_figures
     from ..plots.model_tables import plot_robustness_panels
 
     structure = posterior.specification.structure
@@ -67,7 +76,7 @@ def describe_fit(
     )
 
 
-def describe_template(template: "Template", fit: Any) -> Section:
+def describe_template(template: TemplateLike, fit: Any) -> Section:
     tables = {
         f"derived_{k + 1}": table(quantity, _capitalise(title))
         for k, (title, quantity) in enumerate(template.derived(fit).items())

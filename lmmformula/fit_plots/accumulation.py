@@ -8,18 +8,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..apa import decimals_for, format_interval, format_number
+from ..arguments import check_level
 from ..errors import Error
-from ..evidence.apa import decimals_for, format_interval, format_number
-from ..evidence.bayes_factor import check_level
 from ..families.values import Values
+from ..plots import parts
+from ..plots.parts import Floats
+from ..plots.style import GREY, INK
 from ..posterior import grid
 from ..posterior.conditions import plain_text
 from ..posterior.intervals import describe_draws
 from ..posterior.parameters import Parameters
 from ..posterior.record import Posterior
-from . import parts
-from .parts import Floats
-from .style import GREY, INK
 
 _MOST_CONDITIONS = 24
 _STEPS = 400

@@ -1,0 +1,18 @@
+"""Checks of the arguments that many public functions share."""
+
+from numbers import Integral
+
+from .errors import Error
+
+
+def check_level(level: float) -> None:
+    """Refuse an interval's level unless it is a probability."""
+    if not 0 < level < 1:
+        raise Error(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    """Give `value` as an int, or refuse it by `name`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    return int(value)

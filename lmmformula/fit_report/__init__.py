@@ -1,0 +1,1 @@
+"""The text, tables and script of a fitted model."""
