@@ -37,9 +37,9 @@ from .items.calibration import irt as irt
 from .interface.evidence import compare as compare
 from .interface.fitting import load as load
 from .planning.calibration import calibrate as calibrate
-from .posterior.choices import choice_shares as choice_shares
-from .posterior.choices import willingness_to_pay as willingness_to_pay
-from .posterior.traits import mssrt as mssrt
-from .posterior.traits import trait_scores as trait_scores
+from .interface.choices import choice_shares as choice_shares
+from .interface.choices import willingness_to_pay as willingness_to_pay
+from .interface.traits import mssrt as mssrt
+from .interface.traits import trait_scores as trait_scores
 from .interface.simulations import Simulation as Simulation
 from .planning.design_analysis import plan as plan

@@ -26,6 +26,11 @@ def format_interval(lower: float, upper: float, decimals: int = 2, *, bounded: b
     return "[{}, {}]".format(*(format_number(end, decimals, bounded=bounded) for end in (lower, upper)))
 
 
+def format_level(level: float) -> str:
+    """Write an interval's level: '95%'."""
+    return f"{100 * level:g}%"
+
+
 def format_bayes_factor(log_value: float) -> str:
     """Write a Bayes factor, given its natural log, to at least three digits: '1.50', '1.46 × 10³⁵⁰'."""
     if not math.isfinite(log_value):

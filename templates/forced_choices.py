@@ -8,7 +8,7 @@ import pandas as pd
 from lmmformula.errors import DataError, Error
 from lmmformula.families.passage_draws import draw_passages
 from lmmformula.families.wiener_data import are_milliseconds
-from lmmformula.posterior import traits
+from lmmformula.interface import traits
 from lmmformula.priors.spelling import prior
 
 from .columns import Columns

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import special
 
 from lmmformula.errors import DataError, Error, list_some
+from lmmformula.interface.fitted_rows import fitted_rows
 from lmmformula.items.tables import as_text, refuse_taken
-from lmmformula.posterior.fitted_rows import fitted_rows
 from lmmformula.posterior.quantity import Quantity
 
 from .coefficients import person_factor

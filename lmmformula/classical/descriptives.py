@@ -172,7 +172,7 @@ def summarise_cells(
     table = table.assign(lower=table["mean"] - margin, upper=table["mean"] + margin)
     table = table.join(cells["y"].agg(["median", "min", "max"])).rename_axis(list(names) or [None])
     kind = "within-person confidence intervals (Cousineau–Morey)" if within else "confidence intervals"
-    return Descriptives(table, str(values.name), names, f"{100 * level:g}% {kind}", tuple(notes))
+    return Descriptives(table, str(values.name), names, f"{apa.format_level(level)} {kind}", tuple(notes))
 
 
 def _remove_people(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..apa import decimals_for, format_interval, format_number
+from ..apa import decimals_for, format_interval, format_level, format_number
 from ..arguments import check_level
 from ..errors import Error
 from ..families.values import Values
@@ -51,7 +51,7 @@ def plot_accumulation(posterior: Posterior, at: grid.At, level: float) -> Figure
         times = np.minimum(rise / values[:, 0, 0], 0.3 * values[:, 1, 0] ** 2)
     end = float(np.max(values[:, 2, 0] + 1.5 * np.abs(times)))
     note = (
-        f"{'Population' if structure.groupings else 'Posterior'} estimates with {parts.percent(level)} "
+        f"{'Population' if structure.groupings else 'Posterior'} estimates with {format_level(level)} "
         f"credible intervals (bands, bars and brackets). Faint lines are simulated trials.{rows.note}"
         + " Drawn for a trial whose right answer is the upper one."
         * structure.outcome.settings["has_target"]

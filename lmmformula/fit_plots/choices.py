@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ..apa import format_level
 from ..plots.style import BLUE, GREY, INK, LIGHT_GREY, MARKERS, PALETTE, new_figure
 from ..posterior.evaluation import Evaluation
 from ..posterior.parameters import Parameters
@@ -23,7 +24,7 @@ def plot_shares(predicted: Quantity, observed: pd.Series) -> Figure:
     with new_figure(size=(6.0, 1.4 + 0.32 * len(table))) as (figure, axes):
         axes.barh(places, observed.reindex(table.index), color=LIGHT_GREY, label="Observed")
         axes.hlines(places, table["lower"], table["upper"], color=BLUE)
-        label = f"Predicted, with {100 * predicted.level:g}% CI"
+        label = f"Predicted, with {format_level(predicted.level)} CI"
         axes.plot(table["estimate"], places, "o", color=BLUE, markersize=4, label=label)
         axes.set_yticks(places, [str(x) for x in table.index])
         axes.set(xlabel="Share of the choices", ylim=(len(table) - 0.4, -0.6))
@@ -83,7 +84,7 @@ def plot_traits(loadings: Quantity, scores: pd.DataFrame) -> Figure:
             left.plot(table["estimate"][own], places[own], label=trait, **look)
             right.plot(scores["estimate"][trait], scores["est_error"][trait], alpha=0.4, **look)
         left.set_yticks(places, table.index.get_level_values(1), fontsize=8, color=INK)
-        left.set(xlabel=f"Loading, with {100 * loadings.level:g}% CI", ylim=(len(table) - 0.4, -0.6))
+        left.set(xlabel=f"Loading, with {format_level(loadings.level)} CI", ylim=(len(table) - 0.4, -0.6))
         right.set(xlabel="Trait score", ylabel="Posterior SD", ylim=(0, 1.05))
         figure.legend(loc="outside upper center", ncols=min(len(traits), 6), title="Trait")
     return figure

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..apa import format_level
 from ..errors import Error
 from ..families.family import Array
 from ..plots import parts
@@ -51,7 +52,7 @@ class Check:
 
     def note(self, remarks: str = "") -> str:
         return (
-            f"Predicted: the mean and the {parts.percent(self.level)} predictive interval of "
+            f"Predicted: the mean and the {format_level(self.level)} predictive interval of "
             f"{self.replicates.note}.{remarks}"
         )
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from ..apa import format_level
 from ..errors import Error
 from ..families.family import Array
 from ..plots import parts
@@ -39,7 +40,7 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
     table = describe_draws(np.column_stack([x.ravel() for x in draws.values()]), level)
     diverging = np.flatnonzero(posterior.statistics["diverging"].any(axis=0))
     note = (
-        f"Posterior densities with means and {parts.percent(level)} credible intervals (shaded), and each "
+        f"Posterior densities with means and {format_level(level)} credible intervals (shaded), and each "
         f"chain's draws in order.{' Black ticks mark divergences.' * bool(len(diverging))}{omitted}"
     )
     columns = 1 if len(draws) <= 5 else 2 if len(draws) <= _MOST_BY_DEFAULT else 3

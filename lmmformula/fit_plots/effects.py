@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from ..apa import format_level
 from ..arguments import check_level
 from ..errors import Error
 from ..families.family import Array
@@ -83,7 +84,7 @@ def plot_effects(
         if data and p.effect.parameter is None
     }
     who = "Population estimates (group effects at zero)" if structure.groupings else "Estimates"
-    note = f"{who} with {parts.percent(level)} credible intervals."
+    note = f"{who} with {format_level(level)} credible intervals."
     if grouping and any(panel.people is not None for panel in panels):
         count = len(grouping.levels)
         some = f" ({MOST_PEOPLE} of {count:,})" * (count > MOST_PEOPLE)

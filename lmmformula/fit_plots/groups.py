@@ -4,6 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..apa import format_level
 from ..arguments import check_level
 from ..errors import Error
 from ..model import names
@@ -28,7 +29,7 @@ def plot_groups(
     grouping, texts, omitted = _choose(posterior, coefficients, group)
     own, new, count = Scope(posterior, grouping), NewLevels(posterior, grouping), len(grouping.levels)
     note = (
-        f"Posterior means with {parts.percent(level)} credible intervals, for each {grouping.name} (points "
+        f"Posterior means with {format_level(level)} credible intervals, for each {grouping.name} (points "
         f"and bars) and for the population (line and band).{omitted}"
     )
     is_named = count <= MOST_NAMED
@@ -62,7 +63,7 @@ def plot_new_participant(
     new = NewLevels(posterior, grouping)
     note = (
         f"Predicted distribution for a new {grouping.name}. Point and bar: the population's value with its "
-        f"{parts.percent(level)} credible interval (CI).{omitted}"
+        f"{format_level(level)} credible interval (CI).{omitted}"
     )
     with parts.panels(len(texts), note, size=(2.9, 2.1)) as (figure, panels):
         for axes, (label, text) in zip(panels, texts.items(), strict=True):
@@ -81,7 +82,7 @@ def _draw_spread(axes: Axes, new: NewLevels, text: str, count: int, level: float
     if x[0] < 0 < x[-1]:
         parts.shade(axes, x, height, 0, x[-1], color=BLUE, alpha=0.3, label="above zero")
         share, _, lower, upper = 100 * describe_draws(new.share_above(text, 0)[:, None], level).iloc[0]
-        words = f"Above zero: {share:.1f}%\n{parts.percent(level)} CI [{lower:.1f}, {upper:.1f}]"
+        words = f"Above zero: {share:.1f}%\n{format_level(level)} CI [{lower:.1f}, {upper:.1f}]"
         axes.set_title(words, fontsize=9, y=1.0)
     mean, _, lower, upper = describe_draws(new.typical(text)[:, None], level).iloc[0]
     base = 0.07 * height.max()

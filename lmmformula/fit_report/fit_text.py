@@ -212,7 +212,8 @@ def _describe_tests(evidence: TermEvidence) -> Iterator[str]:
 def _describe_estimates(posterior: Posterior, summary: Summary) -> Iterator[str]:
     if not posterior.convergence.converged:
         yield "The chains did not converge, so these estimates should not be relied on."
-    yield f"We report posterior means with {100 * summary.level:g}% equal-tailed credible intervals (CrI)."
+    percent = apa.format_level(summary.level)
+    yield f"We report posterior means with {percent} equal-tailed credible intervals (CrI)."
     rows: dict[Any, Any] = summary.to_frame().to_dict("index")
     for section in sorted(summary.sections, key=lambda x: x.title != "Regression Coefficients"):
         found = [
@@ -240,7 +241,8 @@ def _estimate(row: Mapping[str, float], level: float, name: str) -> str:
     )
     if row["lower"] == row["upper"]:
         return f", fixed at {value}"
-    return f"{', b' * name.startswith(('b_', 'bsp_'))} = {value}, {100 * level:g}% CrI [{lower}, {upper}]"
+    symbol = ", b" * name.startswith(("b_", "bsp_"))
+    return f"{symbol} = {value}, {apa.format_level(level)} CrI [{lower}, {upper}]"
 
 
 def _describe_evidence(posterior: Posterior, evidence: TermEvidence) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import pandas as pd
 
+from ..apa import format_level
 from ..errors import AnalysisWarning
 from ..formula import names_in
 from ..posterior.record import Posterior
@@ -103,7 +104,7 @@ def _judge(posterior: Posterior, evidence: TermEvidence) -> Verdict:
 
 
 def _estimate_tables(summary: Summary) -> dict[str, Table]:
-    frame, percent = summary.to_frame(), f"{100 * summary.level:g}%"
+    frame, percent = summary.to_frame(), format_level(summary.level)
     note = f"Posterior means and SDs. Lower and Upper bound {percent} equal-tailed credible intervals."
     names = [
         name

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..apa import format_level
 from . import parts
 from .parts import Floats
 from .style import BLUE
@@ -29,7 +30,7 @@ def draw_density(axes: Axes, draws: Floats, summary: pd.Series) -> None:
 
 def plot_quantity(name: str, table: pd.DataFrame, draws: Floats, level: float) -> Figure:
     """A density for the draws of a single quantity, or else a forest of the table's rows."""
-    interval = f"{parts.percent(level)} credible interval"
+    interval = f"{format_level(level)} credible interval"
     if draws.ndim == 1:
         with parts.panels(1, f"Posterior density, with the mean and the {interval} (shaded).") as (
             figure,

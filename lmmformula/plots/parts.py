@@ -22,10 +22,6 @@ _GRID = 256
 _CHARACTERS_PER_INCH = 12  # at the size of a title or an axis label
 
 
-def percent(level: float) -> str:
-    return f"{100 * level:g}%"
-
-
 def text_width(text: str) -> int:
     """In Latin characters, of which a Japanese one takes two."""
     return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)

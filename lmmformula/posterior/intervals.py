@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..apa import format_level
 from ..arguments import check_level
 from ..engine.layout import Floats
 
@@ -29,5 +30,5 @@ def describe_draws(
     table = pd.DataFrame(
         {"estimate": estimate, "est_error": error, "lower": lower, "upper": upper}, index=index
     )
-    table.attrs["interval"] = f"{100 * level:g}% equal-tailed"
+    table.attrs["interval"] = f"{format_level(level)} equal-tailed"
     return table

@@ -4,6 +4,8 @@ import html
 
 import pandas as pd
 
+from ..apa import format_level
+
 
 class NotedFrame(pd.DataFrame):
     """An ordinary DataFrame that prints `attrs["notes"]` below itself."""
@@ -22,7 +24,7 @@ def noted(table: pd.DataFrame, *notes: str, level: float | None = None) -> pd.Da
     """Attach sentences to a table, and with `level` one that labels its intervals."""
     result = NotedFrame(table)
     if level is not None:
-        result.attrs["interval"] = f"{100 * level:g}% equal-tailed"
+        result.attrs["interval"] = f"{format_level(level)} equal-tailed"
         notes += (f"Posterior means and SDs, with {result.attrs['interval']} credible intervals.",)
     result.attrs["notes"] = [note for note in notes if note]
     return result

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 
-from ..apa import as_plain, decimals_for
+from ..apa import as_plain, decimals_for, format_level
 from ..arguments import check_level
 from ..engine.layout import Floats
 from ..errors import warn
@@ -99,13 +99,15 @@ class Quantity:
         return float(self._table[name].iloc[0]) if self.index is None else self._table[name].copy()
 
     def _formatted(self) -> pd.DataFrame:
-        percent = f"{100 * self.level:g}%"
+        percent = format_level(self.level)
         rows = [[f"{x:z.{min(decimals_for(row[1]), 12)}f}" for x in row] for row in self._table.to_numpy()]
         columns = ["Estimate", "Est.Error", f"l-{percent} CI", f"u-{percent} CI"]
         return pd.DataFrame(rows, index=self._table.index, columns=columns)
 
     def _notes(self) -> list[str]:
-        kind = f"Posterior means and SDs, with {100 * self.level:g}% equal-tailed credible intervals (CI)."
+        kind = (
+            f"Posterior means and SDs, with {format_level(self.level)} equal-tailed credible intervals (CI)."
+        )
         return [*filter(None, [self.note]), kind]
 
     def __repr__(self) -> str:

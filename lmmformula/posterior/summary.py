@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..apa import as_plain
+from ..apa import as_plain, format_level
 from ..model import names
 from ..model.structure import Structure
 from ..sampling.convergence import Convergence
@@ -57,7 +57,7 @@ class Summary:
 
     def formatted(self, section: Section) -> pd.DataFrame:
         """One section as text. Each row has enough decimals to show two digits of its error."""
-        percent = f"{100 * self.level:g}%"
+        percent = format_level(self.level)
         rows = []
         for row in self._table.loc[list(section.labels)].to_numpy():
             size = row[1] if np.isfinite(row[4]) else abs(row[0])
@@ -143,7 +143,7 @@ def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -
     kind = "medians and MADs" if robust else "means and SDs"
     notes = (
         *structure.outcome.notes,
-        f"Posterior {kind}, with {100 * level:g}% equal-tailed credible intervals (CI).",
+        f"Posterior {kind}, with {format_level(level)} equal-tailed credible intervals (CI).",
     )
     return Summary(header, tuple(_sections(posterior)), notes, posterior.convergence, level, table, facts)
 

@@ -8,12 +8,12 @@ import pandas as pd
 from ..errors import DataError, Error
 from ..model import names
 from ..model.groups import Effect, Grouping
+from ..posterior.intervals import describe_draws
+from ..posterior.quantity import Quantity
 from .fitted_rows import fitted_rows
-from .intervals import describe_draws
-from .quantity import Quantity
 
 if TYPE_CHECKING:
-    from ..interface.fitting import Fit
+    from .fitting import Fit
 
 
 def _statements(fit: "Fit") -> pd.DataFrame:

@@ -11,14 +11,14 @@ from ..errors import Error, did_you_mean, list_some, warn
 from ..families.values import SET
 from ..items.tables import require_columns, require_complete
 from ..model.structure import Structure
+from ..posterior.evaluation import Evaluation, Groups
+from ..posterior.parameters import Parameters
+from ..posterior.quantity import Quantity
 from ..reading import as_table
-from .evaluation import Evaluation, Groups
 from .fitted_rows import fitted_rows
-from .parameters import Parameters
-from .quantity import Quantity
 
 if TYPE_CHECKING:
-    from ..interface.fitting import Fit
+    from .fitting import Fit
 
 
 def _structure(fit: "Fit") -> Structure:

@@ -9,7 +9,7 @@ from ..items.tables import require_columns
 from ..provenance import Source
 
 if TYPE_CHECKING:
-    from ..interface.fitting import Fit
+    from .fitting import Fit
 
 
 def fitted_rows(fit: "Fit", *needed: str) -> pd.DataFrame:
