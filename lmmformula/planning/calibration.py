@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..classical.inputs import as_finite
 from ..errors import Error, warn
-from ..evidence.asking import PriorChoice
+from ..evidence.prior_choice import PriorChoice
 from ..evidence.questions import Question
 from ..files import PathLike
 from ..interface.fitting import Fit, Model

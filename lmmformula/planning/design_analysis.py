@@ -12,7 +12,7 @@ from .arguments import TRUTHS, choose_seed, one_size, sizes
 from .plans import Arm, Goal, Plan
 
 if TYPE_CHECKING:
-    from ..evidence.asking import PriorChoice
+    from ..evidence.prior_choice import PriorChoice
     from ..families.family import Family
     from ..interface.fitting import Fit, Model
 

@@ -33,7 +33,9 @@ def with_data(model: Specification, table: pd.DataFrame) -> Specification:
     Data that would be read as another model are refused. Since that depends on the data alone, the
     posteriors of all the other data sets stay calibrated.
     """
-    fresh = specify(model.request, table)
+    # The user's priors may name a category that these responses lack, and only the frozen ones are kept.
+    needed = tuple(prior for prior in model.request.prior if prior.dpar not in _categories(model.structure))
+    fresh = specify(replace(model.request, prior=needed), table)
     old, new = model.structure.outcome, fresh.structure.outcome
     if (new.labels, list(fresh.priors)) != (old.labels, list(model.priors)):
         raise Error("the simulated responses lack some of the categories.")
@@ -41,6 +43,10 @@ def with_data(model: Specification, table: pd.DataFrame) -> Specification:
         raise Error("the simulated curve runs the other way.")
     priors = PriorTable([_held(model.priors[name], row) for name, row in fresh.priors.items()])
     return Specification(model.request, replace(fresh.structure, scales=model.structure.scales), priors)
+
+
+def _categories(structure: Structure) -> set[str]:
+    return {parameter.name for parameter in structure.family.parameters if parameter.follows}
 
 
 def _held(frozen: Assigned, fresh: Assigned) -> Assigned:

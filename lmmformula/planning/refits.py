@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from ..apa import as_plain
 from ..errors import Error
 from ..evidence import contrasts
-from ..evidence.apa import as_plain
-from ..evidence.asking import PriorChoice
+from ..evidence.prior_choice import PriorChoice
 from ..interface.fitting import Fit, Model
 from ..model.specification import Request, Specification
 from ..posterior.record import Posterior, sample_posterior

@@ -14,7 +14,6 @@ from ..evidence.contrasts import within_bounds
 from ..evidence.effect_priors import Independent, StandardisedCauchy
 from ..evidence.questions import ContrastQuestion, Question
 from ..families.links import NUMERIC
-from ..model import names
 from ..model.specification import Specification
 from ..posterior.record import Posterior
 from ..priors.distribution import truncated
@@ -35,6 +34,8 @@ def question_of(specification: Specification, scalars: Scalars, test: Test) -> Q
     """What a fit of this model would make of the test. It is refused here if it would be refused there."""
     check_alternative(test.alternative)
     question = ask(as_posterior(specification, scalars, {}), test.what, test.prior, test.null)
+    if not isinstance(question, ContrastQuestion) and question.fitted_prior is None:
+        raise Error(f"'{test.what}' is tied to other parameters, so its null cannot be simulated.")
     numbers = question.effect(scalars).shape[1]
     if numbers > 1 and (test.alternative != "two-sided" or test.null):
         raise Error(
@@ -50,7 +51,7 @@ def under_null(question: Question, scalars: Scalars, null: float) -> dict[str, F
     if not isinstance(question, ContrastQuestion):
         return {**scalars, question.name: np.full(1, null)}
     others = question.nuisance_rows @ question.space.draws(scalars)[0]
-    return _with_coordinates(question, scalars, np.full(len(question.offsets), null), others)
+    return question.with_coordinates(scalars, np.full(len(question.offsets), null), others)
 
 
 def draw_hypothesis(
@@ -60,12 +61,12 @@ def draw_hypothesis(
     if isinstance(question, ContrastQuestion):
         # A test restates the other terms' priors so that the coding does not matter.
         others = np.array([row.distribution.draw(rng, 1)[0] for row in question.nuisance])
-        scalars = _with_coordinates(question, scalars, np.full(len(question.offsets), test.null), others)
+        scalars = question.with_coordinates(scalars, np.full(len(question.offsets), test.null), others)
     if not has_effect:
         return under_null(question, scalars, test.null)
     effect = _draw_effect(question, test, scalars, rng)
     if isinstance(question, ContrastQuestion):
-        return _with_coordinates(question, scalars, effect, others)
+        return question.with_coordinates(scalars, effect, others)
     return {**scalars, question.name: effect}
 
 
@@ -91,22 +92,3 @@ def _draw_effect(question: Question, test: Test, scalars: Scalars, rng: np.rando
         effect = prior.centre + width * (prior.shape @ standard)
         if not (effect[0] < low or effect[0] > high):
             return effect
-
-
-def _with_coordinates(
-    question: ContrastQuestion, scalars: Scalars, effect: Floats, others: Floats
-) -> dict[str, Floats]:
-    space, structure = question.space, question.space.structure
-    coordinates = np.vstack([question.contrasts, question.nuisance_rows])
-    before = space.centred_draws(structure, space.parameter, scalars)[0]
-    after = before.copy()
-    after[space.free] = np.linalg.solve(coordinates, np.concatenate([effect - question.offsets, others]))
-    means, changed = structure.geometries[space.parameter].means, dict(scalars)
-    if space.parameter == "mu":
-        for name in names.threshold_names(structure.outcome.thresholds):
-            changed[f"b_{name}"] = scalars[f"b_{name}"] + means @ (after - before)
-    after[0] -= means @ after
-    printed = {
-        names.coefficient_name(space.parameter, x): after[k : k + 1] for k, x in enumerate(space.names)
-    }
-    return changed | {name: value for name, value in printed.items() if name in scalars}

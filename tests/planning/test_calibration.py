@@ -100,14 +100,16 @@ def test_what_cannot_be_calibrated_is_refused():
         lmm.calibrate(
             lmm.Model("y ~ x", trials(), "shifted_lognormal"), "ndt", null=0.1, prior="normal(0, 1)"
         )
+    with pytest.raises(lmm.Error, match="tied to other parameters"):
+        lmm.calibrate(lmm.Model("rating ~ x", trials(), "cumulative"), "b_Intercept[1]")
     with pytest.raises(lmm.Error, match="belong to a test"):
         lmm.calibrate(lmm.Model("y ~ x", trials()), prior=1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["gaussian", "bernoulli"])
-def test_the_default_bayes_factors_posterior_probability_averages_one_half(name):
-    result = lmm.calibrate(model_with_default_test(name), "x", simulations=600, seed=1)
+@pytest.mark.parametrize(("name", "count"), [("gaussian", 600), ("bernoulli", 2000)])
+def test_the_default_bayes_factors_posterior_probability_averages_one_half(name, count):
+    result = lmm.calibrate(model_with_default_test(name), "x", simulations=count, seed=1)
     print(result)
     assert abs(result.mean - 0.5) < 3 * result.se
     assert result.failures.sum() < 0.05 * result.simulations
@@ -120,3 +122,10 @@ def test_every_familys_ranks_are_uniform(name):
     print(result)
     assert result.p_value > 0.05 / (len(MODULES) + len(STRUCTURES))
     assert result.failures.sum() <= 0.1 * result.simulations
+
+
+@pytest.mark.slow
+def test_a_long_run_shows_no_small_bias_in_what_all_families_share():
+    result = lmm.calibrate(family_model("gaussian"), simulations=1500, draws=250, seed=2)
+    print(result)
+    assert result.passed
