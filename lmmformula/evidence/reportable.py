@@ -20,7 +20,7 @@ class Reportable:
 
     def script(self, *, embed_data: bool = True) -> str:
         """Write a Python script that gives this result again. `embed_data` is as in `report`."""
-        from ..report.of_tests import write_test_script
+        from ..report.calls import write_test_script
 
         return write_test_script(self, embed_data).text
 

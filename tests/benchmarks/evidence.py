@@ -1,9 +1,10 @@
 """Over seeds: each Bayes factor's mean, its spread against its reported error, and its cost in fits.
 
-Run from the repository's root: python -m tests.benchmarks.evidence [SEEDS]
+Run from the repository's root: python -m tests.benchmarks.evidence [SEEDS [PATTERN]]
 """
 
 import json
+import re
 import sys
 import time
 import warnings
@@ -43,11 +44,11 @@ def cases():
         yield name, partial(simulated, formula, family, levels, effect), {"a": np.nan}
 
 
-def main(seeds=20):
+def main(seeds=20, pattern=""):
     warnings.simplefilter("ignore", lmm.AnalysisWarning)
-    for name, fit_with, terms in cases():
+    for name, fit_with, terms in (case for case in cases() if re.search(pattern, case[0])):
         found = {term: [] for term in terms}
-        for seed in range(seeds):
+        for seed in range(int(seeds)):
             start = time.process_time()
             fit = fit_with(seed=seed, cores=1)
             fitting = time.process_time() - start
@@ -67,4 +68,4 @@ def main(seeds=20):
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
