@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from lmmformula.errors import DataError, did_you_mean, list_some
+from lmmformula.errors import DataError, did_you_mean, list_some, no_such_column
 from lmmformula.formula import Literal, Name
 from lmmformula.matrices.frames import Frame
 from lmmformula.matrices.values import Factor, Floats
@@ -73,8 +73,7 @@ class Columns:
             raise DataError(f"this analysis needs a column for {role}=.")
         name = str(name)
         if name not in known:
-            hint = did_you_mean(name, known.names) or f" They have {list_some(known.names, 12)}."
-            raise DataError(f"the data have no column '{name}'.{hint} Name yours with {role}=\"...\".")
+            raise DataError(f'{no_such_column(name, known.names)} Name yours with {role}="...".')
         if "`" in name:
             raise DataError(f"a formula cannot name the column '{name}', because of its backtick. Rename it.")
         return Name(name)

@@ -11,7 +11,7 @@ from ..provenance import Source
 from .base import HasPosterior
 
 if TYPE_CHECKING:
-    from ..fit_report.of_fits import TemplateLike
+    from ..fit_report.sections import TemplateLike
     from ..report.tables import Table
 
 type Tests = bool | str | Sequence[str]
@@ -41,7 +41,7 @@ class Reporting(HasPosterior):
         They are `estimates`, `priors` and, where there are any, `tests`, `numbers`, `factors` and a
         template's `derived_1` and so on.
         """
-        from ..fit_report.of_fits import describe_template, fit_tables
+        from ..fit_report.sections import describe_template, fit_tables
         from ..fit_report.term_evidence import weigh_terms
 
         summary = summarise(self._posterior, level)
@@ -51,7 +51,7 @@ class Reporting(HasPosterior):
 
     def script(self, *, embed_data: bool = True) -> str:
         """Write a Python script that gives these draws again. `embed_data` is as in `report`."""
-        from ..fit_report.of_fits import write_fit_script
+        from ..fit_report.script import write_fit_script
         from ..fit_report.term_evidence import TermEvidence
 
         return write_fit_script(self._posterior, self._source, TermEvidence(), 0.95, embed_data).text
@@ -83,7 +83,8 @@ class Reporting(HasPosterior):
             runs unaided. Reports get passed on, so by default they are not.
         """
         from ..fit_report.fit_text import write_text
-        from ..fit_report.of_fits import describe_fit, describe_template, write_fit_script
+        from ..fit_report.script import write_fit_script
+        from ..fit_report.sections import describe_fit, describe_template
         from ..fit_report.term_evidence import weigh_terms
         from ..report.page import write_page
 

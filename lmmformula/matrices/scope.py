@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, did_you_mean, list_some
+from ..errors import DataError, list_some, no_such_column
 from ..formula import Expression, Name
 from ..formula.syntax import unbracket
 from ..reading.columns import tidy_cell
@@ -42,8 +42,8 @@ class ColumnIndex:
         elif node.name in self._index_names:
             hint = " It is in the index: call reset_index() on the table."
         else:
-            hint = did_you_mean(node.name, self.names) or f" They have {list_some(self.names, 12)}."
-        raise node.error(f"the data have no column '{node.name}'.{hint}")
+            hint = ""
+        raise node.error(no_such_column(node.name, self.names, hint))
 
 
 class Scope(ABC):

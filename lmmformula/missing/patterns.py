@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, did_you_mean, list_some
+from ..errors import DataError, no_such_column
 from ..matrices.cleaning import read_column, read_labels
 from ..matrices.values import Mask
 from ..reading import as_table
@@ -106,9 +106,7 @@ def chosen_columns(table: pd.DataFrame, columns: Sequence[str] | None) -> list[A
         raise DataError("the data have no rows." if names else "there are no columns to work on.")
     for name in names:
         if name not in table.columns:
-            known = [str(label) for label in table.columns]
-            hint = did_you_mean(str(name), known) or f" They have {list_some(known, 12)}."
-            raise DataError(f"the data have no column '{name}'.{hint}")
+            raise DataError(no_such_column(name, table.columns))
         if isinstance(table[name], pd.DataFrame):
             raise DataError(f"the data have several columns named '{name}'. Rename them.")
     return names

@@ -5,17 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from .. import apa
-from ..errors import Error, FormulaError
+from ..errors import Error
 from ..files import PathLike, check_report_path
-from ..formula import names_in, parse_expression
 from ..matrices import apply_exclusions
-from ..matrices.tables import parse_exclusions
-from ..provenance import Call, Source
-from ..reading.columns import tidy_cell
+from ..provenance import Source
 from ..results import (
     AnovaLike,
     BayesFactorLike,
@@ -25,52 +21,25 @@ from ..results import (
     ModelComparisonLike,
     TTestLike,
 )
+from .calls import arguments_by_name, columns_used, formulas_of, input_files, names_read, write_test_script
 from .data_section import describe_columns, name_files
 from .evidence_tables import robustness_table
 from .page import Picture, Section, Verdict, WriteUp, write_page
-from .scripts import Script, Writer
 from .software import name_software
 from .tables import Table, with_labels
 
 _LARGE_ERROR = 0.02
 _MOST_POST_HOC_LEVELS = 8
 _MOST_CURVES = 28  # the pairs of eight columns
-# The arguments that can name columns, and those that can be raw observations.
-_NAMING = ("x", "y", "k", "formula", "table", "paired", "id", "covariates")
-_OBSERVED = ("x", "y", "k", "table")
 
 
 def report_test(result: Any, path: PathLike, title: str | None, embed_data: bool) -> Path:
-    inputs = _inputs(result)
+    inputs = input_files(result)
     check_report_path(path, inputs)
     write_up = describe_test(result)
     text = {"": [f"{result.text()} {name_software('NumPy', 'SciPy')}"]}
     script = write_test_script(result, embed_data)
     return write_page(path, replace(write_up, title=title or write_up.title), text, script, inputs)
-
-
-def write_test_script(result: Any, embed_data: bool) -> Script:
-    call: Call | None = getattr(result, "_call", None)
-    if call is None:
-        return Script("", "This result is part of a larger analysis, whose own report has the script.")
-    given = _by_name(call)
-    writer = Writer(embed_data, _columns_used(result, given))
-    written = {
-        name: writer.observations(value) if name in _OBSERVED and _is_array(value) else _as_list(value)
-        for name, value in given.items()
-    }
-    positional = list(written)[: len(call.arguments)]
-    while positional and written[positional[-1]] is None:
-        positional.pop()
-    keywords = {
-        name: value
-        for name, value in written.items()
-        if name not in positional
-        if not (isinstance(value, str | float | int | tuple | None) and value == call.defaults[name])
-    }
-    call = Call(call.function, tuple(written[name] for name in positional), keywords)
-    script = writer.script("result", call, ["print(result)", "print(result.text())"])
-    return replace(script, remark=f"This Python script gives the same numbers. {script.remark}")
 
 
 def describe_test(result: Any) -> WriteUp:
@@ -84,7 +53,7 @@ def describe_test(result: Any) -> WriteUp:
         write_up = WriteUp(f"Descriptives of {result.response}", [], verdict, sections)
     else:
         write_up = _describe_single(result)
-    inputs = tuple(_inputs(result))
+    inputs = tuple(input_files(result))
     sections = [
         replace(section, tables={name: replace(x, inputs=inputs) for name, x in section.tables.items()})
         for section in write_up.sections
@@ -128,7 +97,7 @@ def _describe_single(result: BayesFactorLike) -> WriteUp:
         Section("Robustness", tables=ranges, pictures=checks),
     ]
     verdict = _judge(result.method, result.log_bf10_se)
-    return WriteUp(f"Bayesian {result.test}", _formulas(result), verdict, sections)
+    return WriteUp(f"Bayesian {result.test}", formulas_of(result), verdict, sections)
 
 
 def _describe_comparison(result: ModelComparisonLike) -> WriteUp:
@@ -219,65 +188,18 @@ def _judge(method: str, error: float) -> Verdict:
 def _data_section(
     result: Any, sample: list[str] | None = None, own: dict[str, Table] | None = None
 ) -> Section:
-    given = _by_name(call) if (call := getattr(result, "_call", None)) else {}
+    given = arguments_by_name(call) if (call := getattr(result, "_call", None)) else {}
     source = next((value for value in given.values() if isinstance(value, Source)), None)
     tables = {}
-    if source is not None and (used := _columns_used(result, given, conditions=False)):
+    if source is not None and (used := columns_used(result, given, conditions=False)):
         table = apply_exclusions(source.table, given.get("exclude"))[0]
         people = [value for name in ("paired", "id") if isinstance(value := given.get(name), str)]
         factors = list(result.factors) if isinstance(result, AnovaLike | DescriptivesLike) else []
         if isinstance(result, AnovaLike) and result.people is not None:
             people.append(str(result.people.name))
         if isinstance(result, TTestLike) and result.samples.outcome:
-            factors = list(used - _names(result.samples.outcome))
+            factors = list(used - names_read(result.samples.outcome))
         rows = f"the {len(table):,} rows" + (" not excluded" if given.get("exclude") else "")
         table = table.loc[:, [str(name) in used for name in table.columns]]
         tables = describe_columns(table, rows, factors=factors, people=people)
     return Section("Data", [*name_files(source), *(sample or []), *result.notes], tables | (own or {}))
-
-
-def _columns_used(result: Any, given: dict[str, Any], *, conditions: bool = True) -> set[str] | None:
-    """Name the columns that a call reads, or give None for a table of counts, which is read whole."""
-    source = next((value for value in given.values() if isinstance(value, Source)), None)
-    if source is None or given.get("table") is source:
-        return None
-    texts = [x for name in _NAMING for x in np.ravel(np.array(given.get(name), dtype=object))]
-    names = {name for text in texts if type(text) in (str, int, np.str_) for name in _names(str(text))}
-    if isinstance(result, CorrelationMatrixLike):
-        names |= set(result.values.columns)
-    if conditions:
-        names |= {name for node in parse_exclusions(given.get("exclude")).values() for name in names_in(node)}
-    names = set(map(tidy_cell, names))
-    return {str(name) for name in source.table.columns if tidy_cell(str(name)) in names or "." in names}
-
-
-def _names(text: str) -> set[str]:
-    try:
-        return {text, *names_in(parse_expression(text))}
-    except FormulaError:
-        return {text}
-
-
-def _by_name(call: Call) -> dict[str, Any]:
-    return dict(zip(call.defaults, call.arguments, strict=False)) | dict(call.keywords)
-
-
-def _is_array(value: Any) -> bool:
-    """Tell observations from a number, a column's name or a list of names."""
-    if isinstance(value, Source) or np.ndim(value) == 0:
-        return False
-    return not all(isinstance(item, str) for item in value)
-
-
-def _as_list(value: Any) -> Any:
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
-
-
-def _formulas(result: Any) -> list[str]:
-    call = getattr(result, "_call", None)
-    return [x for x in call.arguments[:1] if isinstance(x, str) and "~" in x] if call else []
-
-
-def _inputs(result: Any) -> list[Path]:
-    call = getattr(result, "_call", None)
-    return [file for source in call.sources for file in source.files] if call else []

@@ -13,19 +13,16 @@ from ..errors import AnalysisWarning
 from ..formula import names_in
 from ..posterior.record import Posterior
 from ..posterior.summary import Summary
-from ..provenance import Call, Source
+from ..provenance import Source
 from ..report.data_section import describe_columns, name_files
 from ..report.evidence_tables import find_curves, robustness_table
 from ..report.page import Picture, Section, Verdict, WriteUp
-from ..report.scripts import Code, Script, Writer
 from ..report.tables import Table, table, with_labels
 from .fit_text import describe_diagnostics, describe_prior, describe_rows, name_model
 from .term_evidence import TermEvidence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
 
 
 class TemplateLike(Protocol):
@@ -131,42 +128,3 @@ def _data_tables(posterior: Posterior) -> dict[str, Table]:
     rows = f"the {len(design.table):,} rows used"
     rows += " of the first imputed table" * bool(posterior.specification.completed)
     return describe_columns(design.table, rows, factors=factors, people=people)
-
-
-def write_fit_script(
-    posterior: Posterior,
-    source: Source | list[Source] | None,
-    evidence: TermEvidence,
-    level: float,
-    embed_data: bool,
-) -> Script:
-    from ..families.registry import MODULES, find_family
-    from ..sampling.run import DEFAULT_WARMUP
-
-    request, settings = posterior.specification.request, posterior.requested
-    if completed := posterior.specification.completed:
-        source = [Source(own.structure.design.source) for own in completed]
-    elif not (isinstance(source, Source) and source.is_on_disk):
-        source = Source(posterior.specification.structure.design.source)
-    family = find_family(request.family)
-    is_built_in = family.name in MODULES and find_family(family.name) is family
-    keywords = {
-        "family": family.name if is_built_in else Code("..."),
-        "link": request.link,
-        "prior": list(request.prior),
-        "contrasts": request.contrasts,
-        "exclude": request.exclude,
-    }
-    keywords = {name: value for name, value in keywords.items() if value}
-    for name, default in (_DEFAULT_SETTINGS | {"warmup": DEFAULT_WARMUP}).items():
-        if getattr(settings, name) != default:
-            keywords[name] = getattr(settings, name)
-    writer = Writer(embed_data)
-    then = [f"print(fit.summary({writer.value(level) if level != 0.95 else ''}))"]
-    then += [f"print(fit.bayes_factor({writer.value(term)}))" for term in evidence.tests]
-    script = writer.script(
-        "fit", Call("fit", (request.formula, source), keywords | {"seed": settings.seed}), then
-    )
-    remark = f"This Python script gives the same numbers. {script.remark}"
-    own_family = "" if is_built_in else " The family is your own, so put it in place of the dots."
-    return replace(script, remark=remark + own_family)
