@@ -15,7 +15,7 @@ from itertools import count, islice
 
 import numpy as np
 
-from .peaks import LogFunction, find_peaks
+from .peaks import LogFunction, find_peaks, follow_ridge
 from .quadrature import Floats, log_sum_exp
 
 _COPIES = 8
@@ -82,7 +82,8 @@ def integrate_variances(log_function: LogFunction, low: Floats, high: Floats, le
     determined ones, which the others may follow.
     """
     peaks = find_peaks(log_function, low, high, leading)
-    proposals = sliced = [_slice(log_function, p.place, _choose_frame(p.curvature, leading)) for p in peaks]
+    parts = [(log_function, peak) for peak in peaks] + follow_ridge(log_function, peaks[0].place, leading)
+    proposals = sliced = [_slice(part, p.place, _choose_frame(p.curvature, leading)) for part, p in parts]
     points, log_weights = _weigh(log_function, proposals, 0, _FIRST_POINTS)
     for _ in range(_ADAPTATIONS):
         if _summarise(log_weights)[1] < _TARGET_ERROR or _efficiency(log_weights) > _LOWEST_EFFICIENCY:

@@ -240,3 +240,29 @@ def test_two_within_person_errors_follow_from_the_paired_differences():
     assert row[["n", "mean"]].tolist() == pytest.approx([5, means["a2"].mean()])
     assert row["se"] == pytest.approx((means["a1"] - means["a2"]).sem() / np.sqrt(2))
     assert "dropped: 1 (id 0)" in result.text()
+
+
+@pytest.mark.parametrize(("people", "levels", "spread"), [(3, 2, 1), (23, 3, 1), (40, 2, 1), (100, 2, 3)])
+def test_a_saturated_slope_is_integrated_within_its_reported_error(people, levels, spread):
+    rng = np.random.default_rng(people)
+    y = rng.normal(size=(people, levels)) + spread * rng.normal(size=(people, 1)) + 0.5 * np.arange(levels)
+    who, level = np.indices(y.shape).reshape(2, -1)
+    models = lmm.anova("y ~ A + (A | id)", pd.DataFrame({"id": who, "A": level, "y": y.ravel()})).models
+
+    grid, within = np.arange(-6, 18, 0.2), y - y.mean(axis=1, keepdims=True)
+    of_id, of_slope, of_effect = np.ix_(grid, grid, grid[::2])
+
+    def log_marginal(g_effect):
+        strata = [
+            (people - 1, levels * people * y.mean(axis=1).var(), 1 + levels * np.exp(of_id)),
+            ((people - 1) * (levels - 1), people * within.var(axis=0).sum(), 1 + np.exp(of_slope)),
+            (levels - 1, people * (within.mean(axis=0) ** 2).sum(), 1 + np.exp(of_slope) + people * g_effect),
+        ]
+        logs = -sum(df * np.log(v) for df, _, v in strata) / 2
+        logs = logs - (y.size - 1) / 2 * np.log(sum(squares / v for _, squares, v in strata))
+        return special.logsumexp(logs - sum(u + np.exp(-u) for u in (of_id, of_slope, of_effect)) / 2)
+
+    found = models[models["terms"].map(len) == 1].iloc[0]
+    expected = log_marginal(0.25 * np.exp(of_effect)) - log_marginal(0)
+    assert found["log_bf10_se"] < 0.005
+    assert found["log_bf10"] == pytest.approx(expected, abs=4 * found["log_bf10_se"])
