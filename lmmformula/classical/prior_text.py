@@ -9,6 +9,11 @@ from .inputs import LARGEST_EFFECT
 
 def read_prior(text: str, families: Sequence[str]) -> tuple[str, tuple[float, ...]]:
     """Give the family, which must be one of `families`, and its parameters."""
+    if "(" not in text:
+        raise PriorError(
+            f"this test's prior is a number, or one of {', '.join(families)} with its arguments, not "
+            f"the text '{text}'. For a t-test, BayesFactor's medium, wide and ultrawide are 0.707, 1 and 1.414."
+        )
     spelling = parse_distribution(text)
     if spelling.name not in families:
         raise PriorError(f"this test's prior is a number or one of {', '.join(families)}, not '{text}'.")

@@ -1,5 +1,7 @@
 """The application, and what becomes of errors and warnings in every subcommand."""
 
+import os
+import sys
 import warnings
 from collections.abc import Sequence
 from typing import Annotated
@@ -63,12 +65,23 @@ def _options(
     """
 
 
+def _as_meant(arguments: Sequence[str]) -> list[str]:
+    """Let --paired stand alone, which the parser cannot, and notice a formula that the shell has split."""
+    meant = list(arguments)
+    for i, argument in enumerate(meant):
+        if i > 2 and argument in ("~", os.path.expanduser("~")) and not meant[i - 1].startswith("-"):
+            raise Error('put the formula in quotes, as in "y ~ x + (1 | id)", or the shell takes it apart.')
+        if meant[0] == "ttest" and argument == "--paired" and [*meant, "--"][i + 1].startswith("--"):
+            meant[i] = "--paired-columns"
+    return meant
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit: with status 2, and no traceback, for bad input."""
     with warnings.catch_warnings():
         warnings.showwarning = report_warning
         try:
-            app(arguments, prog_name="lmmformula")
+            app(_as_meant(sys.argv[1:] if arguments is None else arguments), prog_name="lmmformula")
         except (Error, OSError) as error:
             typer.echo(f"Error: {with_options(str(error))}", err=True)
             raise SystemExit(BAD_INPUT) from None

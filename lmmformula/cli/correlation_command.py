@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ..errors import Error
 from . import options
 from .output import show
 
@@ -32,6 +33,8 @@ def run(
     from ..classical.correlations import correlation
 
     options.check_outputs(data, report=report)
+    if columns and len(columns) == 1 and "~" not in columns[0]:
+        raise Error(f"name two or more columns with spaces between them, not only '{columns[0]}'.")
     table = options.load(data, read)
     variables = [table] if not columns else columns if len(columns) <= 2 else [columns]
     result = correlation(

@@ -1,5 +1,6 @@
 """Arguments and options that several subcommands share, and their conversion."""
 
+import os
 import re
 from typing import Annotated, Any
 
@@ -69,6 +70,8 @@ def as_mapping(option: str, items: list[str] | None, usage: str, default: str = 
 
 def check_outputs(data: str | None, *, report: str | None, save: str | None = None) -> None:
     """Refuse, before any long work, an output that cannot be written or would replace something else."""
+    if data and " ~ " in data and not os.path.exists(data):
+        raise Error(f"the data file comes first, and then the formula '{data}'.")
     if report is None and save is None:
         return
     from ..files import check_output, check_report_path

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from ..errors import Error
 from . import options
 from .output import show
 
@@ -13,14 +14,17 @@ def run(
     x: Annotated[str, typer.Argument(help='A formula, "outcome ~ group", or a column.')],
     y: Annotated[str | None, typer.Argument(help="A second column, in a wide table.")] = None,
     paired: Annotated[
-        str | None, typer.Option(metavar="ID", help="With a formula: pair the rows by this column.")
-    ] = None,
-    paired_columns: Annotated[
-        bool | None,
+        str | None,
         typer.Option(
-            "--paired-columns/--independent", help="With two columns: whether each row is one person."
+            metavar="[ID]", help="With a formula: pair the rows by this column. With two columns: alone."
         ),
     ] = None,
+    paired_columns: Annotated[
+        bool, typer.Option("--paired-columns", hidden=True)  # what a bare --paired becomes
+    ] = False,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="With two columns: they hold different people.")
+    ] = False,
     mu: Annotated[float, typer.Option(help="The mean or difference under the null.")] = 0,
     alternative: options.Alternative = "two-sided",
     prior: Annotated[
@@ -52,19 +56,24 @@ def run(
     Examples:
       lmmformula ttest rolls.csv "openness ~ rotation" --alternative greater
       lmmformula ttest trials.csv "rt ~ congruency" --paired id --aggregate median
-      lmmformula ttest wide.csv post pre --paired-columns
+      lmmformula ttest wide.csv post pre --paired
       lmmformula ttest scores.csv iq --mu 100
     """
     from ..classical.ttests import DEFAULT_SCALE, ttest
 
     options.check_outputs(data, report=report)
-    if y is not None and paired is None and paired_columns is None:
-        raise typer.BadParameter("say whether each row is one person: add --paired-columns or --independent.")
+    if independent and (paired or paired_columns):
+        raise Error("--paired and --independent contradict each other. Keep one.")
+    if y is not None and not (paired or paired_columns or independent):
+        raise Error(
+            "say whether each row is one person: add --paired or --independent. "
+            f'If {y} holds the groups, write "{x} ~ {y}".'
+        )
     result = ttest(
         x,
         y,
         data=options.load(data, read),
-        paired=paired or bool(paired_columns),
+        paired=paired or paired_columns,
         mu=mu,
         alternative=alternative,
         prior=DEFAULT_SCALE if prior is None else options.number_or_text(prior),

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -30,12 +31,16 @@ def run(command):
             lambda: lmm.ttest("pre ~ group", data=TABLE, alternative="less", prior=1, exclude="age > 1"),
         ),
         (
-            ["ttest", "post", "pre", "--paired-columns", "--null", "-0.1", "0.1"],
+            ["ttest", "post", "pre", "--paired", "--null", "-0.1", "0.1"],
             lambda: lmm.ttest("post", "pre", data=TABLE, paired=True, null=(-0.1, 0.1)),
         ),
         (
             ["correlation", "pre", "age", "--method", "kendall"],
             lambda: lmm.correlation("pre", "age", data=TABLE, method="kendall"),
+        ),
+        (
+            ["ttest", "post", "pre", "--paired"],
+            lambda: lmm.ttest("post", "pre", data=TABLE, paired=True),
         ),
         (["correlation"], lambda: lmm.correlation(TABLE)),
         (
@@ -85,7 +90,13 @@ def test_warnings_stay_off_standard_output(run):
     [
         (["ttest", "absent.csv", "pre"], "absent.csv"),
         (["ttest", "data.csv", "pre ~ grop"], "Did you mean 'group'"),
-        (["ttest", "data.csv", "pre", "post"], "--paired-columns"),
+        (["ttest", "data.csv", "pre", "post"], "--paired or --independent"),
+        (["ttest", "data.csv", "pre", "post", "--paired", "--independent"], "contradict"),
+        (["ttest", "data.csv", "pre", "--prior", "wide"], "0.707, 1 and 1.414"),
+        (["ttest", "pre ~ group", "data.csv"], "the data file comes first"),
+        (["anova", "data.csv", "pre", "~", "group"], "in quotes"),
+        (["fit", "data.csv", "pre", str(Path.home()), "group"], "in quotes"),
+        (["correlation", "data.csv", "pre,post"], "spaces between"),
         (["ttest", "data.csv", "pre", "--mu", "abc"], "--mu"),
         (["ttest", "data.csv", "pre", "--read", "colour=red"], "decimal"),
         (["anova", "data.csv", "pre ~ group +"], "^"),
