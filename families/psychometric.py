@@ -10,13 +10,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.errors import DataError
+from lmmformula.errors import DataError, warn
 from lmmformula.formula import Formulas
 from lmmformula.kernels.special import Tensor, log_add, log_ndtr
 from lmmformula.matrices import Design
-from lmmformula.matrices.records import Response
+from lmmformula.matrices.records import Column, Response
 
-from . import checks
+from . import answer_coding, checks
 from .binomial import count_logp
 from .curve_direction import find_direction
 from .family import Array, Family, Outcome, Parameter, positive_parameter, probability_parameter
@@ -26,6 +26,7 @@ from .values import Values
 
 _EXAMPLE = "answer | stim(level) ~ ..."
 _TYPICAL_LAPSE = 0.03
+_LOWEST_CHANCE = 0.1
 
 
 def read(design: Design) -> Outcome:
@@ -38,6 +39,8 @@ def read(design: Design) -> Outcome:
         notes = []
     else:
         column = checks.the_response(design, "psychometric")
+        _refuse_proportions(column, stimulus)
+        answer_coding.check_comparison(design, design.formulas.response[0])
         y, labels = checks.two_levels(column, "without trials(), the psychometric family needs")
         trials = np.ones(len(y))
         notes = [f"The curve is the probability of {column.text}: {labels[1]}, not {labels[0]}."]
@@ -60,6 +63,7 @@ def read(design: Design) -> Outcome:
         )
     room = _room_between_asymptotes(design.formulas)
     direction = find_direction(design, x, y, trials)
+    _check_floor(design, direction * x, y, trials, labels)
     if direction < 0:
         notes.append(f"The curve falls as {stimulus.text} rises: it is mirrored about the PSE.")
     notes.append(
@@ -71,6 +75,39 @@ def read(design: Design) -> Outcome:
     is_tied = bool({"guess", "lapse"} & design.formulas.tied.keys())
     settings = {"direction": direction, "is_counted": is_counted, "is_tied": is_tied, "room": room}
     return Outcome(columns, settings, labels, tuple(notes), encode=encode)
+
+
+def _refuse_proportions(column: Column, stimulus: Column) -> None:
+    values = column.values
+    if values.dtype.kind == "f" and values.between(0, 1).all() and values.nunique() > 2:
+        raise DataError(
+            f"'{column.text}' holds proportions, which do not say how many trials are behind them. If n "
+            f"counts those, write 'round({column.text} * n) | trials(n) + stim({stimulus.text}) ~ ...'."
+        )
+
+
+def _at_floor(oriented: Array, y: Array, trials: Array) -> tuple[float, float]:
+    """The share of events at the tenth of the levels where the curve is lowest, and the trials there."""
+    is_low = oriented <= np.quantile(oriented[trials > 0], 0.1)
+    return y[is_low].sum() / trials[is_low].sum(), trials[is_low].sum()
+
+
+def _check_floor(design: Design, oriented: Array, y: Array, trials: Array, labels: tuple[str, ...]) -> None:
+    """A wrong floor shifts the PSE and every threshold, and nothing in the summary would show it."""
+    formulas, (share, count) = design.formulas, _at_floor(oriented, y, trials)
+    answer, guess = formulas.response[0], formulas.fixed.get("guess", 0.0)
+    if share < guess - 4 * math.sqrt(guess * (1 - guess) / count):
+        warn(
+            f"guess is fixed at {guess:g}, but the answers go down to {share:.0%} at one end of the "
+            "stimulus's range. guess is the curve's floor: 1 / n for accuracy among n alternatives, and "
+            "near 0 for a yes or no."
+        )
+    is_accuracy = answer_coding.is_named_accuracy(answer, labels)
+    if is_accuracy and share > _LOWEST_CHANCE and "guess" not in {*formulas.parameters, *formulas.tied}:
+        warn(
+            f"'{answer.text}' looks like accuracy, and is {share:.0%} at the hardest levels, but the curve "
+            'goes down to 0. Give the chance level, as in "guess = 0.5" for two alternatives.'
+        )
 
 
 def _room_between_asymptotes(formulas: Formulas) -> float:
@@ -89,9 +126,8 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     centre = float(np.average(x, weights=trials))
     spread = math.sqrt(np.average((x - centre) ** 2, weights=trials))
     # A free guess rate may be a lapse's mirror image or an n-AFC task's chance level. The answers tell which.
-    oriented = outcome.settings["direction"] * x
-    is_low = oriented <= np.quantile(oriented[trials > 0], 0.1)
-    floor = 0.0 if outcome.settings["is_tied"] else 0.7 * y[is_low].sum() / trials[is_low].sum()
+    lowest, _ = _at_floor(outcome.settings["direction"] * x, y, trials)
+    floor = 0.0 if outcome.settings["is_tied"] else 0.7 * lowest
 
     def rate(name: str, typical: float) -> Scale:
         link = LINKS[links[name]]

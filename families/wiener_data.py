@@ -1,25 +1,24 @@
 """Check response times and choices for the wiener family, and decide which answer is which boundary."""
 
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from lmmformula.errors import DataError, list_some, name_rows, warn
-from lmmformula.formula import Formulas, names_in
+from lmmformula.formula import Formulas
 from lmmformula.matrices import Design
 from lmmformula.matrices.records import Column, Response
 from lmmformula.matrices.responses import Part, rows_that_need
 
-from . import checks
+from . import answer_coding, checks
 from .family import Array, Outcome
 
 _EXAMPLE = "rt | dec(response) + target(side) ~ ..."
 _LONGEST_MEDIAN = 50.0  # seconds; anything slower was measured in milliseconds
+_SHORTEST_MEDIAN = 0.02  # seconds; anything quicker was divided once too often
 _ANTICIPATION = 0.1  # seconds
-_ACCURACY_WORDS = re.compile(r"(?<![a-z])(is|in)?(acc(ura\w+)?|corr?(ect\w*)?|err(ors?)?|wrong)(?![a-z])")
 
 
 def read(design: Design) -> Outcome:
@@ -35,12 +34,10 @@ def read(design: Design) -> Outcome:
         notes.append(
             f"A positive drift points at the boundary that {response.terms['target']['x'].text} names."
         )
-    elif "bias" not in formulas.fixed and _is_accuracy(formulas, choice, labels):
-        warn(
-            f"the boundaries of dec({choice.text}) look like correct and error, but bias is free. Nobody can "
-            'lean towards being right before seeing the stimulus. Add "bias = 0.5", or give the answer '
-            f"itself with the right one, as in '{_EXAMPLE}'."
-        )
+    elif "bias" not in formulas.fixed:
+        answer_coding.check_free_bias(design, np.where(is_answered, upper, np.nan), labels)
+    answer_coding.check_comparison(design, formulas.response_terms["dec"]["x"], is_answered)
+    _warn_of_dropped_timeouts(design, times)
     if not is_answered.all():
         notes.append(f"{np.sum(~is_answered)} censored trials count without their choice.")
 
@@ -63,7 +60,10 @@ def read(design: Design) -> Outcome:
         "slowest": np.full(len(times), slowest),
     }
     settings = {"has_target": has_target, "slowest": slowest, "ndt_ceiling": ceiling}
-    return Outcome(columns | encode(response), settings, labels, tuple(notes), encode=encode)
+    columns |= encode(response)
+    if has_target:
+        answer_coding.check_targets(design, np.where(is_answered, upper, np.nan), columns["target"], labels)
+    return Outcome(columns, settings, labels, tuple(notes), encode=encode)
 
 
 def are_milliseconds(times: Array) -> bool:
@@ -79,7 +79,34 @@ def read_seconds(column: Column, family: str) -> Array:
             f"{np.median(times):g}, which looks like milliseconds. Drift and boundary assume seconds, so "
             f"divide in the formula, as in '{column.text} / 1000 | ...'."
         )
+    median = np.median(times)
+    if median < _SHORTEST_MEDIAN:
+        raise DataError(
+            f"the {family} family needs times in seconds, but the median of '{column.text}' is {median:g}, "
+            "which is quicker than any response. If the times were in seconds already, do not divide them."
+        )
+    if (is_far := times > max(_LONGEST_MEDIAN, 100 * median)).any():
+        warn(
+            f"'{column.text}' is up to {times.max():g} s in {name_rows(column.values.index, is_far)}, though "
+            f"its median is {median:g} s. If those are milliseconds or codes for a missed trial, convert or "
+            "exclude them: they distort every parameter."
+        )
     return times
+
+
+def _warn_of_dropped_timeouts(design: Design, times: Array) -> None:
+    """A trial that outlasted all the answered ones, and has no choice, met a deadline."""
+    formulas, frame = design.formulas, design.encoder.frame
+    if not {"cens", "trunc"}.isdisjoint(formulas.response_terms):
+        return
+    time, choice = formulas.response[0], formulas.response_terms["dec"]["x"]
+    is_late = frame.measured(choice).missing & (frame.numbers(time) >= times.max())
+    if is_late.any():
+        warn(
+            f"the slowest trials have no choice, and were dropped: {name_rows(frame.table.index, is_late)}. "
+            "If they timed out, that makes decisions look quicker than they were. Keep them by adding "
+            f"cens({time.text} >= {frame.numbers(time)[is_late].min():g}) after dec()."
+        )
 
 
 def _answered_rows(design: Design) -> Array:
@@ -142,15 +169,6 @@ def _likeliest(choice: Column, target: Column, labels: tuple[str, str], level: o
     is_upper = choice.values.map(lambda x: f"{x:g}" if isinstance(x, float) else str(x)) == labels[1]
     is_level = (target.values == level).to_numpy()
     return labels[int(is_upper[is_level].mean() >= is_upper.mean())]
-
-
-def _is_accuracy(formulas: Formulas, choice: Column, labels: tuple[str, str]) -> bool:
-    """Judged by the names, or by a comparison between two columns such as `response == side`."""
-    compares_columns = (
-        choice.values.dtype.kind == "b" and len(names_in(formulas.response_terms["dec"]["x"])) > 1
-    )
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", " ".join([choice.text, *labels])).lower()
-    return compares_columns or bool(_ACCURACY_WORDS.search(words))
 
 
 def _ndt_ceiling(formulas: Formulas, column: Column, times: Array, slowest: float) -> float:
