@@ -1,5 +1,6 @@
 """The linear ballistic accumulator, from a table with a row a trial."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING
 
@@ -66,8 +67,12 @@ def _write(
     ndt: Terms = "1",
     sv: Terms = 1,
     responses: list[object] | None = None,
+    common: str | Sequence[str] = "ndt",
 ) -> Recipe:
     table = _accumulators(columns, responses)
+    common = [common] if isinstance(common, str) else common
+    if unknown := set(common) - {"drift", "A", "B", "ndt", "sv"}:
+        raise Error(f"common= takes drift, A, B, ndt or sv, not {list_some(sorted(unknown))}.")
     condition = columns.factor("condition") if "condition" in columns else None
     evidence = "match" if "target" in columns else "accumulator"
     drift = drift or (f"{evidence} * {condition}" if condition else evidence)
@@ -79,7 +84,7 @@ def _write(
             raise Error(
                 f"{name}= takes the right side of a formula, such as '1' or 'condition', not {terms!r}."
             )
-        varies = variant == "hierarchical" and "|" not in terms
+        varies = variant == "hierarchical" and "|" not in terms and name not in common
         left = f"{columns.number('rt')} | dec(won) + set(race)" if name == "drift" else name
         return f"{left} ~ {terms}" + (f" + ({terms} || {columns['participant']})" if varies else "")
 
@@ -94,7 +99,7 @@ def _generate(
     who, trial = np.indices((participants, trials)).reshape(2, -1)
     is_fast, target = trial % 2, rng.integers(choices, size=len(who))
     mean, advantage = rng.normal([2.0, 2.0], 0.3, (participants, 2))[who].T
-    start_range, gap, ndt = rng.lognormal(np.log([0.8, 0.5, 0.25]), 0.15, (participants, 3))[who].T
+    start_range, gap, ndt = rng.lognormal(np.log([0.8, 0.5, 0.25]), [0.15, 0.15, 0], (participants, 3))[who].T
     drift = mean + advantage * ((np.arange(choices)[:, None] == target) - 0.5)
     rates = drift - special.ndtri(special.ndtr(drift) * rng.random(drift.shape))
     times = (gap * np.where(is_fast, 0.5, 1) + start_range * rng.random(drift.shape)) / rates
@@ -163,7 +168,7 @@ lba = Template(
     },
     variants={
         "pooled": "one set of parameters for everybody",
-        "hierarchical": "every coefficient varies between participants, independently",
+        "hierarchical": "all but ndt vary between participants, independently",
     },
     default="hierarchical",
     settings={
@@ -172,6 +177,7 @@ lba = Template(
         "B": 'terms for the distance from A to the threshold, by default "condition"',
         "ndt": "terms for the non-decision time, or a fixed value",
         "sv": "terms for the drift's SD, or a fixed value, by default 1",
+        "common": 'the parameters that do not vary between participants, by default "ndt"',
         "responses": "the possible answers, if some are never the target",
     },
     write=_write,

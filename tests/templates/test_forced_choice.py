@@ -164,5 +164,8 @@ def test_the_big_five_triplets_agree_with_their_authors_estimates(shared):
     assert derived["loadings"].estimate.droplevel("trait").corr(loadings.mean()) > 0.9
     pairs = theirs[(theirs.kind == "WITH") & theirs.rhs.str.isalpha()]
     found = {frozenset(name.split(" with ")): x for name, x in derived["trait correlations"].estimate.items()}
+    # Theirs come from unweighted least squares on tetrachoric correlations, so both errors count.
     for x in pairs.itertuples():
-        assert found[frozenset({x.trait, x.rhs[1].lower()})] == pytest.approx(x.estimate, abs=3 * x.se)
+        assert found[frozenset({x.trait, x.rhs[1].lower()})] == pytest.approx(
+            x.estimate, abs=3 * np.sqrt(2) * x.se
+        )

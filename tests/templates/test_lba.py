@@ -41,6 +41,7 @@ def test_a_mean_time_is_refused_because_there_is_none(fit):
 def test_each_parameter_takes_terms_or_a_value_and_the_scale_stays_fixed(trials):
     recipe = lba.recipe(trials, variant="pooled", sv="match", ndt=0.05, A="condition", B="accumulator")
     assert recipe.formulas[1:] == ("A ~ condition", "B ~ accumulator", "ndt = 0.05", "sv ~ match")
+    assert lba.recipe(trials, common="A").formulas[1::2] == ("A ~ 1", "ndt ~ 1 + (1 || participant)")
     model = lmm.Model(list(recipe.formulas), recipe.table, recipe.family)
     assert model.priors["b_sv_Intercept"].distribution.fixed == 0
 
