@@ -23,6 +23,7 @@ nav:
       - priors.md
       - missing-data.md
       - planning.md
+      - calibration.md
   - Results:
       - bayes-factors.md
       - Predictions and means: predictions.md

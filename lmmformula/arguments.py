@@ -1,5 +1,6 @@
 """Checks of the arguments that many public functions share."""
 
+import secrets
 from numbers import Integral
 
 from .errors import Error
@@ -16,3 +17,8 @@ def whole_number(name: str, value: object, least: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
+
+
+def choose_seed(seed: int | None) -> int:
+    """Without a seed one is drawn, so that every run can be repeated."""
+    return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)

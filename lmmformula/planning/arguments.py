@@ -1,6 +1,5 @@
 """Checks that plans and calibrations share. They load nothing slow, since a t-test's plan needs them too."""
 
-import secrets
 from numbers import Integral
 from typing import Any
 
@@ -19,14 +18,3 @@ def sizes(name: str, given: Any, least: int) -> tuple[int, ...]:
     ):
         raise Error(f"{name} takes whole numbers of at least {least}, not {given!r}.")
     return tuple(sorted({int(x) for x in values}))
-
-
-def one_size(name: str, given: Any, least: int) -> int:
-    if np.iterable(given):
-        raise Error(f"{name} takes one whole number, not {given!r}.")
-    return sizes(name, given, least)[0]
-
-
-def choose_seed(seed: int | None) -> int:
-    """Without a seed one is drawn, so that every run can be repeated."""
-    return secrets.randbelow(2**31) if seed is None else one_size("seed", seed, 0)

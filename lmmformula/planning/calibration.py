@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import whole_number
 from ..classical.inputs import as_finite
 from ..errors import Error, warn
 from ..evidence.prior_choice import PriorChoice
@@ -17,7 +18,6 @@ from ..model.specification import Request, Specification, specify
 from ..posterior.parameters import Parameters
 from ..posterior.pointwise import pointwise_log_likelihood
 from ..posterior.simulation import prior_scalars, simulate_data
-from .arguments import one_size
 from .calibration_results import RANKED_DRAWS, BayesFactorCalibration, Calibration
 from .frozen import refuse_unsimulable, with_data
 from .journal import Key, Result, open_journal
@@ -76,7 +76,7 @@ def calibrate(
         raise Error(
             "null=, alternative= and prior= belong to a test. Name one, or give the Model its priors."
         )
-    count, sampling = one_size("simulations", simulations, _FEWEST_SIMULATIONS), Sampling(chains, draws)
+    count, sampling = whole_number("simulations", simulations, _FEWEST_SIMULATIONS), Sampling(chains, draws)
     if test is None and chains * draws < 5 * RANKED_DRAWS:
         raise Error(f"ranks need nearly independent draws, so chains × draws must reach {5 * RANKED_DRAWS}.")
     workers, specification = choose_workers(executor, cores, progress), specification_of(model)

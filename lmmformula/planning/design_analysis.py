@@ -5,10 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arguments import choose_seed, whole_number
 from ..classical.inputs import as_finite
 from ..errors import Error, did_you_mean
 from ..files import PathLike
-from .arguments import TRUTHS, choose_seed, one_size, sizes
+from .arguments import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
 
 if TYPE_CHECKING:
@@ -102,7 +103,7 @@ def plan(
     if under not in (*TRUTHS, "both"):
         raise Error(f"under must be 'both', 'effect' or 'null', not {under!r}.")
     usual = _SIMPLE_STUDIES if is_simple else _MODEL_STUDIES
-    count = usual if studies is None else one_size("studies", studies, 2)
+    count = usual if studies is None else whole_number("studies", studies, 2)
     goal = Goal(float(threshold), bool(sequential), TRUTHS if under == "both" else (under,), count)
     if is_simple:
         if study not in _SIMPLE_TESTS:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..arguments import choose_seed
 from ..errors import Error
 from ..files import PathLike, check_output, write_atomically
-from .arguments import choose_seed
 
 type Key = tuple[int, ...]
 type Result = dict[str, Any]

@@ -16,11 +16,11 @@ from typing import Any
 import cloudpickle
 import numpy as np
 
+from ..arguments import whole_number
 from ..errors import AnalysisWarning, Error, warn
 from ..sampling.nuts import available_cores
 from ..sampling.progress import progress_bar
 from ..sampling.run import single_threaded
-from .arguments import one_size
 from .journal import Journal, Key, Result
 
 type Study = Callable[[Key, np.random.Generator], Result]
@@ -42,7 +42,7 @@ class Workers:
 
 
 def choose_workers(executor: Any, cores: int | None, progress: bool) -> Workers:
-    count = available_cores() if cores is None else one_size("cores", cores, 1)
+    count = available_cores() if cores is None else whole_number("cores", cores, 1)
     if hasattr(executor, "get_executor"):  # a Dask client
         queued = max(_QUEUED, 2 * sum(executor.nthreads().values()))
         return Workers(executor.get_executor(pure=False), count, progress, queued)
