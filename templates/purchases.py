@@ -9,8 +9,8 @@ import pandas as pd
 from lmmformula.errors import Error
 from lmmformula.formula import Name
 from lmmformula.interface.choices import choice_shares, observed_shares, willingness_to_pay
-from lmmformula.items.tables import require_columns
 from lmmformula.priors.spelling import prior
+from lmmformula.reading.reshaping import require_columns
 
 from .coefficients import person_factor
 from .columns import Columns

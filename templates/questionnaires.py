@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 
 from lmmformula.errors import DataError, did_you_mean, list_some, name_rows, warn
-from lmmformula.items.tables import as_text, in_order, refuse_taken, require_columns, require_complete
 from lmmformula.reading import as_table
+from lmmformula.reading.reshaping import as_text, in_order, refuse_taken, require_columns, require_complete
 
 from .columns import Columns
 

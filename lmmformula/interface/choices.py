@@ -9,12 +9,12 @@ from ..arguments import whole_number
 from ..engine.layout import Floats
 from ..errors import Error, did_you_mean, list_some, warn
 from ..families.values import SET
-from ..items.tables import require_columns, require_complete
 from ..model.structure import Structure
 from ..posterior.evaluation import Evaluation, Groups
 from ..posterior.parameters import Parameters
 from ..posterior.quantity import Quantity
 from ..reading import as_table
+from ..reading.reshaping import require_columns, require_complete
 from .fitted_rows import fitted_rows
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from ..errors import DataError, list_some
-from ..items.tables import require_columns
 from ..provenance import Source
+from ..reading.reshaping import require_columns
 
 if TYPE_CHECKING:
     from .fitting import Fit

@@ -5,17 +5,15 @@ import math
 import time
 from collections.abc import Callable, Hashable, Sequence
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import DataError, Error
+from .comparison import AdaptiveComparison, compare_with_fixed
 from .pool import read_pool
-
-if TYPE_CHECKING:
-    from .comparison import AdaptiveComparison
 
 # The trapezoid rule is exact to rounding while the posterior's SD exceeds the step.
 _STEP = 0.025
@@ -177,7 +175,7 @@ class AdaptiveTest:
         *,
         fixed: Sequence[Hashable] | None = None,
         seed: int | None = None,
-    ) -> "AdaptiveComparison":
+    ) -> AdaptiveComparison:
         """Give this test and a fixed one to simulated people, who answer at once.
 
         Parameters
@@ -190,10 +188,8 @@ class AdaptiveTest:
         seed
             The same seed gives the same people and answers.
         """
-        from .comparison import compare_with_fixed
-
         return compare_with_fixed(
-            self, people, None if fixed is None else self._positions(fixed, "fixed"), seed
+            self, AdaptiveTest, people, None if fixed is None else self._positions(fixed, "fixed"), seed
         )
 
     def __repr__(self) -> str:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, warn
 from ..reading import as_table
-from .tables import as_text, require_columns, require_complete
+from ..reading.reshaping import as_text, require_columns, require_complete
 
 _RIGHT = ("1", "true", "yes", "y", "correct", "right")
 _WRONG = ("0", "false", "no", "n", "incorrect", "wrong", "error")

@@ -16,9 +16,9 @@ from ..posterior.intervals import describe_draws
 from ..priors.merging import with_defaults
 from ..priors.spelling import Prior, as_priors
 from ..priors.spelling import prior as set_prior
+from ..reading.reshaping import as_text
 from .answers import Answers, read_answers
 from .pool import Floats, Pool, read_pool
-from .tables import as_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,18 +1,37 @@
 """Compare an adaptive test with a fixed one on simulated people."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..errors import Error
-from .adaptive import AdaptiveTest
+from .pool import Pool
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+
+class Rules(Protocol):
+    """What a simulation asks of an adaptive test."""
+
+    pool: Pool
+    estimator: str
+    length: int | None
+    precision: float | None
+    seconds: float | None
+
+    @property
+    def ability(self) -> float: ...
+    @property
+    def se(self) -> float: ...
+    def fresh(self) -> "Rules": ...
+    def next_item(self) -> Hashable | None: ...
+    def answer(self, item: Hashable, correct: Any) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -45,7 +64,11 @@ class AdaptiveComparison:
 
 
 def compare_with_fixed(
-    test: AdaptiveTest, people: int | ArrayLike, fixed: list[int] | None, seed: int | None
+    test: Rules,
+    make_test: Callable[..., Rules],
+    people: int | ArrayLike,
+    fixed: list[int] | None,
+    seed: int | None,
 ) -> AdaptiveComparison:
     if test.seconds and not (test.length or test.precision):
         raise Error("simulated people answer at once, so time never stops them. Give length or precision.")
@@ -57,7 +80,7 @@ def compare_with_fixed(
     # Both tests see the same answers, which takes most of the noise out of their difference.
     answers = [rng.random(len(pool.names)) < pool.probability(truth) for truth in truths]
 
-    def give(name: str, rules: AdaptiveTest) -> pd.DataFrame:
+    def give(name: str, rules: Rules) -> pd.DataFrame:
         rows = []
         for truth, rights in zip(truths, answers, strict=True):
             taken, length = rules.fresh(), 0
@@ -74,7 +97,7 @@ def compare_with_fixed(
         fixed = np.argsort(-information)[: max(1, round(adaptive["length"].mean()))].tolist()
     names = pool.names[fixed].tolist()
     table = pd.DataFrame({x: getattr(pool, x) for x in ("discrimination", "difficulty", "guess")}, pool.names)
-    same_for_all = AdaptiveTest(table.iloc[fixed], estimator=test.estimator, opening=names)
+    same_for_all = make_test(table.iloc[fixed], estimator=test.estimator, opening=names)
     return AdaptiveComparison(
         pd.concat([adaptive, give("fixed", same_for_all)], ignore_index=True), tuple(names)
     )

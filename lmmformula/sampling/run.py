@@ -5,15 +5,14 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from ..arguments import whole_number
 from ..engine.layout import Floats
 from ..engine.program import Program
-from ..errors import Error
 from .convergence import Convergence, diagnose
 from .memory import available_bytes, needed_bytes, require_memory
 from .nuts import Chains, available_cores, run_nuts
@@ -58,12 +57,6 @@ def _thread_pools() -> ThreadpoolController:
 def single_threaded() -> AbstractContextManager[Any]:
     """Threaded linear algebra rounds differently with each number of cores, which would change the draws."""
     return _thread_pools().limit(limits=1, user_api="blas")
-
-
-def whole_number(name: str, value: object, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}.")
-    return int(value)
 
 
 def choose_settings(
