@@ -5,6 +5,7 @@ Every curve F has median 0 and SD 1, so the PSE and the noise mean the same whic
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -135,10 +136,12 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
         unit = 0.25 * (link.latent_sd or 0.2)
         return Scale(float(link.forward(np.float64(start))), unit, unit, "beta(1, 9)")
 
+    # With guesses or lapses even a step fits a few trials, so the prior must keep the noise from zero.
+    typical = 0.6 * spread
+    noise = positive(typical, links["noise"], log_unit=0.5, prior=f"lognormal({math.log(typical):.3f}, 1)")
     return {
         "mu": Scale(centre, spread, spread / 2),
-        # With guesses or lapses even a step fits a few trials, so the prior must keep the noise from zero.
-        "noise": positive(spread, links["noise"], prior=f"lognormal({math.log(0.6 * spread):.3f}, 1)"),
+        "noise": replace(noise, effect=noise.unit),
         "guess": rate("guess", floor),
         "lapse": rate("lapse", 0.0),
     }

@@ -19,6 +19,7 @@ _EXAMPLE = "rt | dec(response) + target(side) ~ ..."
 _LONGEST_MEDIAN = 50.0  # seconds; anything slower was measured in milliseconds
 _SHORTEST_MEDIAN = 0.02  # seconds; anything quicker was divided once too often
 _ANTICIPATION = 0.1  # seconds
+_MANY_GUESSES = 30
 
 
 def read(design: Design) -> Outcome:
@@ -45,6 +46,7 @@ def read(design: Design) -> Outcome:
     if "contaminant" in formulas.parameters and formulas.fixed.get("contaminant") != 0:
         ceiling = math.inf
         notes.append(f"Contaminants are guesses, at times that are uniform from 0 to {slowest:g} s.")
+        _warn_of_fast_guessers(design, column, times)
     else:
         ceiling = _ndt_ceiling(formulas, column, np.where(is_answered, times, math.inf), slowest)
 
@@ -169,6 +171,20 @@ def _likeliest(choice: Column, target: Column, labels: tuple[str, str], level: o
     is_upper = choice.values.map(lambda x: f"{x:g}" if isinstance(x, float) else str(x)) == labels[1]
     is_level = (target.values == level).to_numpy()
     return labels[int(is_upper[is_level].mean() >= is_upper.mean())]
+
+
+def _warn_of_fast_guessers(design: Design, column: Column, times: Array) -> None:
+    """Uniform guesses cannot pile up near zero, so a tiny ndt explains such a pile better."""
+    is_fast, evenly = times < _ANTICIPATION, _ANTICIPATION / times.max()
+    for term in {term.group: term for term in design.matrices.group_terms}.values():
+        counts, totals = np.bincount(term.codes, is_fast), np.bincount(term.codes)
+        if len(many := np.flatnonzero(counts > np.maximum(_MANY_GUESSES, evenly * totals))):
+            named = list_some([f"{term.levels[k]} ({counts[k]:.0f} of {totals[k]})" for k in many])
+            warn(
+                f"{term.group} {named}: more times are under {_ANTICIPATION:g} s than uniform guesses can "
+                "explain, so ndt may be pulled towards zero there. Leave out those people, or those trials "
+                f"with exclude={{'anticipations': '{column.text} < 0.15'}}."
+            )
 
 
 def _ndt_ceiling(formulas: Formulas, column: Column, times: Array, slowest: float) -> float:

@@ -175,3 +175,14 @@ def test_counts_single_trials_and_other_units_give_one_answer():
 def test_bad_input_is_refused_with_its_remedy(formulas, message):
     with pytest.raises(lmm.Error, match=message):
         lmm.Model(formulas, answers(), "psychometric")
+
+
+def test_a_predicted_noise_is_kept_from_a_step_like_a_constant_one():
+    data = answers(pses=(0.0, 1.0, 2.0))
+    constant, predicted = (
+        lmm.Model(["yes | stim(level) ~ 1", *more], data, "psychometric").priors.to_frame()["prior"]
+        for more in ([], ["noise ~ (1 | id)"])
+    )
+    centre = np.log(0.6 * data.level.std(ddof=0))
+    assert constant["noise"] == f"lognormal({round(centre, 3)}, 1)"
+    assert predicted["Intercept_noise"] == f"student_t(3, {round(centre, 2)}, 1.25)"
