@@ -12,7 +12,7 @@ def read_prior(text: str, families: Sequence[str]) -> tuple[str, tuple[float, ..
     if "(" not in text:
         raise PriorError(
             f"this test's prior is a number, or one of {', '.join(families)} with its arguments, not "
-            f"the text '{text}'. For a t-test, BayesFactor's medium, wide and ultrawide are 0.707, 1 and 1.414."
+            f"the text '{text}'. BayesFactor's medium, wide and ultrawide t-tests use 0.707, 1 and 1.414."
         )
     spelling = parse_distribution(text)
     if spelling.name not in families:
