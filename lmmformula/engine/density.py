@@ -142,6 +142,16 @@ def to_position(program: Any, x: Floats, position: Floats) -> None:
         position[i] = centre[i] + scale[i] * position[i]
 
 
+def bend(distance: Any, skew: Any, width: Any) -> tuple[Any, Any, Any]:
+    """Stretch one side of zero and squeeze the other: the new distance, its slope, and the slope of its log."""
+    root = np.sqrt(width * width + distance * distance)
+    slope = 1 - skew * distance / root
+    return distance - skew * (root - width), slope, -skew * width * width / (root * root * root * slope)
+
+
+_bend = inlined(bend)
+
+
 @inlined
 def read_program(address: int) -> Any:
     return numba.carray(pointer(address), (1,), PROGRAM)[0]
@@ -163,10 +173,18 @@ def log_density(program: Any, x: Floats, gradient: Floats, memory: int) -> float
     stand_in = (program.stand_in_starts, program.stand_in_slots, program.stand_in_weights)
 
     to_position(program, x, position)
+    bent = program.scalar_count if program.bends else 0
+    centre, bends = floats(program.centre, size), table(program.bends, 2, bent)
+    rates = table(scratch, 2, bent)
+    scratch += 16 * bent
+    logp = program.constant
+    for i in range(bent):
+        distance, rates[0, i], rates[1, i] = _bend(position[i] - centre[i], bends[0, i], bends[1, i])
+        position[i] = centre[i] + distance
+        logp += math.log(rates[0, i])
     _copy(program.offsets, at_values, length)
     for i in range(length):
         adjoints[i] = 0.0
-    logp = program.constant
     for i in range(scalars.size):
         scalar = scalars[i]
         value, rate, _ = _constrain(scalar.centre + scalar.scale * position[i], scalar.lower, scalar.upper)
@@ -206,10 +224,12 @@ def log_density(program: Any, x: Floats, gradient: Floats, memory: int) -> float
         _copy(at_adjoints, program.adjoints_out, length)
     for i in range(scalars.size):
         scalar = scalars[i]
-        value, rate, bend = _constrain(scalar.centre + scalar.scale * position[i], scalar.lower, scalar.upper)
+        value, rate, turn = _constrain(scalar.centre + scalar.scale * position[i], scalar.lower, scalar.upper)
         adjoint = adjoints[scalar.slot]
         adjoint += adjoints[scalar.slot + 1] * _link(value, scalar.link_lower, scalar.link_upper)[1]
-        slope[i] = scalar.scale * (adjoint * rate + bend)
+        slope[i] = scalar.scale * (adjoint * rate + turn)
+    for i in range(bent):
+        slope[i] = slope[i] * rates[0, i] + rates[1, i]
     scale = floats(program.scale, size)
     for i in range(size):
         slope[i] *= scale[i]

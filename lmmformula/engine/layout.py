@@ -25,7 +25,7 @@ TERM = _record("kernel rows inputs columns slots shared data weights")
 PROGRAM = _record(
     "size workspace scratch offsets scalars scalar_count blocks block_count terms term_count "
     "row_starts row_slots row_weights stand_in_starts stand_in_slots stand_in_weights "
-    "centre scale directions stretches rank centred values_out adjoints_out",
+    "centre scale directions stretches rank bends centred values_out adjoints_out",
     "constant",
 )
 

@@ -140,6 +140,7 @@ class Program:
     constant: float
     stand_in: StandIn | None = None  # without one, the position holds the effects, and they have no prior
     preconditioner: Preconditioner | None = None
+    bends: Floats | None = None  # each scalar's skew and width, applied after the preconditioner
     is_nonlinear: bool = False  # parameters may multiply each other, so the mode can lie far from the bulk
 
     @property
@@ -237,6 +238,7 @@ class Program:
             addresses = at(t.slots, "u4"), at(t.shared, "u4"), at(t.data), at(t.weights)
             terms.append((t.kernel.address, len(t.weights), len(t.slots), len(t.data), *addresses))
         scratch = sum(scratch_size(block.width, block.levels) for block in self.blocks)
+        scratch += 2 * len(self.scalars)
         scratch += CHUNK * max((1 + 2 * len(term.slots) + len(term.data) for term in self.terms), default=0)
         shape = self.preconditioner or Preconditioner(np.zeros(size), np.ones(size), np.empty(0), np.empty(0))
         fields = (
@@ -246,6 +248,13 @@ class Program:
             *at_rows(self.rows),
             *(at_rows(stand_in.rows) if stand_in else (0, 0, 0)),
             *(at(shape.centre), at(shape.scale), at(shape.directions), at(shape.stretches)),
-            *(len(shape.stretches), stand_in is None, 0, 0, self.constant),
+            *(
+                len(shape.stretches),
+                0 if self.bends is None else at(self.bends),
+                stand_in is None,
+                0,
+                0,
+                self.constant,
+            ),
         )
         return np.array([fields], dtype=PROGRAM), alive

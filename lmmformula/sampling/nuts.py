@@ -16,8 +16,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..engine.density import bend
 from ..engine.layout import Floats
 from ..engine.program import Program, entries
+from .skew import with_skews
 
 _STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "mean_tree_accept")
 _START_SPREAD = 1.5
@@ -70,6 +72,7 @@ def run_nuts(
     report: Callable[[float], None] | None = None,
 ) -> Chains:
     """Sample, calling `report` now and then with the share done. Ctrl-C stops every chain."""
+    program = with_skews(program)
     core, compiled, size = _core(), entries(), program.size
     settings = core.PyNutsSettings.Diag(seed)
     settings.update(
@@ -101,7 +104,18 @@ def run_nuts(
         sampler.abort()
         raise
     traces, statistics = sampler.take_results().get_arrow_trace()
-    return _collect(traces, statistics, warmup, thin, size)
+    found = _collect(traces, statistics, warmup, thin, size)
+    if program.bends is not None:
+        # The positions and their log densities are handed on in the program's own coordinates.
+        assert program.preconditioner
+        scalars, centre = (
+            found.positions[..., : len(program.scalars)],
+            program.preconditioner.centre[: len(program.scalars)],
+        )
+        distances, slopes, _ = bend(scalars - centre, *program.bends)
+        scalars[:] = centre + distances
+        found.statistics["logp"] = found.statistics["logp"] - np.log(slopes).sum(axis=-1)
+    return found
 
 
 def _has_finished(sampler: Any) -> bool:

@@ -22,6 +22,7 @@ from .stand_in import effects_point
 
 DEFAULT_WARMUP = 300
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
+_STRAY, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
 _MOST_THINNING = 8
 _ATTEMPTS = 5
 _BASIS_DRAWS = 400
@@ -111,6 +112,8 @@ def sample(
                 > available_bytes()
             ):
                 break
+            if not verdicts[-1].unmixed:
+                continue  # chains that mix have a good shape, and one measured off the mode is often worse
             positions = chains.positions.reshape(-1, program.size)
             point = effects_point(whitened, positions[:: max(1, len(positions) // _BASIS_DRAWS)])
             shaped = reshape(program, point) if np.isfinite(program(point)[0]) else shaped
@@ -125,7 +128,9 @@ def _badness(verdict: Convergence) -> float:
 def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
     """Smaller steps cure divergences, and longer chains, thinned to the same length, cure slow mixing."""
     target = settings.target_accept
-    if verdict.divergences:
+    if 0 < verdict.divergences <= verdict.draws * _STRAY and target < _SLIGHTLY_CAUTIOUS:
+        target = _SLIGHTLY_CAUTIOUS
+    elif verdict.divergences:
         target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
     is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
     thin = min(_MOST_THINNING, settings.thin * 3) if is_slow else settings.thin

@@ -12,6 +12,7 @@ import lmmformula as lmm
 from lmmformula.model.assembly import assemble
 from lmmformula.posterior.record import scalar_draws
 from lmmformula.sampling.pilot import run_pilot
+from lmmformula.sampling.skew import with_skews
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def jacobian(function, x, step=1e-6):
     ],
 )
 def test_the_gradient_matches_differences(data, formula, family):
-    program = shaped(formula, data, family)[2]
+    program = with_skews(shaped(formula, data, family)[2])
     for x in np.random.default_rng(1).normal(0, 0.7, (2, program.size)):
         np.testing.assert_allclose(program(x)[1], jacobian(lambda x: program(x)[0], x), rtol=1e-5, atol=1e-5)
 
