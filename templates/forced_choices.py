@@ -9,7 +9,7 @@ from lmmformula.errors import DataError, Error
 from lmmformula.families.passage_draws import draw_passages
 from lmmformula.families.wiener_data import are_milliseconds
 from lmmformula.interface import traits
-from lmmformula.priors.spelling import prior
+from lmmformula.priors.spelling import Prior, prior
 
 from .columns import Columns
 from .purchases import SIGMA_PRIORS
@@ -27,10 +27,13 @@ _SETS = "set(participant:block)"
 # On the log scale, a sum of a block's and a person's effect is their product: person over item.
 _BOUNDARY = "0 + block + (1 | participant)"
 _NDT = "ndt ~ 1 + (1 | participant)"
+# The data pin down the mean distance to travel, B + A / 2. With A / B constant, the threshold follows it.
+_RACE = ("nlf(B ~ distance - log1p(exp(start) / 2))", "nlf(A ~ log(B) + start)", "start ~ 1")
 
 
 def _write(columns: Columns, variant: str, key: Any = None, unit: str = "s") -> Recipe:
     table, size = read_statements(columns, key), 1.0
+    own: list[Prior] = []
     if variant == "nominal":
         left, family, others, size = f"chosen | {_SETS}", "multinomial_logit", [], 1.5
     elif variant == "thurstonian":
@@ -46,14 +49,19 @@ def _write(columns: Columns, variant: str, key: Any = None, unit: str = "s") -> 
         if variant == "diffusion":
             family, others, size = "wiener_pair", [f"bs ~ {_BOUNDARY}", _NDT], median**-0.5
         else:
-            # A is a fixed share of B, so the threshold A + B is person over item too.
-            family, others = "lba_softmax", [f"B ~ {_BOUNDARY}", "nlf(A ~ log(B) + start)", "start ~ 1", _NDT]
+            family, others = "lba_softmax", [f"distance ~ {_BOUNDARY}", *_RACE]
+            typical = np.log(median / table.groupby("block")["item"].nunique().mean())
+            own = [
+                prior(f"normal({typical:.2f}, 1)", nlpar="distance"),
+                prior("normal(0, 0.5)", "sd", nlpar="distance"),
+                prior("normal(-0.5, 0.7)", nlpar="start"),
+            ]
     priors = [
         prior(f"normal(0, {2 * size:.2g})", nlpar="location"),
         prior("constant(0)", nlpar="location", coef="Intercept"),
         prior(f"gamma(2, {2 / size:.2g})", nlpar="loading"),
         prior("constant(1)", "sd", nlpar="score"),
-        *([prior("normal(-0.5, 0.7)", nlpar="start")] if variant == "lba" else []),
+        *own,
         *(SIGMA_PRIORS if "sigma ~ statement" in others else []),
     ]
     return Recipe((f"{left} ~ {_UTILITY}", *_PARTS, *others), family, {"prior": priors}, table)

@@ -10,8 +10,8 @@ from scipy import special
 
 from lmmformula.errors import DataError, Error, list_some
 from lmmformula.interface.fitted_rows import fitted_rows
-from lmmformula.items.tables import as_text, refuse_taken
 from lmmformula.posterior.quantity import Quantity
+from lmmformula.reading.reshaping import as_text, refuse_taken
 
 from .coefficients import person_factor
 from .columns import Columns
@@ -148,7 +148,8 @@ def _draw(fit: "Fit") -> Figures:
         factors = [x for x in factors if x not in ("match", "accumulator")]
         has_target = "match" in table.columns
         kinds = np.where(table["match"] > 0, "correct", "error") if has_target else table["accumulator"]
-        panels = table[factors].astype(str).agg(", ".join, axis=1) if factors else np.full(len(table), "")
+        named = ([f"{name} = {x}" for x in table[name]] for name in factors)
+        panels = [", ".join(parts) for parts in zip(*named, strict=True)] or [""] * len(table)
         return plot_races(fit._posterior, np.asarray(kinds), np.asarray(panels))
 
     return {"distributions": distributions} | (

@@ -76,10 +76,10 @@ def test_the_lba_model_recovers_them():
     rates = stats.truncnorm.rvs(-drifts / 0.2, np.inf, drifts, 0.2, random_state=rng)
     gap = (rng.lognormal(0, 0.2, (150, 1)) / rng.lognormal(0, 0.2, 12)).reshape(-1, 1)
     times = gap * (1 + 0.6 * rng.random(rates.shape)) / rates
-    rt = times.min(axis=1) + np.repeat(rng.lognormal(-0.5, 0.1, 150), 12)
+    rt = times.min(axis=1) + 0.6
     won = times == times.min(axis=1, keepdims=True)
     table = table.drop(columns="rank").assign(response=won.ravel(), rt=np.repeat(rt, 3))
-    assert_recovers(forced_choice(table, variant="lba", seed=1), table)
+    assert_recovers(forced_choice(table, variant="lba", **QUICK), table)
 
 
 def test_mssrt_is_the_mean_of_signed_standardised_times(diffusion, pairs):

@@ -29,7 +29,7 @@ def test_the_figure_shows_each_conditions_accuracy(fit, trials):
     for axes, (name, own) in zip(figure.axes, trials.groupby("condition"), strict=True):
         correct = axes.lines[0]
         share = ((own.response == own.target) & (own.rt < correct.get_xdata()[-1])).mean()
-        assert (axes.get_title(), correct.get_ydata()[-1]) == (name, pytest.approx(share))
+        assert (axes.get_title(), correct.get_ydata()[-1]) == (f"condition = {name}", pytest.approx(share))
     pyplot.close("all")
 
 
