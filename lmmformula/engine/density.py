@@ -143,7 +143,7 @@ def to_position(program: Any, x: Floats, position: Floats) -> None:
 
 
 def bend(distance: Any, skew: Any, width: Any) -> tuple[Any, Any, Any]:
-    """Stretch one side of zero and squeeze the other: the new distance, its slope, and the slope of its log."""
+    """Stretch one side of zero and squeeze the other: the new distance, its slope, and the log slope's."""
     root = np.sqrt(width * width + distance * distance)
     slope = 1 - skew * distance / root
     return distance - skew * (root - width), slope, -skew * width * width / (root * root * root * slope)
