@@ -4,6 +4,7 @@
 """
 
 import math
+from typing import Any
 
 import numba
 import numpy as np
@@ -20,7 +21,8 @@ _DROP = 15.0  # the integral stops where its integrand has fallen by this much, 
 _LARGEST_NODES, _LARGEST_STEP = 32, 0.35
 _DESCENDING_NODES, _DESCENDING_REACH = 48, 5.0
 
-_called = numba.njit(**(OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}))
+_NOT_FROM_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_called = numba.njit(**OPTIONS, **_NOT_FROM_PYTHON)
 
 
 @inlined

@@ -90,7 +90,7 @@ def _smoothed(program: Program) -> Callable[[Floats], tuple[float, Floats]]:
     """
     if not (program.is_nonlinear and program.blocks):
         return program
-    shift: Floats = np.random.default_rng(0).choice([-1.0, 1.0], program.size)
+    shift = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), program.size)
     shift[: len(program.scalars)] = 0.0
     if shape := program.preconditioner:
         shift = shape.invert(shape.centre + shift)

@@ -1,6 +1,5 @@
 """Sample a program until its chains converge, changing the settings as an expert would."""
 
-import secrets
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ..arguments import whole_number
+from ..arguments import choose_seed, whole_number
 from ..engine.layout import Floats
 from ..engine.program import Program
 from .convergence import Convergence, diagnose
@@ -68,7 +67,7 @@ def choose_settings(
         whole_number("chains", chains, 1),
         whole_number("draws", draws, 10),
         DEFAULT_WARMUP if warmup is None else whole_number("warmup", warmup, 10),
-        secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0),
+        choose_seed(seed),
         target_accept,
     )
 
