@@ -7,6 +7,7 @@ lowest bulk ESS in its summary. The reference cases and the peers' scripts lie i
 import argparse
 import json
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -14,16 +15,20 @@ import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 from tests.cases import CASES, SHARED
 
 OURS = """
 import json, pathlib, sys
+import pandas as pd
+
 from tests.cases import fit_case
 fit = fit_case(pathlib.Path(sys.argv[1]), seed=int(sys.argv[2]), cores=1)
 print(fit, json.dumps({"min_ess_bulk": fit.summary().to_frame().ess_bulk.min()}), sep="\\n")
 """
-# Bambi lacks the Wiener family, reads trials() differently, and does not converge on the probit case.
-NOT_IN_BAMBI = {"flanker_wiener", "cbpp", "constant_probit", "inhaler"}
+# Bambi lacks the Wiener family, and does not converge on the probit case.
+NOT_IN_BAMBI = {"flanker_wiener", "constant_probit"}
 
 
 def measure(command, environment=None):
@@ -45,11 +50,22 @@ def median_of(runs):
     return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
 
 
+def in_bambis_spelling(path, folder):
+    """A copy of the case in which `k | trials(n)` is `p(k, n)`, and ratings are labels."""
+    (folder / path.name).write_text(re.sub(r"(\w+) \| trials\((\w+)\)", r"p(\1, \2)", path.read_text()))
+    data = pd.read_csv(path.with_suffix(".csv.gz"))
+    if "rating" in data:
+        data["rating"] = "r" + data["rating"].astype(str)
+    data.to_csv((folder / path.name).with_suffix(".csv.gz"), index=False)
+    return folder / path.name
+
+
 def time_peers(name, path, options):
     peers, scripts = {}, SHARED / "peers"
     if name not in NOT_IN_BAMBI:
-        command = [sys.executable, scripts / "bambi_fit.py", path]
-        runs = [measure(command) for _ in range(1 + (1 if "exgaussian" in name else options.repeats))]
+        with tempfile.TemporaryDirectory() as folder:
+            command = [sys.executable, scripts / "bambi_fit.py", in_bambis_spelling(path, Path(folder))]
+            runs = [measure(command) for _ in range(1 + (1 if "exgaussian" in name else options.repeats))]
         peers["Bambi"] = median_of(runs[1:])  # the first run fills its cache
     if options.hssm and name == "flanker_wiener":
         peers["HSSM"] = measure([options.hssm, scripts / "hssm_fit.py", path.with_suffix(".csv.gz")])
