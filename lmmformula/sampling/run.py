@@ -22,6 +22,8 @@ from .stand_in import effects_point
 DEFAULT_WARMUP = 300
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
 _STRAY, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
+# Trajectories double in length. At these sizes they have 15 steps even with that target, so it is free.
+_SIZES_WITH_STEPS_TO_SPARE = range(180, 600)
 _MOST_THINNING = 8
 _ATTEMPTS = 5
 _BASIS_DRAWS = 400
@@ -87,6 +89,8 @@ def sample(
     `shaped` is the result of a pilot that has already run.
     """
     cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
+    if program.size in _SIZES_WITH_STEPS_TO_SPARE:
+        settings = replace(settings, target_accept=max(settings.target_accept, _SLIGHTLY_CAUTIOUS))
     require_memory(program.size, settings.chains, settings.draws, settings.warmup)
     with single_threaded():
         shaped = shaped or run_pilot(program)

@@ -37,7 +37,7 @@ def left_side(family):
         return "count"
     if family.endswith("binomial"):
         return "count | trials(20)"
-    if family.startswith("lba"):
+    if family.startswith(("lba", "wiener_pair")):
         return "time | dec(chosen) + set(trial)"
     if family.startswith(("multinomial", "ranked")):
         return f"{'rank' if family.startswith('ranked') else 'chosen'} | set(trial)"
@@ -64,7 +64,9 @@ def simulate():
 
 
 def nanoseconds(family, data):
-    if family.startswith("lba"):
+    if family == "wiener_pair":
+        data = data.assign(trial=data.index // 2, chosen=data.index % 2 == 0)
+    if family.startswith(("lba", "wiener_pair")):
         data = data.assign(time=data.groupby("trial").time.transform("first"))
     program = assemble(specify(Request(f"{left_side(family)} ~ x", family), data)).program
     positions = np.random.default_rng(1).normal(0, 0.01, (20, program.size))
