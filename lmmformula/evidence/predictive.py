@@ -18,7 +18,7 @@ from scipy import special
 from ..engine.layout import Floats, Slots
 from ..errors import Error, name_rows, warn
 from ..model.cells import cells_of, distinct
-from ..posterior.pointwise import pointwise_log_likelihood
+from ..posterior.pointwise import reduce_pointwise
 from ..posterior.record import Posterior
 
 _CHUNK = 1 << 19  # numbers; small enough to stay in the processor's cache
@@ -87,12 +87,15 @@ def _over_observations(
     posterior: Posterior, measure: Callable[[Floats, Floats], tuple[Floats, Floats]]
 ) -> tuple[dict[str, Any], Floats]:
     """`measure` takes log likelihoods shaped (observation, draw) and their log mean likelihoods."""
-    parts, (scored, repeats) = [], _without_repeats(posterior)
-    for chunk in pointwise_log_likelihood(scored, _CHUNK):
+    scored, repeats = _without_repeats(posterior)
+
+    def summarise(chunk: Floats) -> tuple[Floats, Floats, Floats]:
         loglik = np.array(chunk.T, order="C")
         top = loglik.max(axis=1)
         fitted = top + np.log(np.exp(loglik - top[:, None]).mean(axis=1))
-        parts.append((fitted, *measure(loglik, fitted)))
+        return fitted, *measure(loglik, fitted)
+
+    parts = reduce_pointwise(scored, summarise, _CHUNK)
     fitted, elpd, diagnostic = (np.concatenate(part)[repeats] for part in zip(*parts, strict=True))
     return {
         "elpd": float(elpd.sum()),

@@ -11,7 +11,7 @@ from ..engine.layout import Floats
 from ..model import names
 from ..model.unknowns import coefficient_unknowns
 from ..posterior.parameters import Parameters
-from ..posterior.pointwise import pointwise_log_likelihood
+from ..posterior.pointwise import reduce_pointwise
 from ..posterior.record import Posterior
 from .coefficient_space import CoefficientSpace
 
@@ -45,7 +45,7 @@ def _log_prior(posterior: Posterior) -> Floats:
 
 def prior_sensitivity(posterior: Posterior) -> pd.DataFrame:
     shape, varying = posterior.statistics["diverging"].shape, posterior.convergence.table.dropna().index
-    loglik = np.sum([chunk.sum(axis=1) for chunk in pointwise_log_likelihood(posterior)], axis=0)
+    loglik = np.sum(reduce_pointwise(posterior, lambda chunk: chunk.sum(axis=1)), axis=0)
     groups = {
         "posterior": {f"p{k}": posterior.draws[name] for k, name in enumerate(varying)},
         "log_prior": {"total": _log_prior(posterior)},

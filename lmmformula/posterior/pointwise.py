@@ -1,6 +1,7 @@
 """The log likelihood of each observation under each draw."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..families.family import Array
 from ..families.values import ABSENT
 from ..model.observations import Observations
 from ..model.specification import compile_contributions
+from ..sampling.nuts import available_cores
+from ..sampling.run import single_threaded
 from .evaluation import CHUNK, Evaluation
 from .parameters import Parameters
 from .pooled import refuse_pooled
@@ -23,6 +26,20 @@ def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterato
     Its value allows for censoring and truncation, and is multiplied by its weight. The formulas of
     imputed predictors do not count.
     """
+    score, starts = _scorer(posterior, size)
+    return map(score, starts)
+
+
+def reduce_pointwise[T](posterior: Posterior, reduce: Callable[[Floats], T], size: int = CHUNK) -> list[T]:
+    """Apply `reduce` to each array of `pointwise_log_likelihood`, on the fit's cores."""
+    score, starts = _scorer(posterior, size)
+    first = reduce(score(starts[0]))  # alone, since it may compile
+    with single_threaded(), ThreadPoolExecutor(posterior.cache.get("cores") or available_cores()) as pool:
+        return [first, *pool.map(lambda start: reduce(score(start)), starts[1:])]
+
+
+def _scorer(posterior: Posterior, size: int) -> tuple[Callable[[int], Floats], range]:
+    """A function that scores the chunk of observations from a start, and the starts."""
     refuse_pooled(posterior.specification, "a pointwise likelihood, and so loo or waic,")
     structure, evaluation = posterior.specification.structure, Evaluation(Parameters.of(posterior))
     observations = structure.observations
@@ -30,7 +47,8 @@ def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterato
     kernels = compile_contributions(structure, observations, special_terms=False)
     members = [np.isin(np.arange(len(observations.weights)), part.rows) for _, part in kernels]
     step = max(1, size // (posterior.count * max(1, structure.wiring.slots)))
-    for start in range(0, len(observations.observed), step):
+
+    def score(start: int) -> Floats:
         chosen = observations.observed[start : start + step]
         rows, local = chosen, observations
         if observations.sets is not None:
@@ -43,7 +61,9 @@ def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterato
                 total[:, at] += kernel(
                     read | {name: local.gather(name, v.column, at) for name in kernel.data}
                 )
-        yield total * weights
+        return total * weights
+
+    return score, range(0, len(observations.observed), step)
 
 
 def _own_rows(observations: Observations, chosen: Array) -> tuple[Array, Observations]:
