@@ -107,6 +107,7 @@ class Preconditioner:
     scale: Floats
     directions: Floats
     stretches: Floats
+    is_averaged: bool = False  # measured over the group effects' spread, and not at a mode
 
     def apply(self, x: Floats) -> Floats:
         return self.centre + self.scale * self._stretched(x, 1)
@@ -117,6 +118,10 @@ class Preconditioner:
     def covariance_with(self, rows: Floats) -> Floats:
         """`rows` times the covariance that the position has if x is standard normal."""
         return self.scale * self._stretched(rows * self.scale, 2)
+
+    def sds(self, count: int) -> Floats:
+        """The SDs that the position's first `count` numbers have if x is standard normal."""
+        return np.sqrt(np.diag(self.covariance_with(np.eye(count, len(self.centre)))))
 
     @property
     def log_determinant(self) -> float:

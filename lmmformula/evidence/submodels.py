@@ -139,8 +139,7 @@ def _distance(mode: Program, positions: Floats) -> Floats:
     """From a mode, in its own posterior SDs, along the scalar that differs most."""
     shape, count = mode.preconditioner, len(mode.scalars)
     assert shape
-    sds = np.sqrt(np.diag(shape.covariance_with(np.eye(count, mode.size))))
-    return np.abs((positions[..., :count] - shape.centre[:count]) / sds).max(axis=-1, initial=0)
+    return np.abs((positions[..., :count] - shape.centre[:count]) / shape.sds(count)).max(axis=-1, initial=0)
 
 
 def _correlations(program: Program) -> Slots:

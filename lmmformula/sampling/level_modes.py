@@ -4,22 +4,20 @@ A mixture can give one person several modes: a fast trial is either a guess or, 
 non-decision time, a decision. Chains that start in a minor mode leave it at different times, or never.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from ..engine.layout import Floats, Slots
 from ..engine.program import Preconditioner, Program
+from .climbing import climb
 
 _DISTANCES = 2.0 * 1.25 ** np.arange(18)  # in posterior SDs, up to 90
 _MOST_LEADS = 4  # for each level
 _MOST_TRIALS = 300
 
 
-def find_better_modes(
-    whitened: Program, centre: Floats, climb: Callable[[Program], tuple[Floats, float]]
-) -> Floats | None:
+def find_better_modes(whitened: Program, centre: Floats) -> Floats | None:
     """A position above the mode `centre` with the same scalars, if there is one.
 
     A level with one mode gives no leads, so most models pay only for a few dozen gradients.

@@ -15,9 +15,9 @@ from ..engine.program import Program
 from .convergence import Convergence, diagnose
 from .memory import available_bytes, needed_bytes, require_memory
 from .nuts import Chains, available_cores, run_nuts
-from .pilot import reshape, run_pilot
+from .pilot import run_pilot
 from .progress import progress_bar
-from .stand_in import effects_point
+from .shaping import shape_around
 
 DEFAULT_WARMUP = 300
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
@@ -26,7 +26,6 @@ _STRAY, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small ne
 _SIZES_WITH_STEPS_TO_SPARE = range(180, 600)
 _MOST_THINNING = 8
 _ATTEMPTS = 5
-_BASIS_DRAWS = 400
 
 
 @dataclass(frozen=True)
@@ -115,11 +114,8 @@ def sample(
                 > available_bytes()
             ):
                 break
-            if not verdicts[-1].unmixed:
-                continue  # chains that mix have a good shape, and one measured off the mode is often worse
-            positions = chains.positions.reshape(-1, program.size)
-            point = effects_point(whitened, positions[:: max(1, len(positions) // _BASIS_DRAWS)])
-            shaped = reshape(program, point) if np.isfinite(program(point)[0]) else shaped
+            if verdicts[-1].unmixed:  # chains that mix already have a good shape
+                shaped = shape_around(program, shaped, chains.positions.mean(axis=(0, 1)))
     assert best
     return replace(best, attempts=len(verdicts))
 

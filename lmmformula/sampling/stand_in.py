@@ -11,6 +11,7 @@ from scipy import sparse
 
 from ..engine.layout import Floats, Slots
 from ..engine.program import Block, Program, StandIn
+from .averaging import Density, averaged
 
 _STEP = 1e-5
 _WEIGHT_STEP = 0.02
@@ -32,10 +33,10 @@ def covariance_factor(sds: Floats, partials: Floats) -> Floats:
     return sds[..., None] * (below + np.eye(sds.shape[-1])) * remaining
 
 
-def anchor(program: Program, point: Floats) -> Program:
+def anchor(program: Program, point: Floats, cloud: Floats | None = None) -> Program:
     """Whiten around `point`, which holds the scalars' position and then the effects themselves.
 
-    In the result, z = 0 gives those effects.
+    In the result, z = 0 gives those effects. The curvature is averaged over the points of `cloud`, if any.
     """
     centred = replace(program, stand_in=None, preconditioner=None)
     if not program.blocks:
@@ -45,7 +46,8 @@ def anchor(program: Program, point: Floats) -> Program:
     for block in program.blocks:
         values[block.means] = point[block.positions].mean(axis=1)
     priors = [_prior_precision(centred, block, point) for block in program.blocks]
-    locals_, weight_slopes = _measure(centred, point, values)
+    density = centred if cloud is None else averaged(centred, point, cloud - point)
+    locals_, weight_slopes = _measure(centred, density, point, values)
     _absorb_nested(program.blocks, locals_, priors)
 
     drivers = program.scalars["slot"][program.drives] + 1
@@ -66,11 +68,11 @@ def anchor(program: Program, point: Floats) -> Program:
     return replace(centred, stand_in=StandIn(precisions, matrix, offsets))
 
 
-def effects_point(program: Program, positions: Floats) -> Floats:
-    """The average of whitened `positions`, in the coordinates that `anchor` takes."""
+def unwhitened(program: Program, positions: Floats) -> Floats:
+    """Whitened `positions`, in the coordinates that `anchor` takes."""
     slots = np.concatenate([block.effects.ravel() for block in program.blocks] or [np.empty(0, np.intp)])
     scalars = positions[:, : len(program.scalars)]
-    return np.hstack([scalars, program.values(positions, slots)]).mean(axis=0)
+    return np.hstack([scalars, program.values(positions, slots)])
 
 
 def _prior_precision(centred: Program, block: Block, point: Floats) -> Floats:
@@ -81,18 +83,18 @@ def _prior_precision(centred: Program, block: Block, point: Floats) -> Floats:
     return inverse.T @ inverse
 
 
-def _response(centred: Program, point: Floats, gradient: Floats, moved: Any, step: float) -> Floats:
+def _response(density: Density, point: Floats, gradient: Floats, moved: Any, step: float) -> Floats:
     """How much the gradient falls for each unit that the coordinates `moved` rise together."""
     shifted = point.copy()
     shifted[moved] += step
-    logp, changed = centred(shifted)
+    logp, changed = density(shifted)
     return (gradient - changed) / step if np.isfinite(logp) else np.zeros_like(gradient)
 
 
-def _effect_responses(centred: Program, point: Floats, gradient: Floats) -> list[Floats]:
+def _effect_responses(centred: Program, density: Density, point: Floats, gradient: Floats) -> list[Floats]:
     """For each block, the response to each of its effects, moved in every level at once."""
     return [
-        np.stack([_response(centred, point, gradient, at, _STEP * unit) for at, unit in pairs], axis=1)
+        np.stack([_response(density, point, gradient, at, _STEP * unit) for at, unit in pairs], axis=1)
         for pairs in (zip(block.positions, block.units, strict=True) for block in centred.blocks)
     ]
 
@@ -105,9 +107,11 @@ def _log_weights(centred: Program, responses: list[Floats]) -> Floats:
     return np.array([np.log(total).mean() if (total > 0).all() else np.nan for total in sums])
 
 
-def _measure(centred: Program, point: Floats, values: Floats) -> tuple[list[_Local], Floats]:
-    gradient = centred(point)[1]
-    responses = _effect_responses(centred, point, gradient)
+def _measure(
+    centred: Program, density: Density, point: Floats, values: Floats
+) -> tuple[list[_Local], Floats]:
+    gradient = density(point)[1]
+    responses = _effect_responses(centred, density, point, gradient)
     driving = np.flatnonzero(centred.drives)
     drivers = centred.scalars["slot"][driving] + 1
     driven, weight_slopes = np.zeros((len(point), len(driving))), np.zeros((len(responses), len(driving)))
@@ -117,9 +121,9 @@ def _measure(centred: Program, point: Floats, values: Floats) -> tuple[list[_Loc
         rate = (values[slot] - centred.values(shifted[None], np.array([slot]))[0, 0]) / _WEIGHT_STEP
         if not rate:
             continue
-        driven[:, column] = _response(centred, point, gradient, scalar, _STEP) / rate
+        driven[:, column] = _response(density, point, gradient, scalar, _STEP) / rate
         if centred.weighs[scalar]:
-            there = _log_weights(centred, _effect_responses(centred, shifted, centred(shifted)[1]))
+            there = _log_weights(centred, _effect_responses(centred, density, shifted, density(shifted)[1]))
             change = (_log_weights(centred, responses) - there) / (_WEIGHT_STEP * rate)
             weight_slopes[:, column] = np.clip(np.nan_to_num(change), -2, 2)
 

@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+from scipy import optimize, special
+
+import lmmformula as lmm
+from lmmformula.model.assembly import assemble
+from lmmformula.sampling.pilot import run_pilot
+
+
+def scalars_at_the_start(formula, data, family):
+    program = assemble(lmm.Model(formula, data, family)._specification).program
+    shaped = run_pilot(program)
+    return shaped.values(np.zeros((1, program.size)), program.scalars["slot"])[0]
+
+
+def test_few_trials_a_person_do_not_draw_an_ex_gaussians_sigma_to_zero():
+    rng = np.random.default_rng(1)
+    who, x = np.repeat(np.arange(200), 15), rng.normal(size=3000)
+    effects = rng.normal(0, (0.3, 0.15), (200, 2))[who]
+    rt = rng.normal(5 + effects[:, 0] + (0.15 + effects[:, 1]) * x, 0.3) + rng.exponential(1, 3000)
+    formulas = ["rt ~ x + (x | id)", "sigma ~ (1 | id)", "beta ~ (1 | id)"]
+    found = scalars_at_the_start(formulas, pd.DataFrame({"id": who, "x": x, "rt": rt}), "exgaussian")
+    # The joint mode has a log sigma near -8, where chains take a thousand steps a draw and never leave.
+    assert abs(found[2] - np.log(0.3)) < np.log(2)
+
+
+def test_three_answers_a_person_do_not_shrink_a_logit_models_sd():
+    rng = np.random.default_rng(1)
+    right = rng.random((1000, 3)) < special.expit(rng.normal(0, 3, (1000, 1)))
+    nodes, weights = np.polynomial.hermite_e.hermegauss(100)
+
+    def deviance(sd):
+        chance, count = special.expit(sd * nodes), right.sum(axis=1, keepdims=True)
+        return -np.log((chance**count * (1 - chance) ** (3 - count)) @ weights).sum()
+
+    exact = optimize.minimize_scalar(deviance, bounds=(1, 6)).x
+    data = pd.DataFrame({"id": np.repeat(np.arange(1000), 3), "y": right.ravel()})
+    # The mode is about 0.6 times the exact value. A normal approximation to each person loses a little too.
+    assert 0.8 < scalars_at_the_start("y ~ (1 | id)", data, "bernoulli")[1] / exact < 1.1
