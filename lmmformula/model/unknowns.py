@@ -106,10 +106,12 @@ def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[U
     for grouping in structure.groupings:
         for effect in grouping.effects:
             unit = units[effect.parameter] * float(reaches[effect.term][effect.column])
+            # What cancels from a utility cancels for everyone. A scale is pinned for the average person only.
+            pin = _pin(structure, "mu", effect.coefficient) if effect.parameter == "mu" else None
             yield Unknown(
                 names.sd_name(grouping.name, effect.name),
                 "sd",
-                _pin(structure, effect.parameter, effect.coefficient) or wide_prior(0.0, unit),
+                pin or wide_prior(0.0, unit),
                 _SD_START * unit,
                 unit,
                 _dpar(effect.parameter),

@@ -216,3 +216,9 @@ def test_tied_ranks_and_a_trial_with_two_times_are_named(offers):
     offers.loc[4, "rt"] = 2.0
     with pytest.raises(lmm.DataError, match=r"several values of 'rt' \(1\)"):
         lmm.Model("rt | dec(chosen) + set(task) ~ price", offers, "lba")
+
+
+def test_a_scale_that_is_fixed_for_the_average_person_still_varies_between_people(offers):
+    model = lmm.Model(["chosen | set(task) ~ price", "sigma ~ 1 + (1 | id)"], offers, "multinomial_probit")
+    fixed = {name for name, row in model.priors.items() if row.distribution.fixed == 0}
+    assert fixed == {"b_Intercept", "b_sigma_Intercept"}
