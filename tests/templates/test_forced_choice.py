@@ -1,5 +1,6 @@
 from itertools import combinations
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +9,7 @@ from scipy import special, stats
 
 import lmmformula as lmm
 from lmmformula.templates import forced_choice
+from tests.templates.triplet_estimators import by_gibbs_sampling, by_least_squares
 
 QUICK = {"seed": 1, "chains": 2, "draws": 500, "cores": 1, "progress": False}
 KEY = ["block", "item", "trait", "keying"]
@@ -144,28 +146,57 @@ def test_bad_keys_and_answers_are_named(triplets):
         forced_choice.recipe(wide.mask(wide.index.to_series() == 3, axis=0), key=key)
 
 
-@pytest.mark.slow
-def test_the_big_five_triplets_agree_with_their_authors_estimates(shared):
+@pytest.fixture
+def big_five(shared):
+    """Kupffer, Frick and Wetzel's data, as the template's arguments."""
     names = {"triplet": "block", "trait_letter": "trait", "pos_neg": "keying"}
     key = lmm.read(shared("data/fetched/kupffer2024_items.csv")).rename(columns=names)
-    fit = forced_choice(shared("data/fetched/kupffer2024_triplets.csv"), key=key, participant="ID", seed=1)
-    derived, theirs = (
-        forced_choice.derived(fit),
-        lmm.read(shared("data/fetched/kupffer2024_mplus_estimates.csv")),
-    )
-    theirs = theirs.assign(trait=theirs.lhs.str[1].str.lower())
-    by = theirs[theirs.kind == "BY"]
+    return {"data": shared("data/fetched/kupffer2024_triplets.csv"), "key": key, "participant": "ID"}
+
+
+@pytest.fixture
+def published(shared):
+    table = lmm.read(shared("data/fetched/kupffer2024_mplus_estimates.csv"))
+    table = table.assign(trait=table.lhs.str[1].str.lower())
+    pairs = table[(table.kind == "WITH") & table.rhs.str.isalpha()]
+    return table[table.kind == "BY"], pairs
+
+
+def as_arrays(big_five):
+    """The template's own reading of the answers, for `triplet_estimators`."""
+    table, key = forced_choice.recipe(**big_five).table, big_five["key"]
+    ranks = table.pivot(index="participant", columns="item", values="rank")[key["item"]].to_numpy()
+    return ranks.reshape(len(ranks), -1, 3), key.trait_number.to_numpy() - 1, key.keying.to_numpy()
+
+
+@pytest.mark.filterwarnings("ignore:There are no answers")
+def test_least_squares_on_our_reading_of_the_big_five_triplets_gives_their_authors_correlations(
+    big_five, published
+):
+    # We leave out a block with one comparison answered, which Mplus keeps. That is far below an error.
+    gaps = by_least_squares(*as_arrays(big_five)) - published[1].estimate
+    assert (gaps.abs() < published[1].se / 4).all()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:There are no answers")
+def test_the_big_five_triplets_agree_with_their_authors_and_with_a_gibbs_sampler(big_five, published):
+    fit, (by, pairs) = forced_choice(**big_five, seed=1), published
+    derived = forced_choice.derived(fit)
     # A comparison loads on its first statement's trait, and with the opposite sign on its second's.
-    is_first = by.rhs.str[:3].map(key.set_index("item").trait) == by.trait
+    is_first = by.rhs.str[:3].map(big_five["key"].set_index("item").trait) == by.trait
     loadings = by.estimate.where(is_first, -by.estimate).groupby(
         by.rhs.str[:3].where(is_first, by.rhs.str[3:])
     )
     assert fit.convergence.converged
     assert derived["loadings"].estimate.droplevel("trait").corr(loadings.mean()) > 0.9
-    pairs = theirs[(theirs.kind == "WITH") & theirs.rhs.str.isalpha()]
-    found = {frozenset(name.split(" with ")): x for name, x in derived["trait correlations"].estimate.items()}
-    ours = np.array([found[frozenset({x.trait, x.rhs[1].lower()})] for x in pairs.itertuples()])
-    is_clear = pairs.estimate.abs() > 3 * pairs.se
-    assert (np.sign(ours) == np.sign(pairs.estimate))[is_clear].all()
-    if (np.abs(ours - pairs.estimate) > 3 * pairs.se).any():
-        pytest.xfail("some trait correlations lie over three errors from the authors' least-squares ones")
+    found = derived["trait correlations"]
+    place = {frozenset(name.split(" with ")): k for k, name in enumerate(found.estimate.index)}
+    ours = found.draws[:, [place[frozenset({x.trait, x.rhs[1].lower()})] for x in pairs.itertuples()]]
+    is_clear = (pairs.estimate.abs() > 3 * pairs.se).to_numpy()
+    assert (np.sign(ours.mean(axis=0)) == np.sign(pairs.estimate.to_numpy()))[is_clear].all()
+    # The model misfits these data, so least squares and the likelihood differ by more than their errors.
+    # The sizes are therefore held to another sampler of the same posterior.
+    for mine, other in zip(ours.T, by_gibbs_sampling(*as_arrays(big_five), sweeps=40_000).T, strict=True):
+        error = np.hypot(az.mcse(mine.reshape(4, -1)), az.mcse(other.reshape(1, -1)))
+        assert abs(mine.mean() - other.mean()) < 4 * error
