@@ -21,6 +21,7 @@ from . import checks
 from .ballistic import Accumulator, log_density, log_survival
 from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_timed_choice, stacked
 from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .race_means import mean_race_time
 from .scales import Scale, positive, probability
 from .values import Values
 
@@ -77,7 +78,7 @@ def _softmax_scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Sca
 
 def _no_mean(v: Values) -> Array:
     raise Error(
-        "a linear ballistic accumulator's time has no finite mean, because a drift can be close to zero. "
+        "lba_untruncated's time has no finite mean, because the only positive rate can be close to zero. "
         "Simulate responses with kind='response', or ask for a parameter such as dpar='mu'."
     )
 
@@ -105,6 +106,12 @@ def _family(
         times = v.to_rows([1 / speeds.max(axis=0)] * len(speeds)) + v.ndt
         return {"y": times, "dec": mark_largest(v, speeds)}
 
+    def mean_time(v: Values) -> Array:
+        parts = [x for a, own in zip(v.alternatives, accumulators(v), strict=True) for x in (*own, a.present)]
+        by_slot = np.stack(np.broadcast_arrays(*parts))
+        times = mean_race_time(by_slot.reshape(len(v.alternatives), 5, *by_slot.shape[1:]).swapaxes(0, 1))
+        return v.to_rows([times] * len(v.alternatives)) + v.ndt
+
     return Family(
         name=name,
         parameters=(
@@ -116,7 +123,7 @@ def _family(
         scales=_drift_scales if sv else _softmax_scales,
         logp=logp,
         simulate=simulate,
-        mean=_no_mean,
+        mean=mean_time if truncated else _no_mean,
         terms=("dec", "set"),
         target_accept=0.95,
         derived={"threshold": lambda v: v.A + v.B},

@@ -97,6 +97,32 @@ def test_simulated_races_follow_the_density(name):
         assert share == pytest.approx(chance, abs=4 * np.sqrt(chance * (1 - chance) / 100_000))
 
 
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"mu": [0.8, 1.6, -0.5], "sv": [1.0, 0.6, 1.2], "A": 0.7, "B": 0.4},
+        {"mu": [0.2, -3.0], "sv": [1.0, 1.0], "A": 2.0, "B": 0.05},
+        {"mu": [4.0, 1.0], "sv": [0.4, 1.0], "A": 0.0, "B": 900.0},
+    ],
+)
+def test_a_races_mean_time_is_that_of_its_density(given):
+    def weighted_density(log_time):
+        orders = (np.roll(np.arange(len(given["mu"])), k) for k in range(len(given["mu"])))
+        races = (given | {name: list(np.take(given[name], x)) for name in ("mu", "sv")} for x in orders)
+        return sum(
+            np.exp(2 * log_time + evaluate("lba", 4, **x, ndt=0, y=np.exp(log_time))[0]) for x in races
+        )
+
+    exact = integrate.quad(weighted_density, -8, 16, points=np.arange(-6, 9), epsrel=1e-6)[0]
+    mean = find_family("lba").mean(on_arrays("lba", 1, **given, ndt=0.2))
+    assert mean - 0.2 == pytest.approx(exact, rel=1e-4)
+
+
+def test_an_untruncated_race_has_no_mean_time():
+    with pytest.raises(lmm.Error, match="no finite mean"):
+        find_family("lba_untruncated").mean(on_arrays("lba_untruncated", 1, mu=[1.0, 1.0]))
+
+
 def evaluate_times(name, given, times):
     return [evaluate(name, 4, **given, y=time)[0] for time in times]
 

@@ -33,9 +33,13 @@ def test_the_figure_shows_each_conditions_accuracy(fit, trials):
     pyplot.close("all")
 
 
-def test_a_mean_time_is_refused_because_there_is_none(fit):
-    with pytest.raises(lmm.Error, match="no finite mean"):
-        fit.predict()
+def test_predicted_times_average_to_each_conditions_own(fit, trials):
+    table = lba.recipe(trials, drift="match").table
+    predicted, observed = (
+        fit.predict().estimate.groupby(table.condition.array),
+        trials.groupby("condition").rt,
+    )
+    assert ((predicted.mean() - observed.mean()).abs() < 3 * observed.sem()).all()
 
 
 def test_each_parameter_takes_terms_or_a_value_and_the_scale_stays_fixed(trials):
