@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..engine.layout import Floats
+from ..pickling import HoldsClosures
 from ..results import Curves, Robustness
 from .effect_priors import Ranges
 from .estimate import usable_share
@@ -20,7 +21,7 @@ _LEAST_DRAWS = 100  # in effect, for a point of the robustness curve
 
 
 @dataclass(frozen=True)
-class EffectPosterior:
+class EffectPosterior(HoldsClosures):
     question: Question
     weighed: Weighed
     ranges: Ranges

@@ -13,6 +13,7 @@ from ..matrices.tables import Exclude
 from ..model.specification import Request, specify
 from ..model.structure import LinkChoice
 from ..model.updating import needed_to_build, updated_formulas, with_priors
+from ..pickling import HoldsClosures
 from ..posterior.pooled import sample_pooled
 from ..posterior.record import sample_posterior
 from ..priors.matching import PriorTable
@@ -100,7 +101,7 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
         return model.fit(**sampling | changes)
 
 
-class Model:
+class Model(HoldsClosures):
     """A checked model that has not been sampled yet. The arguments are those of `fit`."""
 
     @explaining_arguments

@@ -82,6 +82,15 @@ def test_a_fit_can_come_back_from_a_worker_process(fit):
         pd.testing.assert_frame_equal(other.predict(kind="response"), fit.predict(kind="response"))
 
 
+def test_a_model_and_its_bayes_factor_can_travel_between_processes(fit):
+    model = lmm.Model("y ~ x", fit._source.table)
+    assert repr(pickle.loads(pickle.dumps(model)).priors) == repr(model.priors)
+    result = model.fit(seed=1, cores=1).bayes_factor("x")
+    copied = pickle.loads(pickle.dumps(result))
+    assert copied.to_dict() == result.to_dict()
+    np.testing.assert_array_equal(copied.robustness.log_bf10, result.robustness.log_bf10)
+
+
 def test_effect_curves_and_marginal_means_average_a_dummy_code_alike(fit):
     from lmmformula.posterior.effect_curves import choose_effects
     from lmmformula.posterior.parameters import Parameters
