@@ -5,7 +5,7 @@ equally often, at a time that is uniform between zero and the slowest in the dat
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pytensor.tensor as pt
@@ -14,7 +14,7 @@ from lmmformula.kernels.special import Tensor, log_add
 
 from .family import Array, Family, Outcome, Parameter, positive_parameter, probability_parameter
 from .passage_density import density_parts, log_density, log_tails
-from .passage_draws import averaged_over_drifts, draw_passages, mean_decision_time, upper_probability
+from .passage_draws import averaged_over_drifts, draw_passages, mean_decision_time
 from .scales import Scale, positive, probability
 from .values import Values
 from .wiener_data import read
@@ -80,20 +80,14 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
     return {"y": time, "dec": upper}
 
 
-def _expected(v: Values, of_decision: Callable[[Array], Array], of_guess: float) -> Array:
-    drift = signed_drift(v)
-    decided = averaged_over_drifts(of_decision, drift, v.sv) if v.has("sv") else of_decision(drift)
-    return (1 - v.contaminant) * decided + v.contaminant * of_guess
-
-
 def mean_time(v: Values) -> Array:
     """The mean response time over both answers."""
-    return _expected(v, lambda drift: v.ndt + mean_decision_time(drift, v.bs, v.bias), v.slowest / 2)
 
+    def at(drift: Array) -> Array:
+        return v.ndt + mean_decision_time(drift, v.bs, v.bias)
 
-def upper_share(v: Values) -> Array:
-    """The probability of the upper boundary's answer."""
-    return _expected(v, lambda drift: upper_probability(drift, v.bs, v.bias), 0.5)
+    decided = averaged_over_drifts(at, signed_drift(v), v.sv) if v.has("sv") else at(signed_drift(v))
+    return (1 - v.contaminant) * decided + v.contaminant * v.slowest / 2
 
 
 WIENER = Family(

@@ -51,11 +51,13 @@ def list_some(items: Iterable[Any], limit: int = _ITEMS_SHOWN) -> str:
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit} more"
 
 
-def no_such_column(name: object, known: Iterable[object], hint: str = "") -> str:
+def no_such_column(
+    name: object, known: Iterable[object], hint: str = "", owner: str = "the data have"
+) -> str:
     """Say that the data lack a column, with the `hint`, or else their nearest column, or else a list."""
     names = [str(label) for label in known]
-    hint = hint or did_you_mean(str(name), names) or f" They have {list_some(names, 12)}."
-    return f"the data have no column '{name}'.{hint}"
+    hint = hint or did_you_mean(str(name), names) or f" The columns are {list_some(names, 12)}."
+    return f"{owner} no column '{name}'.{hint}"
 
 
 def name_rows(index: Any, is_bad: Any) -> str:

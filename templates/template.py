@@ -11,6 +11,7 @@ import pandas as pd
 
 from lmmformula.arguments import whole_number
 from lmmformula.errors import Error, did_you_mean
+from lmmformula.interface.arguments import refuse_unknown
 from lmmformula.reading import as_table
 
 from .columns import Columns
@@ -88,7 +89,7 @@ class Template:
         from lmmformula.interface.fitting import fit
 
         options = [x.name for x in inspect.signature(fit).parameters.values() if x.kind is x.KEYWORD_ONLY]
-        self._refuse_unknown(keywords, [*self.columns, *self.settings, *options])
+        refuse_unknown(self.name, keywords, [*self.columns, *self.settings, *options])
         own = {name: keywords.pop(name) for name in (*self.columns, *self.settings) if name in keywords}
         table = as_table(data)
         variant = variant or self.default
@@ -108,7 +109,7 @@ class Template:
 
     def recipe(self, data: Any, *, variant: str | None = None, **keywords: Any) -> Recipe:
         """The formulas and the family for these data, without fitting them."""
-        self._refuse_unknown(keywords, [*self.columns, *self.settings])
+        refuse_unknown(self.name, keywords, [*self.columns, *self.settings])
         if (variant := variant or self.default) not in self.variants:
             raise Error(
                 f"{self.name} has no variant '{variant}'.{did_you_mean(str(variant), self.variants)} "
@@ -119,7 +120,7 @@ class Template:
 
     def simulate(self, seed: int | None = None, **design: Any) -> pd.DataFrame:
         """Simulate an experiment of this kind, with the default column names."""
-        self._refuse_unknown(design, list(inspect.signature(self.generate).parameters)[1:], ".simulate")
+        refuse_unknown(f"{self.name}.simulate", design, list(inspect.signature(self.generate).parameters)[1:])
         for name, size in design.items():
             whole_number(name, size, 1)
         return self.generate(np.random.default_rng(seed), **design)
@@ -141,9 +142,3 @@ class Template:
                 [f"\n{title}:", *(f"  {x:{width}}  {text}" for x, text in items.items())] if items else []
             )
         return "\n".join(lines)
-
-    def _refuse_unknown(self, given: Mapping[str, Any], known: list[str], method: str = "") -> None:
-        for name in given:
-            if name not in known:
-                hint = did_you_mean(name, known) or f" It takes {', '.join(known)}."
-                raise Error(f"{self.name}{method} has no argument '{name}'.{hint}")

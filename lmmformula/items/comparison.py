@@ -39,7 +39,7 @@ class AdaptiveComparison:
     """The same simulated people on both tests. Printing it gives `to_frame()`."""
 
     persons: pd.DataFrame  # a row a person and test: true_ability, ability, se, length
-    fixed_items: tuple[object, ...]
+    fixed_items: tuple[object, ...]  # the fixed test
 
     def to_frame(self) -> pd.DataFrame:
         """For each test: its mean length, the bias, the root mean squared error and the mean SE."""

@@ -5,14 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import DataError, did_you_mean, list_some, name_rows
+from ..errors import DataError, name_rows, no_such_column
 
 
 def require_columns(table: pd.DataFrame, names: Iterable[Hashable], owner: str = "the data have") -> None:
     for name in names:
         if name not in table.columns:
-            hint = did_you_mean(str(name), table.columns) or f" There are {list_some(table.columns, 12)}."
-            raise DataError(f"{owner} no column '{name}'.{hint}")
+            raise DataError(no_such_column(name, table.columns, owner=owner))
 
 
 def require_complete(table: pd.DataFrame, names: Iterable[Hashable]) -> None:

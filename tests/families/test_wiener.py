@@ -5,7 +5,6 @@ from scipy import integrate
 
 import lmmformula as lmm
 from lmmformula.families.passage_draws import draw_passages
-from lmmformula.families.wiener import upper_share
 from tests.families.contract import Row, check_gradient, check_mean, check_recovery, check_shares
 
 pytestmark = pytest.mark.filterwarnings("error::lmmformula.AnalysisWarning")
@@ -63,7 +62,6 @@ def test_density_tails_means_and_simulator_agree_with_sv_contaminants_and_a_targ
     for side in (0, 1):
         check_shares((drawn["y"][:, None] < points) & (drawn["dec"][:, None] == side), below[side])
     check_mean(drawn["y"], row.mean(**given))
-    check_mean(drawn["dec"], upper_share(row.values(**given)).item())
 
 
 @pytest.mark.parametrize(
