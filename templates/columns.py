@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from lmmformula.arrays import Floats
 from lmmformula.errors import DataError, did_you_mean, list_some, no_such_column
 from lmmformula.formula import Literal, Name
 from lmmformula.matrices.frames import Frame
-from lmmformula.matrices.values import Factor, Floats
+from lmmformula.matrices.values import Factor
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from scipy.special import gammaln
 
 from ..apa import as_plain
 from ..arguments import check_level
+from ..arrays import Floats
 from ..errors import DataError, Error
 from ..evidence.bayes_factor import BayesFactor, check_alternative
 from ..recording import recorded
@@ -27,7 +28,6 @@ from .inputs import (
 )
 from .many import run_tests
 from .one_effect import follow_evidence
-from .quadrature import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, Error, PriorError, did_you_mean
 from ..evidence.bayes_factor import BayesFactor, check_alternative
 from ..recording import recorded
 from .count_models import TableModel
 from .inputs import as_counts, as_scale, refuse_table_options
-from .quadrature import Floats
 
 _PLANS = {
     "rows": "independent multinomial sampling, row totals fixed",

@@ -13,8 +13,9 @@ from typing import Self
 import numpy as np
 from scipy import special
 
+from ..arrays import Floats
 from .one_effect import EffectModel
-from .quadrature import Anchor, Floats
+from .quadrature import Anchor
 
 _SERIES_FROM = 40  # from this n on, 12 terms of Hotelling's series leave an error below 1e-12
 _ORDERS = np.arange(12.0)

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..arrays import Floats
 from ..evidence.bayes_factor import BayesFactor
-from .quadrature import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

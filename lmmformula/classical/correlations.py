@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..apa import format_number
+from ..arrays import Floats
 from ..errors import DataError, Error
 from ..evidence.bayes_factor import BayesFactor, check_alternative
 from ..recording import recorded
@@ -27,7 +28,6 @@ from .inputs import (
 )
 from .many import run_tests
 from .one_effect import follow_evidence
-from .quadrature import Floats
 
 # Each method's model, name, and symbols for the sample's and the population's value.
 METHODS = {"pearson": (PearsonModel, "Pearson", "r", "ρ"), "kendall": (KendallModel, "Kendall", "τb", "τ")}

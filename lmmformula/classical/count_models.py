@@ -14,8 +14,9 @@ from typing import Self
 import numpy as np
 from scipy.special import betaln, expit, gammaln, log_expit, logit
 
+from ..arrays import Floats
 from .one_effect import EffectModel
-from .quadrature import Anchor, Floats, integrate, log_sum_exp
+from .quadrature import Anchor, integrate, log_sum_exp
 
 
 def _log_beta_kernel(successes: float, failures: float, log_odds: Floats) -> Floats:

@@ -15,8 +15,9 @@ from itertools import count, islice
 
 import numpy as np
 
+from ..arrays import Floats
 from .peaks import LogFunction, find_peaks, follow_ridge
-from .quadrature import Floats, log_sum_exp
+from .quadrature import log_sum_exp
 
 _COPIES = 8
 _FIRST_POINTS, _MOST_POINTS = 64, 8192  # in each copy

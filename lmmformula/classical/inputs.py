@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, Error, PriorError, list_some
-from .quadrature import Floats
 
 LARGEST_COUNT = 1e10  # beyond it, rounding in sums of logs would show in the result
 LARGEST_EFFECT = 1e6

@@ -17,8 +17,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import DataError
-from .quadrature import Floats
 
 type Codes = NDArray[np.intp]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError
 from ..formula.terms import INTERCEPT, label
 from ..matrices import Design, build_design, check_estimable
 from .inputs import measure, note_missing, unit_of
 from .linear_model import Codes
 from .model_tables import Model, Terms, list_models
-from .quadrature import Floats
 from .tables import Simple, as_measurements
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import apa
+from ..arrays import Floats
 from ..evidence.bayes_factor import BayesFactor, exponentiate
 from .one_effect import FIXED_RULE_ERROR
-from .quadrature import Floats
 
 if TYPE_CHECKING:
     import pandas as pd

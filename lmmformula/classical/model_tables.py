@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 
 from .. import apa
+from ..arrays import Floats
 from ..errors import FormulaError, did_you_mean
 from ..evidence.bayes_factor import BayesFactor, exponentiate
 from ..evidence.reportable import Reportable
 from ..results import Robustness
-from .quadrature import Floats, log_sum_exp
+from .quadrature import log_sum_exp
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

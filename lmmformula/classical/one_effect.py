@@ -10,10 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError
 from ..evidence.bayes_factor import ALTERNATIVES, exponentiate
 from ..results import Curves, Robustness, Sequential
-from .quadrature import WHOLE_LINE, Anchor, Floats, Integral, Region, integrate
+from .quadrature import WHOLE_LINE, Anchor, Integral, Region, integrate
 
 # The closed forms and fixed rules are at least this accurate.
 FIXED_RULE_ERROR = 1e-8

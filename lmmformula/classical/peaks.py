@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from .quadrature import Floats
+from ..arrays import Floats
 
 type LogFunction = Callable[[Floats], Floats]
 

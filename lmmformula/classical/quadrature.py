@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import DataError
 
-type Floats = NDArray[np.float64]
 type Region = tuple[float, float]
 type Anchor = tuple[float, float]  # a place where mass may lie, and the width of that mass
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..apa import format_number
+from ..arrays import Floats
 from ..errors import DataError
 from ..evidence.bayes_factor import BayesFactor
 from ..recording import recorded
@@ -14,7 +15,6 @@ from ..results import Robustness
 from .inputs import as_counts, as_numbers, as_scale, broadcast, require
 from .many import run_tests
 from .one_effect import FIXED_RULE_ERROR, spread_settings
-from .quadrature import Floats
 from .zellner_siow import log_jzs
 
 if TYPE_CHECKING:

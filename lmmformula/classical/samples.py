@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import DataError, warn
 from .inputs import as_pairs, as_sample, measure, note_missing, unit_of
-from .quadrature import Floats
 
 
 @dataclass(frozen=True)

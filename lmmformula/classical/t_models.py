@@ -14,8 +14,9 @@ from typing import Self
 
 import numpy as np
 
+from ..arrays import Floats
 from .one_effect import EffectModel
-from .quadrature import Anchor, Floats, log_sum_exp
+from .quadrature import Anchor, log_sum_exp
 from .zellner_siow import log_jzs
 
 # Trapezoid nodes in SDs from the mode, stretched for the long left tail at one degree of freedom.

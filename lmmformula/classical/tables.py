@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression, Formulas, Name, Prefix, parse_expression, parse_formulas
 from ..formula.terms import Terms, expand
 from ..matrices import apply_exclusions, as_factor, evaluate_column
 from ..reading import as_table
 from .inputs import as_counts, note_missing
-from .quadrature import Floats
 
 _MOST_CELLS = 1_000_000
 

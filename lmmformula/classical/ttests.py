@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..apa import format_number
+from ..arrays import Floats
 from ..errors import DataError, Error, PriorError
 from ..evidence.bayes_factor import BayesFactor, check_alternative
 from ..recording import recorded
@@ -24,7 +25,7 @@ from .inputs import (
 )
 from .many import run_tests
 from .one_effect import follow_evidence
-from .quadrature import Floats, Region
+from .quadrature import Region
 from .samples import Moments, Samples, find_moments, from_arrays
 from .t_models import EffectPrior, TModel, UnequalVariancesModel, log_jzs_of_t, tabulate_variance_ratios
 

@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError
 from .importance import integrate_variances
 from .linear_model import Codes, LinearModel
 from .model_tables import Evidence, Model
 from .peaks import LogFunction
-from .quadrature import Floats
 
 # Past g = 1e13 / rows, the prior precision is lost in the rounding of the cross-products.
 _LARGEST_G_TIMES_ROWS = 1e13

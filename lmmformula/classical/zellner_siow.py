@@ -13,7 +13,8 @@ import math
 
 import numpy as np
 
-from .quadrature import Floats, log_sum_exp
+from ..arrays import Floats
+from .quadrature import log_sum_exp
 
 _ROWS_AT_ONCE = 256  # keeps the working arrays in the processor's cache
 _SMALLEST_TAIL = 1e-290

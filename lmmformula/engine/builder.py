@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from ..arrays import Floats
 from ..kernels.kernel import Kernel
-from .layout import SCALAR, Floats, Slots
+from .layout import SCALAR, Slots
 from .program import Block, Program, Term
 
 type Bounds = tuple[float, float]

@@ -11,8 +11,9 @@ from typing import Any
 import numba
 import numpy as np
 
+from ..arrays import Floats
 from ..kernels.machine import CHUNK, call_kernel, inlined, inlined_sum, pointer
-from .layout import BLOCK, PROGRAM, SCALAR, TERM, Floats, floats, indices, table
+from .layout import BLOCK, PROGRAM, SCALAR, TERM, floats, indices, table
 from .whitening import _scratch_size, pull_back, whiten
 
 _UNBOUNDED = 1 << 32  # the length given to arrays whose end another array tells

@@ -4,9 +4,9 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..kernels.machine import inlined, pointer
 
-type Floats = NDArray[np.float64]
 type Slots = NDArray[np.intp]  # positions in the workspace, the one vector that holds every quantity
 
 

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..arrays import Floats
 from ..kernels.cache import compile_module
 from ..kernels.kernel import Kernel
 from ..kernels.machine import CHUNK
-from .layout import BLOCK, PROGRAM, TERM, Floats, Slots
+from .layout import BLOCK, PROGRAM, TERM, Slots
 from .whitening import scratch_size
 
 _ENTRIES = """\

@@ -12,9 +12,10 @@ adding the Jacobian -log det C. The posterior of u is exact for any stand-in; H 
 import math
 from typing import Any
 
+from ..arrays import Floats
 from ..kernels.functions import exp, log
 from ..kernels.machine import inlined, inlined_sum
-from .layout import Floats, floats, indices, stack, table
+from .layout import floats, indices, stack, table
 
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 

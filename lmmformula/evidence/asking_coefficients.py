@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..errors import Error, PriorError, list_some
 from ..model import names
 from ..model.declaration import mean_row

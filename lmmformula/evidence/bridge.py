@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..posterior.record import Sampled
 from ..sampling.mixing import effective_size
 from .estimate import LogEstimate, error_of_mean, relative_weights

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..formula import Expression, evaluate, names_in
 from ..model.groups import Grouping

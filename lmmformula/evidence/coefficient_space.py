@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..formula.terms import label as label_of
 from ..matrices.values import Factor
 from ..model.cells import distinct

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import DataError, Error, PriorError, did_you_mean, list_some
 from ..model.structure import Structure
 from ..posterior.record import Posterior

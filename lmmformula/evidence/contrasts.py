@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, PriorError, list_some, warn
 from ..posterior.noted import noted
 from ..posterior.record import Posterior

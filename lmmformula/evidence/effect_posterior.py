@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..pickling import HoldsClosures
 from ..results import Curves, Robustness
 from .effect_priors import Ranges

@@ -8,8 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ..arrays import Floats
 from ..engine.builder import REAL_LINE, Bounds
-from ..engine.layout import Floats, Slots
+from ..engine.layout import Slots
 from ..errors import PriorError
 from ..families.links import NUMERIC, SYMBOLIC, Namespace
 from ..families.values import COVARIATE, Values

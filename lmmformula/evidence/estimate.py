@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..sampling.mixing import effective_size
 
 

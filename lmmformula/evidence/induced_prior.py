@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from ..arrays import Floats
 from ..engine.builder import REAL_LINE, Bounds
-from ..engine.layout import Floats, Slots
+from ..engine.layout import Slots
 from ..model.declaration import Declarer
 from ..priors.distribution import Distribution, truncated
 from ..priors.spelling import Spelling

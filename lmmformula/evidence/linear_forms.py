@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..formula import Expression, evaluate, names_in
 from ..posterior.natural import natural_scale
 from ..posterior.own_coefficients import Scope

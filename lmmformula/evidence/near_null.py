@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..posterior.record import Posterior
 from .questions import ContrastQuestion
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, list_some
 from ..posterior.intervals import describe_draws
 from ..posterior.means import Margins, check_size, labelled

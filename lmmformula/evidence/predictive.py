@@ -15,7 +15,8 @@ from arviz_stats.utils import ELPDData, ELPDDataLOO
 from numpy.typing import NDArray
 from scipy import special
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..errors import Error, name_rows, warn
 from ..model.cells import cells_of, distinct
 from ..posterior.pointwise import reduce_pointwise

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ..arrays import Floats
 from ..engine.builder import REAL_LINE, Bounds
-from ..engine.layout import Floats
 from ..model import names
 from ..model.declaration import mean_row
 from ..model.structure import Structure

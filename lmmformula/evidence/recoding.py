@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..matrices.records import GroupTerm, Matrix
 from ..model import names
 from ..model.assembly import assemble

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..arrays import Floats
 from ..engine.builder import Bounds
-from ..engine.layout import Floats, Slots
+from ..engine.layout import Slots
 from ..model import names
 from ..model.declaration import Declarer
 from ..model.specification import Specification

@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 from arviz_stats import psense_summary
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..model import names
 from ..model.unknowns import coefficient_unknowns
 from ..posterior.parameters import Parameters

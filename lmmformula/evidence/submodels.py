@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..engine.program import Program
 from ..errors import Error
 from ..model.assembly import Assembly, assemble

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from .effect_priors import Independent, Ranges, StandardisedCauchy
 from .questions import ContrastQuestion, Draws, Question, Restriction, log_weights
 

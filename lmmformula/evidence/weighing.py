@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..posterior.record import Posterior
 from ..sampling.run import single_threaded
 from .effect_priors import Ranges, StandardisedCauchy

@@ -10,10 +10,10 @@ from matplotlib.lines import Line2D
 
 from ..apa import decimals_for, format_interval, format_level, format_number
 from ..arguments import check_level
+from ..arrays import Floats
 from ..errors import Error
 from ..families.values import Values
 from ..plots import parts
-from ..plots.parts import Floats
 from ..plots.style import GREY, INK
 from ..posterior import grid
 from ..posterior.conditions import plain_text

@@ -12,10 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..apa import format_level
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..plots import parts
-from ..plots.parts import Floats
 from ..plots.style import BLUE, GREY, INK, LIGHT_GREY
 from ..posterior.conditions import Conditions, plain_text
 from ..posterior.replicates import Replicates, quantiles_of

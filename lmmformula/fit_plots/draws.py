@@ -8,11 +8,11 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from ..apa import format_level
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..plots import parts
 from ..plots.estimates import draw_density
-from ..plots.parts import Floats
 from ..plots.style import INK, new_figure
 from ..posterior.derivation import Expressions, labelled
 from ..posterior.intervals import describe_draws

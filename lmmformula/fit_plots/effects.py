@@ -13,12 +13,12 @@ from matplotlib.figure import Figure
 
 from ..apa import format_level
 from ..arguments import check_level
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..plots import parts
-from ..plots.parts import Floats
 from ..plots.style import GREY, MARKERS
 from ..posterior.conditions import plain_text, variables_of
 from ..posterior.effect_curves import MOST_AVERAGED, MOST_PEOPLE, Effect, choose_effects

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from ..arrays import Floats
 from ..families.family import Array
 from ..model.groups import Grouping
 from ..model.observations import censoring_codes
-from ..plots.parts import Floats
 from ..posterior.conditions import response_of
 from ..posterior.effect_curves import Effect
 from . import responses

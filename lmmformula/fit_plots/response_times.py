@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from ..arrays import Floats
 from ..families.family import Array
 from ..model.structure import Structure
 from ..plots import parts
-from ..plots.parts import Floats
 from ..plots.style import BLUE, INK, ORANGE
 from ..posterior.conditions import Conditions, design_conditions, plain_text
 from ..posterior.replicates import binned_counts, histogram_edges

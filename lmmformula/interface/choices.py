@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..arguments import whole_number
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, did_you_mean, list_some, warn
 from ..families.values import SET
 from ..model.structure import Structure

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats
 from ..errors import Error, list_some, warn
 from ..interface.designs import design
 from ..interface.fitting import Fit, Model
@@ -18,7 +19,7 @@ from ..priors.spelling import Prior, as_priors
 from ..priors.spelling import prior as set_prior
 from ..reading.reshaping import as_text
 from .answers import Answers, read_answers
-from .pool import Floats, Pool, read_pool
+from .pool import Pool, read_pool
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

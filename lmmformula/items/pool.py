@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..arrays import Floats
 from ..errors import DataError, did_you_mean, list_some
 from ..reading import as_table
-
-type Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

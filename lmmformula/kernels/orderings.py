@@ -8,12 +8,10 @@ from typing import Any
 
 import numba
 import numpy as np
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from .functions import exp, log, normal_excess
 from .machine import OPTIONS, inlined, inlined_sum, select
-
-type Floats = NDArray[np.float64]
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _NODES, _WEIGHTS = (tuple(float(x) for x in part[5:]) for part in np.polynomial.legendre.leggauss(10))

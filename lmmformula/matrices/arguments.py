@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, name_rows
 from ..formula import Call, Chain, Expression, Literal
 from ..formula.syntax import unbracket
 from .scope import Scope
-from .values import Factor, Floats
+from .values import Factor
 
 MAX_SEQUENCE = 100_000
 

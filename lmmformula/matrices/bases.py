@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .values import Floats
+from ..arrays import Floats
 
 type Transform = Callable[[Floats], Floats]
 

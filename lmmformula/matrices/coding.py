@@ -8,13 +8,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression
 from ..formula.special import is_special
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .contrasts import contrast_matrix
 from .records import Matrix, SpecialCoefficient
-from .values import Basis, Factor, Floats, Numbers, Value, distinct_rows
+from .values import Basis, Factor, Numbers, Value, distinct_rows
 
 MAX_COLUMNS = 5_000
 MAX_ENTRIES = 250_000_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, did_you_mean
 from .bases import orthogonal_polynomial
-from .values import Floats
 
 CONTRASTS = ("treatment", "sum", "helmert", "poly", "equal_prior")
 _R_NAMES = {"equalprior": "equal_prior", "orthonorm": "equal_prior"}

@@ -6,13 +6,14 @@ from itertools import combinations, islice, product
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, Error, list_some
 from ..formula import Name
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .coding import Coded
 from .designs import Design
 from .encoding import Encoder
-from .values import Factor, Floats, distinct_rows
+from .values import Factor, distinct_rows
 
 _COLLINEAR = 1e-7  # R's tolerance, here on centred columns of length 1
 _CONSTANT = 1e-13

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, did_you_mean, list_some
 from ..formula import Call, Expression, Literal, Name
 from ..reading.columns import tidy_cell
@@ -12,7 +13,7 @@ from .arguments import flag_option, numbers_option, observed, option, whole_opti
 from .cleaning import number_in
 from .contrasts import contrast_name
 from .scope import Scope
-from .values import Factor, Floats, Numbers, crossed, level_name
+from .values import Factor, Numbers, crossed, level_name
 
 FACTOR_ARGUMENTS = ("x", "levels", "labels", "ordered")
 _MOST_INTERVALS = 1_000

@@ -6,12 +6,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError
 from ..formula import Call, Expression, Name, names_in
 from . import bases, factor_functions, logic, special
 from .arguments import flag_option, numbers_option, observed, option, whole_option
 from .scope import Scope
-from .values import Basis, Factor, Floats, Numbers, Value, factor_of
+from .values import Basis, Factor, Numbers, Value, factor_of
 
 MAX_DEGREE = 25
 MAX_SPLINE_COLUMNS = 200

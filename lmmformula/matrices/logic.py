@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import did_you_mean, list_some
 from ..formula import Expression, Literal
 from ..formula.arithmetic import COMPARISONS
@@ -11,7 +12,7 @@ from ..formula.syntax import unbracket
 from ..reading.columns import tidy_cell
 from .cleaning import number_in, refuse_variants, spelling_key
 from .scope import Scope
-from .values import Factor, Floats, Numbers, factor_of, level_name
+from .values import Factor, Numbers, factor_of, level_name
 
 
 def truth(frame: Scope, node: Expression) -> Floats:

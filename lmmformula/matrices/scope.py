@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError, list_some, no_such_column
 from ..formula import Expression, Name
 from ..formula.syntax import unbracket
 from ..reading.columns import tidy_cell
 from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key
-from .values import Basis, Factor, Floats, Mask, Numbers, Value, factor_of
+from .values import Basis, Factor, Mask, Numbers, Value, factor_of
 
 
 class ColumnIndex:

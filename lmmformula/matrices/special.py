@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, list_some
 from ..formula import Call, Expression, Name
 from ..formula.special import arguments_of, is_special
@@ -17,7 +18,7 @@ from .arguments import observed
 from .coding import Coded, build_matrix, r_blocks
 from .records import HIDDEN, Monotonic, SpecialColumn, imputed_name, missing_name
 from .scope import Scope
-from .values import Factor, Floats, Mask, Numbers, Value
+from .values import Factor, Mask, Numbers, Value
 
 MAX_STEPS = 50
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from .collation import collation_key
 
-type Floats = NDArray[np.float64]
 type Codes = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
 

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from ..arguments import whole_number
+from ..arrays import Floats
 from ..errors import DataError, Error, did_you_mean, warn
-from ..matrices.values import Codes, Floats, Mask
+from ..matrices.values import Codes, Mask
 from ..reading import as_table
 from . import IMPUTED_WITHIN
 from .patterns import chosen_columns

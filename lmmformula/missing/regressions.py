@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse, special
 
-from ..matrices.values import Codes, Floats, Mask
+from ..arrays import Floats
+from ..matrices.values import Codes, Mask
 
 DONORS = 5
 _RANK_TOLERANCE = 1e-10

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError, Error, did_you_mean, list_some, name_rows, warn
 from ..matrices.cleaning import read_column, read_labels, refuse_variants
-from ..matrices.values import Codes, Factor, Floats, Mask, Numbers, factor_of
+from ..matrices.values import Codes, Factor, Mask, Numbers, factor_of
 from .patterns import missing_cells
 
 METHODS = ("normal", "pmm", "logistic")

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ..arrays import Floats
 from ..engine.builder import Builder
-from ..engine.layout import Floats, Slots
+from ..engine.layout import Slots
 from ..engine.program import Program
 from ..families.family import Array
 from ..families.sets import refuse_sets, varies_within

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import Floats
 from ..engine.builder import Bounds, Builder
-from ..engine.layout import Floats, Slots
+from ..engine.layout import Slots
 from ..priors.distribution import Distribution, prior_kernel, truncated
 from ..priors.matching import Assigned
 from ..priors.spelling import Spelling

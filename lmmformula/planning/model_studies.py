@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, list_some
 from ..evidence.bayes_factor import ALTERNATIVES
 from ..evidence.questions import Question

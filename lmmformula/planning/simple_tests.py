@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import CubicSpline
 
+from ..arrays import Floats
 from ..classical.correlations import correlation_from_stats
 from ..classical.inputs import as_numbers
-from ..classical.quadrature import Floats
 from ..classical.ttests import ttest_from_stats
 from ..errors import Error
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..evidence.asking import ask
 from ..evidence.bayes_factor import check_alternative

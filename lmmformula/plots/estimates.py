@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..apa import format_level
+from ..arrays import Floats
 from . import parts
-from .parts import Floats
 from .style import BLUE
 
 MOST_NAMED = 60  # rows of a forest

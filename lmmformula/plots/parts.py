@@ -10,12 +10,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import Error
 from .style import GREY, INK, PALETTE, new_figure
-
-type Floats = NDArray[np.float64]
 
 MOST_PANELS, MOST_TICKS = 36, 60
 _GRID = 256

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..model.groups import Grouping
 from .intervals import describe_draws
 from .own_coefficients import Scope, fitted_effects

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
 from ..formula import Call, Name, names_in

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, list_some
 from ..model.groups import Grouping
 from .own_coefficients import Scope, find_grouping, main_grouping, people_among

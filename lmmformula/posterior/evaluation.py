@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import DataError, Error, FormulaError, did_you_mean, list_some
 from ..families.family import Array
 from ..families.links import NUMERIC

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..apa import format_level
 from ..arguments import check_level
-from ..engine.layout import Floats
+from ..arrays import Floats
 
 _MAD_PER_SD = 0.6744897501960817
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..families.links import LINKS, NUMERIC
 from ..families.values import Values
 from ..formula import Name

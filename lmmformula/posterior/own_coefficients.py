@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, did_you_mean, list_some
 from ..formula import Expression, Name, evaluate, parse_expression
 from ..formula.syntax import joined_name

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..model import names
 from ..model.groups import Grouping

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..families.family import Array
 from ..families.values import ABSENT
 from ..model.observations import Observations

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, did_you_mean, list_some, warn
 from ..families.family import Array
 from ..families.values import Values

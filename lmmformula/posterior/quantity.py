@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..apa import as_plain, decimals_for, format_level
 from ..arguments import check_level
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import warn
 from .intervals import describe_draws
 

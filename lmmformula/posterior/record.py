@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..engine.program import Program
 from ..errors import warn
 from ..model import names

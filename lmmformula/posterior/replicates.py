@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arguments import whole_number
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..model.observations import censoring_codes

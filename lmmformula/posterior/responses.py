@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..families.links import NUMERIC

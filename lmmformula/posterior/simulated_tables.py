@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error
 from ..families.family import Array
 from ..formula import Expression, Name

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import Error, PriorError, did_you_mean, list_some, warn
 from ..families.family import Array
 from ..model import names, special

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..families.family import Array
 from ..families.links import SYMBOLIC
 from ..families.values import Values

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..engine.program import Program
 
 Density = Callable[[Floats], tuple[float, Floats]]

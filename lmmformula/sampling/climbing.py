@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..engine.program import Program
 from .averaging import Density
 

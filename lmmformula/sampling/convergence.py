@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..errors import list_some
 from .mixing import measure_mixing
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..engine.program import Preconditioner, Program
 from .climbing import climb
 

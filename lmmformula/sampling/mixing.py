@@ -12,7 +12,7 @@ import math
 import numpy as np
 from scipy import special
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 
 _FEWEST_DRAWS = 4
 _TAILS = (0.05, 0.95)

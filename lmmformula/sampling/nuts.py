@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..engine.density import bend
-from ..engine.layout import Floats
 from ..engine.program import Program, entries
 from .skew import with_skews
 

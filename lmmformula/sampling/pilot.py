@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..engine.program import Program
 from ..errors import PriorError
 from .averaging import Density, averaged, typical_shifts

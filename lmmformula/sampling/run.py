@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ..arguments import choose_seed, whole_number
-from ..engine.layout import Floats
+from ..arrays import Floats
 from ..engine.program import Program
 from .convergence import Convergence, diagnose
 from .memory import available_bytes, needed_bytes, require_memory

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..engine.layout import Floats, Slots
+from ..arrays import Floats
+from ..engine.layout import Slots
 from ..engine.program import Block, Program, StandIn
 from .averaging import Density, averaged
 
