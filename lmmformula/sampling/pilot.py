@@ -32,14 +32,22 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
     at_mode = _find_mode(program, point)
     if not program.blocks:
         return at_mode
-    height, slope = _averaged(at_mode)(np.zeros(program.size))
-    if _distance(at_mode, slope) < _FAR:
+    mass, distance = _appraise(at_mode)
+    if distance < _FAR:
         return at_mode
     in_bulk = _find_bulk(program, point)
-    # Each is a lower bound on the log of the posterior's mass, so the higher is the better description.
-    assert at_mode.preconditioner and in_bulk.preconditioner
-    bound = _averaged(in_bulk)(np.zeros(program.size))[0] + in_bulk.preconditioner.log_determinant
-    return in_bulk if bound > height + at_mode.preconditioner.log_determinant else at_mode
+    return in_bulk if _appraise(in_bulk)[0] > mass else at_mode
+
+
+def _appraise(shaped: Program) -> tuple[float, float]:
+    """A lower bound on the log of the mass that a shape describes, and how far the bulk seems to lie."""
+    shape = shaped.preconditioner
+    assert shape
+    whitened = replace(shaped, preconditioner=None)
+    if not np.isfinite(whitened.log_densities(shape.centre + typical_shifts(shaped, PAIRS))).any():
+        return -np.inf, np.inf  # it leans on a wall, as where each person's shift meets their fastest time
+    height, slope = _averaged(shaped)(np.zeros(shaped.size))
+    return height + shape.log_determinant, _distance(shaped, slope)
 
 
 def _find_mode(program: Program, point: Floats) -> Program:

@@ -37,3 +37,12 @@ def test_three_answers_a_person_do_not_shrink_a_logit_models_sd():
     data = pd.DataFrame({"id": np.repeat(np.arange(1000), 3), "y": right.ravel()})
     # The mode is about 0.6 times the exact value. A normal approximation to each person loses a little too.
     assert 0.8 < scalars_at_the_start("y ~ (1 | id)", data, "bernoulli")[1] / exact < 1.1
+
+
+def test_few_trials_a_person_do_not_draw_each_shift_up_to_the_fastest_time():
+    rng = np.random.default_rng(1)
+    who = np.repeat(np.arange(200), 8)
+    rt = 250 * rng.lognormal(0, 0.15, 200)[who] + rng.lognormal(rng.normal(5.5, 0.2, 200)[who], 0.45)
+    data = pd.DataFrame({"id": who, "rt": rt})
+    sigma = scalars_at_the_start(["rt ~ (1 | id)", "ndt ~ (1 | id)"], data, "shifted_lognormal")[0]
+    assert abs(np.log(sigma / 0.45)) < np.log(1.5)
