@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, warn
 from ..reading import as_table
-from ..reading.reshaping import as_text, require_columns, require_complete
+from ..reading.reshaping import as_text, person_columns, require_columns, require_complete
 
 _RIGHT = ("1", "true", "yes", "y", "correct", "right")
 _WRONG = ("0", "false", "no", "n", "incorrect", "wrong", "error")
@@ -55,7 +55,9 @@ def read_answers(
     response: Hashable | None,
     key: Any,
 ) -> Answers:
-    table = as_table(data)
+    table = as_table(pd.DataFrame(data) if isinstance(data, np.ndarray) and data.ndim == 2 else data)
+    if person is None and item is None and len(found := person_columns(table)) == 1:
+        person = found[0]
     named = [name for name in (person, response) if name is not None]
     require_columns(table, named)
     require_complete(table, [] if person is None else [person])

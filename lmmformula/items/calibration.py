@@ -157,11 +157,12 @@ def irt(
     Parameters
     ----------
     data
-        A table or file with a row a person and a column an item. Answers may be missing.
+        A table, file or matrix with a row a person and a column an item. Answers may be missing.
     model
         "1pl" (one discrimination for all items), "2pl", or "3pl" (which adds guessing).
     person
-        The column that names the people. By default, wide data's index does.
+        The column that names the people. In wide data the default is a column with a name such as "id" or
+        "participant", or else the index.
     item, response
         For data with a row an answer, the columns of the items and of the answers. For wide data,
         `item` may list the columns to use.

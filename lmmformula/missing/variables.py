@@ -1,6 +1,5 @@
 """A table's columns as the chained equations see them."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ from ..arrays import Floats
 from ..errors import DataError, Error, did_you_mean, list_some, name_rows, warn
 from ..matrices.cleaning import read_column, read_labels, refuse_variants
 from ..matrices.values import Codes, Factor, Mask, Numbers, factor_of
+from ..reading.reshaping import person_columns
 from .patterns import missing_cells
 
 METHODS = ("normal", "pmm", "logistic")
@@ -19,9 +19,6 @@ MAX_LEVELS = 30
 _FEW_VALUES = 12  # numbers with no more different values are a rating scale or a small count
 _MOST_SKEW = 1.0
 _FEWEST_FOR_NORMAL = 20  # from fewer observed values, normal draws stray far beyond their range
-_PERSON = re.compile(
-    r"(id|pid|ppt?|sub|subj|subject|participant|person)[ ._]?(id|nr|no|code)?", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -117,10 +114,7 @@ def _methods_for(known: Floats) -> tuple[str, ...]:
 
 def find_group(table: pd.DataFrame) -> Any:
     """The column that by its name tells participants apart, if they have several rows."""
-    named = (
-        name for name in table.columns[~table.columns.duplicated(keep=False)] if _PERSON.fullmatch(str(name))
-    )
-    return next((name for name in named if table[name].dropna().duplicated().any()), None)
+    return next((name for name in person_columns(table) if table[name].dropna().duplicated().any()), None)
 
 
 def read_group(column: pd.Series) -> Codes:

@@ -1,11 +1,21 @@
 """Checks on the tables that the item, choice and forced-choice models reshape."""
 
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
 import pandas as pd
 
 from ..errors import DataError, name_rows, no_such_column
+
+_PERSON = re.compile(
+    r"(id|pid|ppt?|sub|subj|subject|participant|person)[ ._]?(id|nr|no|code)?", re.IGNORECASE
+)
+
+
+def person_columns(table: pd.DataFrame) -> list[Hashable]:
+    """The columns whose names say that they tell people apart."""
+    return [name for name in table.columns.drop_duplicates(keep=False) if _PERSON.fullmatch(str(name))]
 
 
 def require_columns(table: pd.DataFrame, names: Iterable[Hashable], owner: str = "the data have") -> None:

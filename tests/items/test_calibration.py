@@ -93,7 +93,7 @@ def test_every_layout_and_coding_gives_the_same_answers(wide):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda x: x.reset_index(), {}, "'person' holds 2, 3"),
+        (lambda x: x.reset_index(names="pupil"), {}, "'pupil' holds 2, 3"),
         (lambda x: x.assign(q3=np.nan), {}, "nobody answered q3"),
         (lambda x: x, {"key": {"q1": 1, "q22": 1}}, "the key names 'q22'"),
         (lambda x: x, {"key": {"q1": 1}}, "no answer for q2"),
@@ -135,3 +135,11 @@ def test_the_1pl_of_verbal_aggression_agrees_with_lme4(shared):
     assert result.fit.convergence.converged
     assert np.all(np.abs(items.discrimination - 1.378) < items.discrimination_se / 2)
     assert np.all(np.abs(items.difficulty + np.array(easiness) / 1.378) < items.difficulty_se / 2)
+
+
+def test_a_column_of_ids_is_no_item_and_a_bare_matrix_needs_none():
+    matrix = np.array([[1, 0, 1], [0, 0, 1], [1, 1, 0]])
+    table = pd.DataFrame(matrix).assign(Subject_ID=["ann", "bo", "cy"])
+    named, bare = (read_answers(data, None, None, None, None) for data in (table, matrix))
+    assert (list(named.persons), list(named.items)) == (["ann", "bo", "cy"], [0, 1, 2])
+    np.testing.assert_array_equal([named.correct, bare.correct], [matrix.ravel()] * 2)
