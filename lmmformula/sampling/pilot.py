@@ -11,11 +11,12 @@ from .averaging import Density, averaged, typical_shifts
 from .climbing import climb
 from .level_modes import find_better_modes
 from .nuts import run_nuts
-from .shaping import PAIRS, shape_around, shape_at, without_kinks
+from .shaping import shape_at, shape_for_draws, without_kinks
 from .stand_in import unwhitened
 
 _ROUNDS = 12
 _SEARCHES = 4
+_PAIRS = 4  # of shifts to average over. With fewer, their noise costs more steps than they save
 _NEAR, _FAR = 1.0, 3.0  # in posterior SDs
 
 
@@ -44,7 +45,7 @@ def _appraise(shaped: Program) -> tuple[float, float]:
     shape = shaped.preconditioner
     assert shape
     whitened = replace(shaped, preconditioner=None)
-    if not np.isfinite(whitened.log_densities(shape.centre + typical_shifts(shaped, PAIRS))).any():
+    if not np.isfinite(whitened.log_densities(shape.centre + typical_shifts(shaped, _PAIRS))).any():
         return -np.inf, np.inf  # it leans on a wall, as where each person's shift meets their fastest time
     height, slope = _averaged(shaped)(np.zeros(shaped.size))
     return height + shape.log_determinant, _distance(shaped, slope)
@@ -82,12 +83,15 @@ def _find_bulk(program: Program, point: Floats) -> Program:
     With few trials a person the mode misleads: it shrinks a logit model's SDs, and it can be a spike
     where an ex-Gaussian's sigma vanishes. So this climb starts afresh.
     """
-    shaped = shape_at(program, point)
+    shaped, shifts = shape_at(program, point), typical_shifts(program, _PAIRS)
     for _ in range(_ROUNDS):
         assert shaped.preconditioner
         x = climb(shaped, _averaged(shaped))[0]
         has_arrived = _distance(shaped, x) < _NEAR
-        shaped = shape_around(program, shaped, shaped.preconditioner.apply(x), PAIRS if has_arrived else 1)
+        cloud = unwhitened(replace(shaped, preconditioner=None), shaped.preconditioner.apply(x) + shifts)
+        if not np.isfinite(program(cloud.mean(axis=0))[0]):
+            break
+        shaped = shape_at(program, cloud.mean(axis=0), cloud, _PAIRS if has_arrived else 1)
         if has_arrived:
             break
     return shaped
@@ -97,18 +101,18 @@ def _sample_towards_bulk(program: Program, point: Floats) -> Program:
     """Where loadings multiply group effects, the joint mode has huge loadings, far from all the mass."""
     # A loading's curvature grows with the effects that it multiplies, and those are too small at z = 0.
     shaped = shape_at(program, point, pairs=1)
-    for seed, (warmup, pairs) in enumerate([(40, 1), (60, PAIRS)], 1):
+    for seed, warmup in enumerate((40, 60), 1):
         run = run_nuts(
             shaped, chains=1, draws=30, warmup=warmup, thin=1, target_accept=0.7, cores=1, seed=seed
         )
-        shaped = shape_around(program, shaped, run.positions[0].mean(axis=0), pairs)
+        shaped = shape_for_draws(program, shaped, run.positions[0])
     return shaped
 
 
 def _averaged(shaped: Program) -> Density:
     shape = shaped.preconditioner
     assert shape
-    shifts = shape.invert(shape.centre + typical_shifts(shaped, PAIRS))
+    shifts = shape.invert(shape.centre + typical_shifts(shaped, _PAIRS))
     return averaged(without_kinks(shaped), np.zeros(shaped.size), shifts)
 
 

@@ -17,7 +17,7 @@ from .memory import available_bytes, needed_bytes, require_memory
 from .nuts import Chains, available_cores, run_nuts
 from .pilot import run_pilot
 from .progress import progress_bar
-from .shaping import shape_around
+from .shaping import shape_for_draws
 
 DEFAULT_WARMUP = 300
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
@@ -93,6 +93,8 @@ def sample(
     require_memory(program.size, settings.chains, settings.draws, settings.warmup)
     with single_threaded():
         shaped = shaped or run_pilot(program)
+        assert shaped.preconditioner
+        is_in_bulk = shaped.preconditioner.is_averaged and not program.is_nonlinear
         verdicts: list[Convergence] = []
         best: Run | None = None
         for attempt in range(_ATTEMPTS):
@@ -114,8 +116,9 @@ def sample(
                 > available_bytes()
             ):
                 break
-            if verdicts[-1].unmixed:  # chains that mix already have a good shape
-                shaped = shape_around(program, shaped, chains.positions.mean(axis=(0, 1)))
+            # Chains that mix have a good shape, and their mean adds nothing to a pilot that found the bulk.
+            if verdicts[-1].unmixed and not is_in_bulk:
+                shaped = shape_for_draws(program, shaped, chains.positions.reshape(-1, program.size))
     assert best
     return replace(best, attempts=len(verdicts))
 

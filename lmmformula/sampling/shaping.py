@@ -9,7 +9,7 @@ from ..engine.program import Preconditioner, Program
 from .averaging import Density, averaged, typical_shifts
 from .stand_in import anchor, unwhitened
 
-PAIRS = 4  # of shifts to average over. With fewer, their noise costs more steps than they save
+_MOST_DRAWS = 400
 _STEP = 1e-5
 _WIDEST = 1.5  # no direction is taken to be wider than this many of the scalars' units
 _WORTH_STRETCHING = 1.25
@@ -29,11 +29,12 @@ def shape_at(program: Program, point: Floats, cloud: Floats | None = None, pairs
     return replace(whitened, terms=program.terms, preconditioner=shape)
 
 
-def shape_around(program: Program, shaped: Program, centre: Floats, pairs: int = PAIRS) -> Program:
-    """Shape for the whole region that the effects fill around `centre`, a position of `shaped`."""
-    cloud = unwhitened(replace(shaped, preconditioner=None), centre + typical_shifts(program, PAIRS))
-    point = cloud.mean(axis=0)
-    return shape_at(program, point, cloud, pairs) if np.isfinite(program(point)[0]) else shaped
+def shape_for_draws(program: Program, shaped: Program, positions: Floats) -> Program:
+    """Shape at the mean of `positions`, which are draws of `shaped`."""
+    taken = positions[:: max(1, len(positions) // _MOST_DRAWS)]
+    point = unwhitened(replace(shaped, preconditioner=None), taken).mean(axis=0)
+    # A cloud around this point could graze a wall, whose curvature would swamp the average.
+    return shape_at(program, point, pairs=1) if np.isfinite(program(point)[0]) else shaped
 
 
 def without_kinks(program: Program) -> Program:
