@@ -210,9 +210,11 @@ def _default_priors(model: str, answers: Answers, table: pd.DataFrame) -> list[P
         )
     if model == "1pl":
         return [set_prior("normal(0, 3)"), set_prior("lognormal(0, 1)", "sd")]
+    # With guessing, a short test cannot rule out an item that is a step, so the prior's far tail must.
+    slopes = "gamma(3, 2)" if model == "3pl" else "lognormal(0, 0.7)"
     priors = [
         set_prior("normal(0, 3)", nlpar="easiness"),
-        set_prior("lognormal(0, 0.7)", nlpar="discrimination"),
+        set_prior(slopes, nlpar="discrimination"),
         set_prior("constant(1)", "sd", nlpar="ability"),
     ]
     if is_reversed.any():
