@@ -66,6 +66,11 @@ CASES = {
     ),
     "hedge2018": lambda: (FLANKER, SHARED / "data/fetched/hedge2018_flanker.csv.gz", "wiener"),
     "three trials a person": lambda: ("y ~ x0 + (x0 | id)", simulated(500, 3)),
+    "15 times a person": lambda: (
+        ["rt ~ x0 + (x0 | id)", "sigma ~ (1 | id)", "beta ~ (1 | id)"],
+        simulated(200, 15),
+        "exgaussian",
+    ),
     "crossed items": lambda: ("y ~ x0 + (x0 | id) + (x0 | item)", simulated(60, 80)),
     "eight slopes": lambda: (f"y ~ {EIGHT} + ({EIGHT} | id)", simulated(60, 200, slopes=8)),
 }
