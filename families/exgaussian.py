@@ -1,10 +1,12 @@
 """A normal plus an exponential with mean `beta`.
 
 In `exgaussian`, as in brms, `mu` is the mean. In `exgaussian_location`, as in Muto (2021), it is the
-normal part's mean.
+normal part's mean. With one tail for all, `mu` could only follow the peak, and would miss effects that lie
+in the tail. So where it is the mean, `beta` follows the first formula.
 """
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -42,7 +44,7 @@ def _family(
         return {
             "mu": mu,
             "sigma": sigma,
-            "beta": positive(part, links["beta"], prior=f"gamma(2, {1 / sd:.3g})"),
+            "beta": positive(part, links["beta"], log_unit=0.5, prior=f"gamma(2, {1 / sd:.3g})"),
         }
 
     def tails(v: Values, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -58,7 +60,7 @@ def _family(
         parameters=(
             Parameter("mu", ("identity", "log")),
             positive_parameter("sigma"),
-            positive_parameter("beta"),
+            replace(positive_parameter("beta"), implied="first formula" if "location" in derived else None),
         ),
         read=read,
         scales=scales,
@@ -67,6 +69,7 @@ def _family(
         simulate=simulate,
         mean=derived.get("mean", lambda v: v.mu),
         effect_unit=lambda v: v.xp.sqrt(v.sigma * v.sigma + v.beta * v.beta),
+        meaning="the mean" if "location" in derived else "the location of the Gaussian part",
         derived={**derived, "rate": lambda v: 1 / v.beta},
     )
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,11 @@ class Parameter:
     name: str
     links: tuple[str, ...] = ("identity",)  # the default first
     domain: tuple[float, float] = (-math.inf, math.inf)
-    default: float | None = None  # its fixed value unless a formula or a value is given
+    default: float | None = None  # its fixed value unless a formula or a value is given or `implied`
     follows: str | None = None  # without a formula of its own, it gets a copy of this parameter's
+    # Without a formula, a value or a prior: a copy of the "first formula", with correlated group effects,
+    # or an intercept that varies between "participants".
+    implied: Literal["first formula", "participants"] | None = None
 
 
 def positive_parameter(name: str, default: float | None = None) -> Parameter:
@@ -65,6 +68,7 @@ class Family:
     simulate: Callable[[np.random.Generator, Values], Mapping[str, Any]]  # new outcome columns
     mean: Callable[[Values], Array] = lambda v: v.mu
     terms: tuple[str, ...] = ()  # the response terms that `read` handles
+    options: tuple[str, ...] = ()  # numbers that a line such as "guess_limit = 2" gives to `read`
     # Symbolic: log P(Y <= x) and log P(Y > x). A family that has them takes cens() and trunc().
     tails: Callable[[Values, Tensor], tuple[Tensor, Tensor]] | None = None
     discrete: bool = False
@@ -75,4 +79,5 @@ class Family:
     to_normal: Callable[[Array], tuple[Array, Array | float]] | None = None
     curves: tuple[str, ...] = ()  # if any, `link` chooses the setting `curve` and mu has the identity link
     specialise: Callable[[Outcome], "Family"] | None = None  # where the parameters depend on the data
+    meaning: str = ""  # of mu, in words
     target_accept: float = 0.8

@@ -45,5 +45,6 @@ GAUSSIAN = Family(
     tails=tails,
     simulate=simulate,
     effect_unit=lambda v: v.sigma,
+    meaning="the mean",
     to_normal=lambda y: (y, 0.0),
 )

@@ -13,36 +13,25 @@ import numpy as np
 import pytensor.tensor as pt
 from scipy import special
 
-from lmmformula.errors import Error, name_rows, warn
+from lmmformula.errors import Error
 from lmmformula.kernels.special import Tensor
 from lmmformula.matrices import Design
 
 from . import checks
 from .ballistic import Accumulator, log_density, log_survival
 from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_timed_choice, stacked
+from .contaminants import earliest_decision, ndt_ceiling, ndt_scale, with_contaminant
 from .family import Array, Family, Outcome, Parameter, positive_parameter
 from .race_means import mean_race_time
 from .scales import Scale, positive, probability
 from .values import Values
-
-_ANTICIPATION = 0.15  # of the median time
 
 
 def _read(design: Design, name: str) -> Outcome:
     column = checks.the_response(design, name)
     times = checks.above_zero(column, name)
     won, sets = read_timed_choice(design, times)
-    limit = _ANTICIPATION * float(np.median(times))
-    if "ndt" in design.formulas.fixed:
-        ndt = design.formulas.fixed["ndt"]
-        needs = f"ndt is fixed at {ndt:g}, and every response must come later"
-        checks.refuse_rows(column, times <= ndt, needs, "does not", "Lower it, or exclude those trials.")
-    elif times.min() < limit:
-        warn(
-            f"'{column.text}' is under {limit:.2g} in {name_rows(column.values.index, times < limit)}, down "
-            f"to {times.min():g}. Such anticipations cap ndt and so distort the other parameters. Drop them "
-            f"with exclude={{'anticipations': '{column.text} < {2 * limit:.2g}'}}."
-        )
+    settings = {"ndt_ceiling": ndt_ceiling(design, column, times)}
     pinned = cancelled_columns(design, sets) if name == "lba_softmax" else {}
     notes: tuple[str, ...] = (
         "Starts are uniform from 0 to A, and the threshold is A + B.",
@@ -53,20 +42,17 @@ def _read(design: Design, name: str) -> Outcome:
     if spread and spread.has_intercept and name != "lba_softmax" and not fixed.keys() & {"A", "B"}:
         pinned["sv"] = frozenset({"Intercept"})
         notes += ("sv is 1 where its predictors are 0, which sets the scale.",)
-    return Outcome({"y": times, "dec": won}, notes=notes, sets=sets, pinned=pinned)
+    return Outcome({"y": times, "dec": won}, settings, notes=notes, sets=sets, pinned=pinned)
 
 
 def _scales(outcome: Outcome, links: Mapping[str, str], drift: float, sv: float) -> dict[str, Scale]:
     """The distances follow from a typical drift and the times, whatever their unit."""
-    fastest, typical = float(outcome.columns["y"].min()), float(np.median(outcome.columns["y"]))
-    distance = 1.3 * drift * (typical - 0.6 * fastest)
+    distance = 1.3 * drift * (float(np.median(outcome.columns["y"])) - 0.6 * earliest_decision(outcome))
     return {
         "mu": Scale(drift, drift, sv),
         "A": positive(0.6 * distance, links["A"], log_unit=0.3),
         "B": positive(0.7 * distance, links["B"], log_unit=0.4),
-        "ndt": positive(
-            0.6 * fastest, links["ndt"], log_unit=0.3, prior=f"uniform(0, {fastest!r})", upper=fastest
-        ),
+        "ndt": ndt_scale(outcome, links["ndt"], 0.6, log_unit=0.3),
         "sv": positive(sv, links["sv"], log_unit=0.3),
     }
 
@@ -112,7 +98,7 @@ def _family(
         times = mean_race_time(by_slot.reshape(len(v.alternatives), 5, *by_slot.shape[1:]).swapaxes(0, 1))
         return v.to_rows([times] * len(v.alternatives)) + v.ndt
 
-    return Family(
+    race = Family(
         name=name,
         parameters=(
             Parameter("mu", ("identity", "log") if sv else ("identity",)),
@@ -128,6 +114,7 @@ def _family(
         target_accept=0.95,
         derived={"threshold": lambda v: v.A + v.B},
     )
+    return with_contaminant(race)
 
 
 def _drift_scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:

@@ -35,5 +35,6 @@ LOGNORMAL = Family(
     simulate=simulate,
     mean=lambda v: np.exp(v.mu + v.sigma**2 / 2),
     effect_unit=lambda v: v.sigma,
+    meaning="the mean of the logarithm",
     to_normal=lambda y: (np.log(y), -np.log(y)),
 )

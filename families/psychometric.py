@@ -217,6 +217,7 @@ PSYCHOMETRIC = Family(
     simulate=simulate,
     mean=lambda v: v.trials * probability(v),
     discrete=True,
+    meaning="the point of subjective equality",
     effect_unit=lambda v: v.noise,
     derived={"PSE": lambda v: v.mu, "SD": lambda v: v.noise, "JND": just_noticeable_difference},
 )

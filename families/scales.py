@@ -18,6 +18,7 @@ class Scale:
     effect: float  # what a standardised effect is measured in, unless the family has an `effect_unit`
     prior: str | None = None  # when the parameter is one constant; otherwise it follows from the above
     upper: float = math.inf  # a bound that the data put on that constant
+    starts: tuple[float, ...] = ()  # other typical values, near which the posterior may have another mode
 
 
 def _on_link(typical: float, spread: float, link: str) -> tuple[float, float]:

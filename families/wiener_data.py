@@ -1,25 +1,22 @@
 """Check response times and choices for the wiener family, and decide which answer is which boundary."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from lmmformula.errors import DataError, list_some, name_rows, warn
-from lmmformula.formula import Formulas
 from lmmformula.matrices import Design
 from lmmformula.matrices.records import Column, Response
 from lmmformula.matrices.responses import Part, rows_that_need
 
 from . import answer_coding, checks
+from .contaminants import ndt_ceiling
 from .family import Array, Outcome
 
 _EXAMPLE = "rt | dec(response) + target(side) ~ ..."
 _LONGEST_MEDIAN = 50.0  # seconds; anything slower was measured in milliseconds
 _SHORTEST_MEDIAN = 0.02  # seconds; anything quicker was divided once too often
-_ANTICIPATION = 0.1  # seconds
-_MANY_GUESSES = 30
 
 
 def read(design: Design) -> Outcome:
@@ -42,26 +39,15 @@ def read(design: Design) -> Outcome:
     if not is_answered.all():
         notes.append(f"{np.sum(~is_answered)} censored trials count without their choice.")
 
-    slowest = float(times.max())
-    if "contaminant" in formulas.parameters and formulas.fixed.get("contaminant") != 0:
-        ceiling = math.inf
-        notes.append(f"Contaminants are guesses, at times that are uniform from 0 to {slowest:g} s.")
-        _warn_of_fast_guessers(design, column, times)
-    else:
-        ceiling = _ndt_ceiling(formulas, column, np.where(is_answered, times, math.inf), slowest)
+    ceiling = ndt_ceiling(design, column, np.where(is_answered, times, np.nan))
 
     def encode(new: Response) -> dict[str, Array]:
         if not has_target:
             return {}
         return {"target": _targets(checks.required_term(new, "target", _EXAMPLE), choice, labels)}
 
-    columns = {
-        "y": times,
-        "dec": upper,
-        "target": np.ones(len(times)),
-        "slowest": np.full(len(times), slowest),
-    }
-    settings = {"has_target": has_target, "slowest": slowest, "ndt_ceiling": ceiling}
+    columns = {"y": times, "dec": upper, "target": np.ones(len(times))}
+    settings = {"has_target": has_target, "ndt_ceiling": ceiling}
     columns |= encode(response)
     if has_target:
         answer_coding.check_targets(design, np.where(is_answered, upper, np.nan), columns["target"], labels)
@@ -171,35 +157,3 @@ def _likeliest(choice: Column, target: Column, labels: tuple[str, str], level: o
     is_upper = choice.values.map(lambda x: f"{x:g}" if isinstance(x, float) else str(x)) == labels[1]
     is_level = (target.values == level).to_numpy()
     return labels[int(is_upper[is_level].mean() >= is_upper.mean())]
-
-
-def _warn_of_fast_guessers(design: Design, column: Column, times: Array) -> None:
-    """Uniform guesses cannot pile up near zero, so a tiny ndt explains such a pile better."""
-    is_fast, evenly = times < _ANTICIPATION, _ANTICIPATION / times.max()
-    for term in {term.group: term for term in design.matrices.group_terms}.values():
-        counts, totals = np.bincount(term.codes, is_fast), np.bincount(term.codes)
-        if len(many := np.flatnonzero(counts > np.maximum(_MANY_GUESSES, evenly * totals))):
-            named = list_some([f"{term.levels[k]} ({counts[k]:.0f} of {totals[k]})" for k in many])
-            warn(
-                f"{term.group} {named}: more times are under {_ANTICIPATION:g} s than uniform guesses can "
-                "explain, so ndt may be pulled towards zero there. Leave out those people, or those trials "
-                f"with exclude={{'anticipations': '{column.text} < 0.15'}}."
-            )
-
-
-def _ndt_ceiling(formulas: Formulas, column: Column, times: Array, slowest: float) -> float:
-    """Without contaminants, no response can come before the non-decision time ends."""
-    fastest = min(float(times.min()), slowest)
-    if "ndt" in formulas.fixed:
-        ndt = formulas.fixed["ndt"]
-        needs = f"ndt is fixed at {ndt:g} s, and every response must come later"
-        checks.refuse_rows(column, times <= ndt, needs, "does not", 'Lower it, or add "contaminant ~ 1".')
-    elif fastest < _ANTICIPATION:
-        warn(
-            f"'{column.text}' is under {_ANTICIPATION:g} s in "
-            f"{name_rows(column.values.index, times < _ANTICIPATION)}, down to {fastest:g} s. Such "
-            "anticipations cap ndt, which must lie below the fastest trial that it applies to, and so "
-            'distort the other parameters. Add "contaminant ~ 1" to model them as guesses, or drop them with '
-            f"exclude={{'anticipations': '{column.text} < 0.15'}}."
-        )
-    return fastest

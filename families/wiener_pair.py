@@ -10,6 +10,7 @@ from lmmformula.matrices import Design
 
 from . import checks
 from .choices import cancelled_columns, cancelled_note, read_timed_choice
+from .contaminants import ndt_ceiling, ndt_scale, with_contaminant
 from .family import Array, Family, Outcome, Parameter, positive_parameter
 from .passage_density import log_density
 from .passage_draws import draw_passages, mean_decision_time
@@ -20,22 +21,24 @@ from .wiener_data import read_seconds
 
 
 def read(design: Design) -> Outcome:
-    times = read_seconds(checks.the_response(design, "wiener_pair"), "wiener_pair")
+    column = checks.the_response(design, "wiener_pair")
+    times = read_seconds(column, "wiener_pair")
     chosen, sets = read_timed_choice(design, times)
     remedy = "A diffusion decides between two. For more, use the lba_softmax family."
     refuse_sets(design.outcome, sets, (sets != ABSENT).sum(axis=1) > 2, "more than two rows", remedy)
     pinned = cancelled_columns(design, sets)
-    return Outcome({"y": times, "dec": chosen}, notes=cancelled_note(pinned), sets=sets, pinned=pinned)
+    settings = {"ndt_ceiling": ndt_ceiling(design, column, times)}
+    return Outcome(
+        {"y": times, "dec": chosen}, settings, notes=cancelled_note(pinned), sets=sets, pinned=pinned
+    )
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
-    fastest, size = float(outcome.columns["y"].min()), math.sqrt(np.median(outcome.columns["y"]))
+    size = math.sqrt(np.median(outcome.columns["y"]))
     return {
         "mu": Scale(0.0, 1 / size, 1 / size),
         "bs": positive(2 * size, links["bs"], log_unit=0.4),
-        "ndt": positive(
-            0.7 * fastest, links["ndt"], log_unit=0.5, prior=f"uniform(0, {fastest!r})", upper=fastest
-        ),
+        "ndt": ndt_scale(outcome, links["ndt"], 0.7, log_unit=0.5),
     }
 
 
@@ -54,15 +57,17 @@ def mean_time(v: Values) -> Array:
     return v.ndt + v.to_rows([mean_decision_time(_drift(v), v.alternatives[0].bs, np.array(0.5))] * 2)
 
 
-WIENER_PAIR = Family(
-    name="wiener_pair",
-    parameters=(Parameter("mu"), positive_parameter("bs"), positive_parameter("ndt")),
-    read=read,
-    scales=scales,
-    # The chosen row comes first, so its boundary is the upper one.
-    logp=lambda v: log_density(v.y, np.float64(1), _drift(v), v.bs, v.ndt, np.float64(0.5)),
-    simulate=simulate,
-    mean=mean_time,
-    terms=("dec", "set"),
-    target_accept=0.95,
+WIENER_PAIR = with_contaminant(
+    Family(
+        name="wiener_pair",
+        parameters=(Parameter("mu"), positive_parameter("bs"), positive_parameter("ndt")),
+        read=read,
+        scales=scales,
+        # The chosen row comes first, so its boundary is the upper one.
+        logp=lambda v: log_density(v.y, np.float64(1), _drift(v), v.bs, v.ndt, np.float64(0.5)),
+        simulate=simulate,
+        mean=mean_time,
+        terms=("dec", "set"),
+        target_accept=0.95,
+    )
 )

@@ -22,7 +22,7 @@ _UNITS = {"s": "", "ms": " / 1000"}
 
 
 def _write(
-    columns: Columns, variant: str, unit: str = "s", correct: object = None, contaminant: bool = False
+    columns: Columns, variant: str, unit: str = "s", correct: object = None, contaminant: bool | None = None
 ) -> Recipe:
     if unit not in _UNITS:
         raise Error(f'unit must be "s" or "ms", not {unit!r}.')
@@ -33,12 +33,14 @@ def _write(
     formula = f"{time}{_UNITS[unit]} | {_choice(columns, correct)} ~ {drifts}"
     # Nobody can lean towards being right, so with accuracy for boundaries the start is midway.
     free, fixed = (["bs", "ndt", "bias"], []) if "target" in columns else (["bs", "ndt"], ["bias = 0.5"])
-    fixed += ["contaminant ~ 1"] if contaminant else []
+    has_guesses = variant != "hierarchical" if contaminant is None else contaminant
+    fixed += [] if has_guesses else ["contaminant = 0"]
     if variant == "pooled":
         return Recipe((formula, *fixed), "wiener")
     person = columns["participant"]
     others = [f"{name} ~ 1 + (1 | {person})" for name in free]
-    return Recipe((f"{formula} + ({drifts} || {person})", *others, *fixed), "wiener")
+    bar = "|" if variant == "correlated" else "||"
+    return Recipe((f"{formula} + ({drifts} {bar} {person})", *others, *fixed), "wiener")
 
 
 def _choice(columns: Columns, correct: object) -> str:
@@ -111,13 +113,14 @@ flanker = Template(
     },
     variants={
         "pooled": "one set of parameters for everybody",
-        "hierarchical": "drifts, boundary, non-decision time and bias all vary, independently",
+        "correlated": "drifts, boundary, non-decision time and bias all vary; a person's drifts are correlated",
+        "hierarchical": "the paper's model, in which all vary independently and no trial is a guess",
     },
-    default="hierarchical",
+    default="correlated",
     settings={
         "unit": 'of the times: "s" (the default) or "ms"',
         "correct": "with target=None, the value of the response that means a right answer",
-        "contaminant": "True to model a share of the trials, such as anticipations, as guesses",
+        "contaminant": "whether some trials, such as anticipations, are guesses; by default in all but the paper's model",
     },
     write=_write,
     generate=_generate,

@@ -1,4 +1,4 @@
-"""Mental rotation: response time as a line in the angle. These are the six models of Muto (2021)."""
+"""Mental rotation: response time as a line in the angle. The six models of Muto (2021), and one of the mean."""
 
 from typing import TYPE_CHECKING
 
@@ -19,7 +19,9 @@ _VARYING = {
     "uncorrelated": "{angle} ||",
     "correlated": "{angle} |",
     "exgaussian": "{angle} |",
+    "exgaussian_mean": "{angle} |",
 }
+_FAMILIES = {"exgaussian": "exgaussian_location", "exgaussian_mean": "exgaussian"}
 
 
 def _write(columns: Columns, variant: str) -> Recipe:
@@ -27,7 +29,7 @@ def _write(columns: Columns, variant: str) -> Recipe:
     formula = f"{columns['rt']} ~ {angle}"
     if variant != "pooled":
         formula += f" + ({_VARYING[variant].format(angle=angle)} {columns['participant']})"
-    return Recipe((formula,), "exgaussian_location" if variant == "exgaussian" else "gaussian")
+    return Recipe((formula,), _FAMILIES.get(variant, "gaussian"))
 
 
 def _generate(rng: np.random.Generator, participants: int = 24, repeats: int = 26) -> pd.DataFrame:
@@ -44,9 +46,9 @@ def _generate(rng: np.random.Generator, participants: int = 24, repeats: int = 2
 
 def _derive(fit: "Fit") -> dict[str, "Quantity"]:
     intercept, slope = coefficients(fit).values()
-    # The ex-Gaussian's line is that of its Gaussian part, to which the tail adds its mean.
-    tail = " + beta" if "beta" in fit._posterior.draws else ""
-    line = {"mean time at angle 0": intercept + tail, "time per degree": slope}
+    line = {"mean time at angle 0": intercept, "time per degree": slope}
+    if fit._posterior.specification.structure.family.name == "exgaussian_location":
+        line = {"location at angle 0": intercept, "location per degree": slope}
     found = {"line": fit.derive(line)}
     if person := person_factor(fit):
         found["each participant's line"] = fit.derive(line, by=person)
@@ -73,8 +75,9 @@ mental_rotation = Template(
         "uncorrelated": "both vary, independently",
         "correlated": "both vary, and are correlated",
         "exgaussian": "as correlated, with skewed times; the line is that of their Gaussian part",
+        "exgaussian_mean": "skewed times whose tail follows the angle too; the line is that of their mean",
     },
-    default="exgaussian",
+    default="exgaussian_mean",
     write=_write,
     generate=_generate,
     derive=_derive,

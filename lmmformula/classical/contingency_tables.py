@@ -79,7 +79,11 @@ def contingency(
         effect = f"the log odds of {columns[0]} against {columns[1]}, in {rows[0]} minus in {rows[1]}"
     else:
         effect = "the set of log odds ratios between rows and columns"
-        fields |= {"h1": "association", "h0": "independence", "find_quantiles": None, "find_curves": None}
+        fields |= {
+            "h1": "association",
+            "h0": "independence",
+        }
+        fields |= dict.fromkeys(("find_quantiles", "find_estimate", "find_curves"))
     return BayesFactor(
         **fields,
         test="contingency table test",

@@ -52,7 +52,7 @@ class CorrelationMatrix(Reportable):
         return self._square(lambda test: test.bf10)
 
     def to_frame(self) -> pd.DataFrame:
-        """Give a row for each pair, with the posterior median and 95% equal-tailed interval."""
+        """Give a row for each pair, with the unrestricted posterior median and 95% equal-tailed interval."""
         rows = [
             (
                 *pair,
@@ -60,8 +60,7 @@ class CorrelationMatrix(Reportable):
                 test.coefficient,
                 test.log_bf10,
                 test.bf10,
-                test.median,
-                *test.interval,
+                *test.estimate,
             )
             for pair, test in self.tests.items()
         ]

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -115,6 +115,11 @@ class EffectModel(ABC):
         """Give posterior quantiles of the effect."""
         return self.to_effect(self.posterior.quantiles(probabilities))
 
+    def estimate(self) -> list[float]:
+        """Give the posterior median and 95% interval without any restriction, which would bias them."""
+        whole = self if self.regions == WHOLE_LINE else replace(self, alternative="two-sided", null=None)
+        return whole.quantiles(np.array([0.5, 0.025, 0.975])).tolist()
+
     def curves(self) -> Curves:
         """Tabulate the prior and posterior densities where either has mass to show."""
         low, high = self.null or (0.0, 0.0)
@@ -157,6 +162,7 @@ class EffectModel(ABC):
             "h1": h1,
             "h0": h0,
             "find_quantiles": self.quantiles,
+            "find_estimate": self.estimate,
             "find_curves": self.curves,
             "find_robustness": self.robustness,
         }

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, name_rows
+from ..matrices.people import declare_people
 from ..provenance import Call, remember
 from ..recording import open_source
 
@@ -21,6 +22,8 @@ def from_wide(
     separator: str = "_",
 ) -> pd.DataFrame:
     """Turn a row for each person into a row for each person and condition.
+
+    The table remembers which factors are within people, so tests of them need no group terms.
 
     Parameters
     ----------
@@ -68,8 +71,9 @@ def from_wide(
     for name, column in zip(factors, zip(*levels.values(), strict=True), strict=True):
         long[name] = pd.Categorical(list(column) * len(table), categories=list(dict.fromkeys(column)))
     long[response] = table[list(levels)].to_numpy().ravel()
+    long = declare_people(long.infer_objects(), id)
     settings = {"within": factors, "response": response, "id": id}
-    return remember(long.infer_objects(), Call("from_wide", (source, levels), settings))
+    return remember(long, Call("from_wide", (source, levels), settings))
 
 
 def _levels_of_cells(cells: Any, factors: list[str], separator: str) -> dict[str, tuple[Any, ...]]:

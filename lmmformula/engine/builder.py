@@ -1,7 +1,8 @@
 """Assemble a `Program` from scalars, group effects, linear combinations and kernels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ class Builder:
         self._rows: list[tuple[NDArray[Any], NDArray[np.int32], Floats]] = []
         self._scalars: list[tuple[Any, ...]] = []
         self._roles: list[tuple[bool, bool]] = []
+        self._starts: list[list[float]] = []
         self._blocks: list[dict[str, Any]] = []
         self._terms: list[Term] = []
 
@@ -65,15 +67,19 @@ class Builder:
         *,
         domain: Bounds | None = None,
         drives: bool = True,
+        starts: Sequence[float] = (),
     ) -> int:
         """A free parameter, whose plausible values lie about a `unit` from `start`.
 
         With a `domain`, it is a family's constant parameter, and the next slot holds it on the link scale.
+        The search for modes also sets out from each of its other `starts`.
         """
         slot = int(self.constants([0.0, 0.0])[0])
         centre, slope = unconstrain(start, bounds)
         scale = unit if bounds == REAL_LINE else min(1.0, unit / slope)
         self._scalars.append((slot, centre, scale, *bounds, *(domain or REAL_LINE)))
+        others = [unconstrain(x, bounds)[0] if bounds[0] < x < bounds[1] else centre for x in starts]
+        self._starts.append([(other - centre) / scale for other in others])
         self._roles.append((drives, domain is not None))
         return slot
 
@@ -124,4 +130,5 @@ class Builder:
             offsets,
             self.constant,
             is_nonlinear=is_nonlinear,
+            starts=tuple(map(np.array, zip_longest(*self._starts, fillvalue=0.0))),
         )

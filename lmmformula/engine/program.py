@@ -148,6 +148,7 @@ class Program:
     preconditioner: Preconditioner | None = None
     bends: Floats | None = None  # each scalar's skew and width, applied after the preconditioner
     is_nonlinear: bool = False  # parameters may multiply each other, so the mode can lie far from the bulk
+    starts: tuple[Floats, ...] = ()  # positions of the scalars, besides zero, that may lead to other modes
 
     @property
     def size(self) -> int:

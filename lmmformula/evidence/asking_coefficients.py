@@ -1,8 +1,7 @@
 """Turn a term, or a sum of coefficients, into a question with its prior."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy import linalg
@@ -15,9 +14,8 @@ from ..model.declaration import mean_row
 from ..posterior.record import Posterior
 from ..priors.spelling import Prior
 from .coefficient_space import DIFFERENCE_SCALE, CoefficientSpace, JointSpace, Space, space_of
-from .effect_priors import EffectPrior, Independent, StandardisedCauchy, Unit
+from .effect_priors import EffectPrior, Independent, Standardised, StandardisedCauchy, Unit
 from .induced_prior import Induced
-from .missing_slopes import warn_of_missing_slopes
 from .prior_choice import AS_FITTED, PriorChoice, chosen_distribution, chosen_scale
 from .questions import ContrastQuestion, Wording
 
@@ -47,10 +45,11 @@ def term_question(
     effect += _direction(first, label, own[-1])
     if np.delete(rows, own, axis=1).any():
         effect += ", averaged over the other factors and at the mean of the numeric predictors"
-    wording = Wording(name, f"the effect {effect}", warn_of_missing_slopes(structure, copies[0], label))
+    wording = Wording(name, f"the effect {effect}", ((copies[0], label),))
     shape = np.kron(_exchangeable(len(parts)), restate @ term.shape).astype(float)
     what = term.what + ", for any two categories alike" * (len(parts) > 1)
-    default = StandardisedCauchy(term.scale, shape, centre, Unit(structure, copies[0]), what)
+    standardised = Standardised(copies[0], np.linalg.inv(term.shape) @ term.rows, (label,), term.scale)
+    default = StandardisedCauchy(term.scale, shape, centre, Unit(structure, copies[0]), what, standardised)
     columns = (len(first.names) * np.arange(len(parts))[:, None] + own).ravel()
     space = first if len(parts) == 1 else JointSpace(tuple(parts))
     return _question(
@@ -101,9 +100,10 @@ def expression_question(
     default, structure = None, parts[0].structure
     if len({structure.formula_of(part.parameter) for part in parts}) == 1:
         shares = np.array([_shares(part, row) for part, row in zip(parts, rows, strict=True)])
-        default = _default_for(parts[0], _exchangeable(len(parts)).T @ shares, centre)
+        largest = int(np.linalg.norm(shares, axis=1).argmax())
+        default = _default_for(parts[largest], rows[largest], _exchangeable(len(parts)).T @ shares, centre)
     row = np.concatenate([part.from_printed(row) for part, row in zip(parts, rows, strict=True)])
-    own, wording = np.flatnonzero(np.concatenate(rows)), _value_of(text)
+    own, wording = np.flatnonzero(np.concatenate(rows)), _value_of(text, parts, rows)
     return _question(JointSpace(tuple(parts)), row[None], constant, own, False, default, choice, wording)
 
 
@@ -117,17 +117,26 @@ def contrast_question(
     constant: float = 0.0,
 ) -> ContrastQuestion:
     """For one weighted sum of a formula's printed coefficients."""
-    space, wording = space_of(posterior, parameter), _value_of(text)
-    row = space.from_printed(weights)
-    for label, term in space.terms.items():
-        if np.linalg.matrix_rank(np.vstack([term.rows, row]), rtol=1e-9) == len(term.rows):
-            wording = replace(wording, notes=warn_of_missing_slopes(space.structure, parameter, label))
-    default = _default_for(space, _shares(space, weights)[None], centre)
+    space = space_of(posterior, parameter)
+    row, wording = space.from_printed(weights), _value_of(text, [space], [weights])
+    default = _default_for(space, weights, _shares(space, weights)[None], centre)
     return _question(space, row[None], constant, np.flatnonzero(weights), False, default, choice, wording)
 
 
-def _value_of(text: str) -> Wording:
-    return Wording(text, f"the value of {text} on the scale of the coefficients")
+def _value_of(text: str, spaces: Sequence[CoefficientSpace], weights: Sequence[Floats]) -> Wording:
+    terms = [
+        (x.parameter, term) for x, own in zip(spaces, weights, strict=True) for term in involved_terms(x, own)
+    ]
+    return Wording(text, f"the value of {text} on the scale of the coefficients", tuple(terms))
+
+
+def involved_terms(space: CoefficientSpace, weights: Floats) -> tuple[str, ...]:
+    """The terms that enter a sum of printed coefficients, with "" for the grand mean."""
+    shares = np.abs(_shares(space, weights))
+    labels = [label for label, term in space.terms.items() for _ in term.rows] + [""] * space.spans_intercept
+    return tuple(
+        dict.fromkeys(x for x, share in zip(labels, shares, strict=True) if share > 1e-6 * shares.max())
+    )
 
 
 def _shares(space: CoefficientSpace, weights: Floats) -> Floats:
@@ -138,13 +147,17 @@ def _shares(space: CoefficientSpace, weights: Floats) -> Floats:
     return np.linalg.lstsq(stacked.T, space.from_printed(weights), rcond=1e-14)[0]
 
 
-def _default_for(space: CoefficientSpace, shares: Floats, centre: float) -> StandardisedCauchy:
+def _default_for(
+    space: CoefficientSpace, weights: Floats, shares: Floats, centre: float
+) -> StandardisedCauchy:
     """As wide as the terms' JZS priors imply, or the one-sample t-test's prior for the level of a cell."""
     width, level = float(np.linalg.norm(shares)), float(np.linalg.norm(shares[:, -1]))
     multiple = (level if space.spans_intercept and level > 1e-6 * width else width) / DIFFERENCE_SCALE
     what = "it" if math.isclose(multiple, 1) else f"it divided by {multiple:.3g}"
     unit = Unit(space.structure, space.parameter)
-    return StandardisedCauchy(DIFFERENCE_SCALE, np.array([[multiple]]), centre, unit, what)
+    row = space.from_printed(weights)[None] / multiple
+    standardised = Standardised(space.parameter, row, involved_terms(space, weights), DIFFERENCE_SCALE)
+    return StandardisedCauchy(DIFFERENCE_SCALE, np.array([[multiple]]), centre, unit, what, standardised)
 
 
 def _question(

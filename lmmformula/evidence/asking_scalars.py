@@ -8,13 +8,17 @@ from ..engine.builder import REAL_LINE, Bounds
 from ..errors import Error, PriorError
 from ..model import names
 from ..model.declaration import partial_correlation_prior
+from ..model.groups import Effect, Grouping
 from ..model.specification import Specification
+from ..posterior.own_coefficients import loadings
+from ..posterior.own_effects import own_weights
 from ..posterior.record import Posterior
 from ..priors.defaults import geometry
 from ..priors.distribution import Distribution, truncated
 from ..priors.spelling import Prior, Spelling
-from .coefficient_space import DIFFERENCE_SCALE, SLOPE_SCALE
-from .effect_priors import EffectPrior, Independent, StandardisedCauchy, Unit
+from .asking_coefficients import involved_terms
+from .coefficient_space import DIFFERENCE_SCALE, SLOPE_SCALE, space_of
+from .effect_priors import EffectPrior, Independent, Standardised, StandardisedCauchy, Unit
 from .prior_choice import AS_FITTED, PriorChoice, chosen_distribution, chosen_scale
 from .questions import ScalarQuestion, Wording
 
@@ -28,9 +32,20 @@ class _Scalar:
     default: EffectPrior | None = None
 
 
+class CentredError(Error):
+    """The fit's priors are on centred group effects, of which the tested quantity is not one."""
+
+    def __init__(self, name: str, group: str) -> None:
+        remedy = f'lmm.prior("lkj(1)", "cor", group={group!r})'
+        super().__init__(
+            f"'{name}' has no prior of its own while the slopes are centred. Give the model {remedy}."
+        )
+        self.group = group
+
+
 def scalar_question(posterior: Posterior, name: str, choice: PriorChoice, centre: float) -> ScalarQuestion:
     specification = posterior.specification
-    scalar = _group_scalar(specification, name) or _threshold(specification, name, centre)
+    scalar = _group_scalar(posterior, name) or _threshold(specification, name, centre)
     scalar = scalar or _constant(specification, name)
     if scalar.fitted and scalar.fitted.fixed is not None:
         raise Error(f"'{name}' is fixed, so there is nothing to test.")
@@ -56,15 +71,38 @@ def scalar_question(posterior: Posterior, name: str, choice: PriorChoice, centre
     )
 
 
-def _group_scalar(specification: Specification, name: str) -> _Scalar | None:
-    structure, priors = specification.structure, specification.priors
+def _standardised(
+    posterior: Posterior, grouping: Grouping, effect: Effect, reach: float
+) -> Standardised | None:
+    """The population's effect about which this one varies, if it has one."""
+    space, position = space_of(posterior, effect.parameter), grouping.effects.index(effect)
+    shares = loadings(space.structure, grouping)
+    columns = [k for k, name in enumerate(space.printed) if name in shares and shares[name][position]]
+    if len(columns) != 1 or columns[0] not in space.free:
+        return None
+    own = own_weights(space.structure, effect.parameter, columns, grouping).get(columns[0])
+    weights = np.eye(len(space.names))[columns[0]] if own is None else own.mean(axis=0)
+    weights = weights / shares[space.printed[columns[0]]][position]
+    rows, terms = space.from_printed(weights)[None] / reach, involved_terms(space, weights)
+    return Standardised(effect.parameter, rows, terms, SLOPE_SCALE, grouping)
+
+
+def _group_scalar(posterior: Posterior, name: str) -> _Scalar | None:
+    structure, priors = posterior.specification.structure, posterior.specification.priors
     for grouping in structure.groupings:
+        is_moved = (structure.basis_of(grouping) != np.eye(len(grouping.effects))).any(axis=1)
+        moved = [effect for effect, is_it in zip(grouping.effects, is_moved, strict=True) if is_it]
         for effect in grouping.effects:
             if name == names.sd_name(grouping.name, effect.name):
+                if effect in moved:
+                    raise CentredError(name, grouping.name)
                 row, unit = priors[name], Unit(structure, effect.parameter)
-                reach = geometry(structure.matrices.group_terms[effect.term].matrix).reach[effect.column]
+                reach = float(
+                    geometry(structure.matrices.group_terms[effect.term].matrix).reach[effect.column]
+                )
                 what = "the positive SD" + f" divided by {reach:.3g}" * (f"{reach:.3g}" != "1")
-                default = StandardisedCauchy(SLOPE_SCALE, np.array([[reach]]), 0.0, unit, what)
+                about = _standardised(posterior, grouping, effect, reach)
+                default = StandardisedCauchy(SLOPE_SCALE, np.array([[reach]]), 0.0, unit, what, about)
                 wording = f"the SD of {effect.name} over {grouping.name}"
                 if sum(x.circle == effect.circle for x in grouping.effects) > 1:
                     wording += ", whose correlations go with it at zero"
@@ -74,6 +112,8 @@ def _group_scalar(specification: Specification, name: str) -> _Scalar | None:
                 )
         for a, b in ((grouping.effects[i], grouping.effects[k]) for i, k in grouping.correlated_pairs):
             if name == names.correlation_name(grouping.name, a.name, b.name):
+                if a in moved or b in moved:
+                    raise CentredError(name, grouping.name)
                 eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
                 fitted = partial_correlation_prior(eta, sum(x.circle == a.circle for x in grouping.effects))
                 uniform = Independent((truncated(Spelling("lkj", (1.0,))),))

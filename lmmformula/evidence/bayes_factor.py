@@ -86,6 +86,8 @@ class BayesFactor(Reportable):
     bounded: bool = False
     # Bound methods and partials keep a result picklable; lambdas do not.
     find_quantiles: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
+    find_estimate: Callable[[], Sequence[float]] | None = None
+    estimated: str = "median"  # what the first number of `estimate` is
     find_curves: Callable[[], Curves] | None = None
     find_robustness: Callable[[], Robustness] | None = None
     find_sequential: Callable[[], Sequential] | None = None
@@ -99,6 +101,18 @@ class BayesFactor(Reportable):
     def bf01(self) -> float:
         """How many times more likely the data are under the null than under the alternative."""
         return float(exponentiate(-self.log_bf10))
+
+    @cached_property
+    def estimate(self) -> tuple[float, float, float]:
+        """The effect's estimate and its 95% equal-tailed interval, free of a one-sided or interval hypothesis.
+
+        This is what the text reports. For a fit it is the posterior mean under the fit's own priors, as in its
+        summary; otherwise it is the posterior median under the test's prior, without its restriction.
+        """
+        if self.find_estimate is None:
+            raise self._absent("estimate", "that needs a single effect")
+        value, lower, upper = map(float, self.find_estimate())
+        return value, lower, upper
 
     @property
     def median(self) -> float:
@@ -166,9 +180,9 @@ class BayesFactor(Reportable):
 
         return plot_sequential(self)
 
-    def describe_estimate(self) -> str:
-        """Write the posterior median and interval: '0.35, 95% CrI [-0.09, 0.82]'."""
-        lower, median, upper = self._summary
+    def describe_estimate(self, *, restricted: bool = False) -> str:
+        """Write `estimate`, or if `restricted` the `median` and `interval`: '0.35, 95% CrI [-0.09, 0.82]'."""
+        median, lower, upper = (self.median, *self.interval) if restricted else self.estimate
         decimals = apa.decimals_for(upper - lower, least=3 if self.bounded else 2)
         interval = apa.format_interval(lower, upper, decimals, bounded=self.bounded)
         return f"{apa.format_number(median, decimals, bounded=self.bounded)}, 95% CrI {interval}"
@@ -184,9 +198,9 @@ class BayesFactor(Reportable):
             f"{winner} over {loser}, {value}.",
             f"Here {self.symbol} is {self.effect}; its prior was {self._full_prior}.",
         ]
-        if self.find_quantiles is not None:
+        if self.find_estimate is not None:
             sentences.append(
-                f"Under the alternative, the posterior median of {self.symbol} was "
+                f"{'The' if self.h1.count('≠') else 'Without that restriction, the'} posterior {self.estimated} of {self.symbol} was "
                 f"{self.describe_estimate()} (equal-tailed)."
             )
         return " ".join([*sentences, *self.notes])
@@ -196,7 +210,7 @@ class BayesFactor(Reportable):
         names = ["test", "log_bf10", "log_bf10_se", "bf10", "bf01", "effect", "alternative", "h1", "h0"]
         names += ["prior", "method", "statistics", "notes"]
         if self.find_quantiles is not None:
-            names += ["median", "interval"]
+            names += ["estimate", "median", "interval"]
         return apa.as_plain({name: getattr(self, name) for name in names} | {"text": self.text()})
 
     def __repr__(self) -> str:
@@ -209,7 +223,7 @@ class BayesFactor(Reportable):
             self.names[0]: apa.format_bayes_factor(self.log_bf10) + self._error,
             self.names[1]: apa.format_bayes_factor(-self.log_bf10),
             "Evidence": f"{apa.grade_evidence(self.log_bf10)}, for {favoured}",
-            "Posterior": f"median {self.describe_estimate()}" if self.find_quantiles else "",
+            "Posterior": f"{self.estimated} {self.describe_estimate()}" if self.find_estimate else "",
             "Method": self.method,
         }
         lines = [f"  {name:<11}{value}" for name, value in rows.items() if value]

@@ -21,12 +21,12 @@ from ..posterior.simulation import draw_prior, prior_scalars
 from .asking import ask
 from .asking_coefficients import expression_question
 from .bayes_factor import exponentiate
-from .contrasts import answer, within_bounds
+from .contrasts import run_test, within_bounds
 from .effect_priors import Independent, Ranges
 from .estimate import LogEstimate, error_of_mean
 from .induced_prior import Induced
 from .linear_forms import LinearForm, zero_plane
-from .prior_choice import AS_FITTED, PriorChoice
+from .prior_choice import AS_FITTED, PriorChoice, TestOptions
 from .questions import Question
 from .weighing import weigh
 
@@ -122,13 +122,20 @@ def _plane(setting: Setting, difference: Expression) -> LinearForm | None:
     return zero_plane(setting.posterior, difference, setting.prefix)
 
 
-def _question(posterior: Posterior, form: LinearForm, prior: PriorChoice) -> tuple[Question, float, bool]:
-    """A question, the value of its effect at which the form is zero, and whether they rise together."""
-    (name, weight), *others = form.weights.items()
-    if others or not weight:
-        return expression_question(posterior, form.weights, form.constant, str(form), prior, 0.0), 0.0, True
-    root = -form.constant / weight + 0.0
-    return ask(posterior, name, prior, root), root, weight > 0
+def _sole_weight(form: LinearForm) -> float:
+    """That of the form's one parameter, or zero if it has several."""
+    return sum(form.weights.values()) if len(form.weights) == 1 else 0.0
+
+
+def _root(form: LinearForm) -> float:
+    """The value of the question's effect at which the form is zero."""
+    return -form.constant / weight + 0.0 if (weight := _sole_weight(form)) else 0.0
+
+
+def _question(posterior: Posterior, form: LinearForm, prior: PriorChoice) -> Question:
+    if _sole_weight(form):
+        return ask(posterior, next(iter(form.weights)), prior, _root(form))
+    return expression_question(posterior, form.weights, form.constant, str(form), prior, 0.0)
 
 
 def weigh_equality(setting: Setting, difference: Expression) -> Row:
@@ -138,12 +145,18 @@ def weigh_equality(setting: Setting, difference: Expression) -> Row:
                 "no linear restriction says the same, so its value would depend on how the equation is "
                 "written. State an order or an interval instead."
             )
-        question, root, _ = _question(setting.posterior, form, None)
-        result = answer(setting.posterior, question, (root, root), "two-sided")
+        root = _root(form)
+        result = run_test(
+            setting.posterior,
+            lambda fit: _question(fit, form, None),
+            (root, root),
+            "two-sided",
+            TestOptions(),
+        )
     except Error as error:
         return {"Ratio": f"none: {error}"}
     estimate = LogEstimate(-result.log_bf10, result.log_bf10_se)
-    prior = f"for {result.symbol}: {result.prior}"
+    prior = ". ".join([f"for {result.symbol}: {result.prior}", *result.notes[1:]])
     row = _ratio(estimate, "BF01: for the equality against a difference", prior)
     return row | {"Post.Prob": special.expit(estimate.value), "Prior.Prob": 0.5}
 
@@ -179,7 +192,11 @@ def _sides(
     try:
         if difference is None or not (form := _plane(setting, difference)):
             return None
-        question, root, rises = _question(setting.posterior, form, AS_FITTED)
+        question, root, rises = (
+            _question(setting.posterior, form, AS_FITTED),
+            _root(form),
+            _sole_weight(form) >= 0,
+        )
     except Error:
         return None
     # a / b > 1 has the zeros of a - b, but not its sign.

@@ -1,7 +1,9 @@
 """Bayes factors for the terms and parameters of a fitted model."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -9,70 +11,129 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import Error, PriorError, list_some, warn
+from ..model.structure import Structure
+from ..posterior.intervals import describe_draws
 from ..posterior.noted import noted
 from ..posterior.record import Posterior
 from .asking import ask, term_labels
 from .asking_coefficients import contrast_question
+from .asking_scalars import CentredError
 from .bayes_factor import ALTERNATIVES, BayesFactor, check_alternative
+from .coefficient_space import CoefficientSpace
 from .effect_posterior import EffectPosterior
-from .effect_priors import Ranges
-from .prior_choice import PriorChoice
+from .effect_priors import Ranges, StandardisedCauchy
+from .estimate import relative_weights
+from .participant_unit import in_participant_units
+from .prior_choice import TestOptions
 from .questions import ContrastQuestion, Question
 from .submodels import require_usable
-from .weighing import weigh
+from .tested_models import uncentred, with_needed_slopes, with_wide_priors
+from .weighing import base_of, weigh
 
 type Null = float | tuple[float, float]
 
 _LARGE_ERROR = 0.25
 _READING = (
     "BF10 above 1 favours an effect. Each null model restricts only its own term, averaged over the other "
-    "factors and at the mean of the numeric predictors, and keeps every other term and prior."
+    "factors and at the mean of the numeric predictors, and keeps every other term and prior. The estimate is that "
+    "averaged effect's posterior mean, with its 95% equal-tailed credible interval."
 )
 _NO_TERMS = 'This model has no terms. Its intercept is tested by bayes_factor("Intercept").'
 
 
 def bayes_factor(
-    posterior: Posterior,
-    what: str,
-    null: Null = 0.0,
-    alternative: str = "two-sided",
-    prior: PriorChoice = None,
+    posterior: Posterior, what: str, null: Null, alternative: str, options: TestOptions
 ) -> BayesFactor:
     check_alternative(alternative)
     ends = _null_ends(null)
-    key = ("bayes factor", repr(what), ends, alternative, repr(prior))
+    key = ("bayes factor", repr(what), ends, alternative, repr(options))
     if key not in posterior.cache:
-        require_usable(posterior)
-        posterior.cache[key] = answer(
-            posterior, ask(posterior, what, prior, sum(ends) / 2), ends, alternative
-        )
+        asking = partial(ask, what=what, prior=options.prior, centre=sum(ends) / 2)
+        posterior.cache[key] = run_test(posterior, asking, ends, alternative, options)
     return posterior.cache[key]
 
 
-def contrast_bayes_factor(posterior: Posterior, parameter: str, weights: Floats, label: str) -> BayesFactor:
+def contrast_bayes_factor(
+    posterior: Posterior, parameter: str, weights: Floats, label: str, options: TestOptions
+) -> BayesFactor:
     """Test against zero a weighted sum of one formula's printed coefficients."""
+    asking = partial(
+        contrast_question, parameter=parameter, weights=weights, text=label, choice=None, centre=0.0
+    )
+    return run_test(posterior, asking, (0.0, 0.0), "two-sided", options)
+
+
+def run_test(
+    posterior: Posterior,
+    asking: Callable[[Posterior], Question],
+    null: tuple[float, float],
+    alternative: str,
+    options: TestOptions,
+) -> BayesFactor:
+    """Ask a question of the model that it needs, with any default prior in its unit."""
     require_usable(posterior)
-    question = contrast_question(posterior, parameter, np.asarray(weights, dtype=float), label, None, 0.0)
-    return answer(posterior, question, (0.0, 0.0), "two-sided")
+    try:
+        question = asking(posterior)
+    except CentredError as error:
+        posterior = uncentred(posterior, error.group)
+        question = asking(posterior)
+    _sides(posterior, question, null, alternative)  # a fault in these comes before any sampling
+    adds = isinstance(question.prior, StandardisedCauchy) and not options.as_written
+    tested, notes = with_needed_slopes(posterior, question.wording.terms, adds=adds)
+    question = question if tested is posterior else asking(tested)
+    if options.unit == "participant":
+        question = with_measured_unit(tested, question)
+    return _answer(tested, question, null, alternative, notes)
 
 
-def term_table(posterior: Posterior, prior: PriorChoice = None) -> pd.DataFrame:
+def needs_measured_unit(question: Question, structure: Structure) -> bool:
+    """Where each row is a participant, a residual SD that is a parameter is that very unit."""
+    prior = question.prior
+    return isinstance(prior, StandardisedCauchy) and bool(
+        prior.effect and (structure.groupings or not prior.unit.reads)
+    )
+
+
+def with_measured_unit(posterior: Posterior, question: Question) -> Question:
+    """The question with its default prior in the SD of one participant's observed effect."""
+    prior, structure = question.prior, posterior.specification.structure
+    if not needs_measured_unit(question, structure):
+        return question
+    assert isinstance(prior, StandardisedCauchy) and prior.effect
+    base = base_of(with_wide_priors(posterior, prior.effect), question)
+    if isinstance(question, ContrastQuestion):
+        draws = question.effect(base.posterior.draws) @ np.linalg.inv(prior.shape).T
+    else:
+        draws = (
+            CoefficientSpace.centred_draws(structure, prior.effect.parameter, base.posterior.draws)
+            @ prior.effect.rows.T
+        )
+    weights = relative_weights(base.log_weights)[1]
+    return replace(question, prior=in_participant_units(prior, base.posterior, draws, weights))
+
+
+def term_table(posterior: Posterior, options: TestOptions) -> pd.DataFrame:
     """A term that cannot be tested gets an empty row and a note, so that it does not hide the others."""
     require_usable(posterior)
-    columns, terms = ["log_bf10", "bf10", "log_bf10_se"], term_labels(posterior)
+    columns, terms = ["log_bf10", "bf10", "log_bf10_se", "estimate", "lower", "upper"], term_labels(posterior)
     table = pd.DataFrame(np.nan, pd.Index(list(terms), name="term"), columns)
     priors: dict[str, list[str]] = {}
     remarks: dict[str, None] = {}
     for term in terms:
         try:
-            result = bayes_factor(posterior, term, prior=prior)
+            result = bayes_factor(posterior, term, 0.0, "two-sided", options)
         except Error as error:
-            if prior is not None and isinstance(error, PriorError):
+            if options.prior is not None and isinstance(error, PriorError):
                 raise
             remarks[f"No Bayes factor for {term}: {error}"] = None
             warn(f"no Bayes factor for {term}: {error}")
         else:
-            table.loc[term] = result.log_bf10, result.bf10, result.log_bf10_se
+            table.loc[term] = (
+                result.log_bf10,
+                result.bf10,
+                result.log_bf10_se,
+                *(result.estimate if result.find_estimate else [np.nan] * 3),
+            )
             priors.setdefault(result.prior, []).append(term)
             remarks |= dict.fromkeys(result.notes[1:])
     notes = [f"Prior for {list_some(named, 12)}: {text}." for text, named in priors.items()]
@@ -93,9 +154,10 @@ def within_bounds(question: Question, *ranges: tuple[float, float]) -> Ranges:
     return tuple((low, high) for low, high in cut if low < high)
 
 
-def answer(
+def _sides(
     posterior: Posterior, question: Question, null: tuple[float, float], alternative: str
-) -> BayesFactor:
+) -> tuple[Ranges, float | Ranges]:
+    """Where the alternative and the null let the effect lie."""
     symbol, (low, high) = question.wording.symbol, null
     numbers, is_point = question.effect(posterior.draws).shape[1], low == high
     if numbers > 1 and (alternative != "two-sided" or null != (0.0, 0.0)):
@@ -112,7 +174,20 @@ def answer(
             f"'{symbol}' lies between {least:g} and {most:g} under its prior, which leaves no room for one "
             "of the hypotheses. Change null=, alternative= or prior=."
         )
-    weighed = weigh(posterior, question, first, low if is_point else second)
+    return first, low if is_point else second
+
+
+def _answer(
+    posterior: Posterior,
+    question: Question,
+    null: tuple[float, float],
+    alternative: str,
+    notes: tuple[str, ...],
+) -> BayesFactor:
+    symbol, (low, high), effect = question.wording.symbol, null, question.effect(posterior.draws)
+    numbers, is_point = effect.shape[1], low == high
+    first, second = _sides(posterior, question, null, alternative)
+    weighed = weigh(posterior, question, first, second)
     if weighed.log_ratio.se > _LARGE_ERROR:
         warn(
             f"the log Bayes factor for '{symbol}' has an error of {weighed.log_ratio.se:.2f}. "
@@ -132,7 +207,7 @@ def answer(
         kept += "; in both models the group effects' default priors are on their equal-prior coding"
     result = BayesFactor(
         log_bf10=weighed.log_ratio.value,
-        log_bf10_se=weighed.log_ratio.se,
+        log_bf10_se=math.hypot(weighed.log_ratio.se, shown.error_from_unit()),
         test=f"test of {symbol} in the {structure.family.name} model",
         effect=question.wording.effect,
         symbol=symbol,
@@ -141,10 +216,17 @@ def answer(
         h0=f"{symbol} = {low:g}" if is_point else f"{low:g} ≤ {symbol} ≤ {high:g}",
         prior=str(question.prior),
         method=weighed.method,
-        notes=(f"The null model restricts only {symbol}, and {kept}.", *question.wording.notes),
+        notes=(f"The null model restricts only {symbol}, and {kept}.", *notes),
         bounded=not isinstance(question, ContrastQuestion) and question.bounds == (-1, 1),
         find_robustness=shown.robustness if question.prior.scale and is_point else None,
     )
-    return (
-        replace(result, find_quantiles=shown.quantiles, find_curves=shown.curves) if numbers == 1 else result
+    if numbers > 1:
+        return result
+    estimate = describe_draws(effect).loc[0, ["estimate", "lower", "upper"]].tolist()
+    return replace(
+        result,
+        find_quantiles=shown.quantiles,
+        find_curves=shown.curves,
+        find_estimate=partial(list, estimate),
+        estimated="mean",
     )

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..pickling import HoldsClosures
 from ..results import Curves, Robustness
-from .effect_priors import Ranges
+from .effect_priors import MeasuredUnit, Ranges, StandardisedCauchy
 from .estimate import usable_share
 from .induced_prior import Induced
 from .questions import Question
@@ -107,6 +107,18 @@ class EffectPosterior(HoldsClosures):
             "Width of the prior, as a multiple of its own" if isinstance(prior, Induced) else "Prior scale"
         )
         return Robustness(label, scales[kept], self.weighed.log_ratio.value + np.log(totals[kept]), used)
+
+    def error_from_unit(self) -> float:
+        """What the Monte Carlo error of a measured unit adds to that of the log Bayes factor."""
+        prior = self.question.prior
+        if not (isinstance(prior, StandardisedCauchy) and isinstance(prior.unit, MeasuredUnit)):
+            return 0.0
+        scale = np.exp([prior.unit.error]) * prior.scale
+        return abs(
+            float(
+                np.log(sum(share * self._reweighted(part, scale).sum() for share, part in self.weighed.first))
+            )
+        )
 
     def _reweighted(self, part: Part, scales: Floats) -> Floats:
         """Shaped (scale, draw); at the scale that was used, the weights sum to one."""

@@ -17,6 +17,7 @@ from ..families.values import COVARIATE, Values
 from ..kernels.kernel import Symbols, compile_kernel
 from ..kernels.special import Tensor
 from ..model.declaration import Declarer
+from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..priors.distribution import Distribution, truncated
 from ..priors.spelling import Spelling
@@ -46,8 +47,38 @@ class EffectPrior(Protocol):
 
 
 @dataclass(frozen=True)
+class Standardised:
+    """The standardised effects of a default prior, from which the participants' unit is found."""
+
+    parameter: str
+    rows: Floats  # (number, column): each as a function of that formula's centred coefficients
+    terms: tuple[str, ...]  # those that they involve; "" is the grand mean
+    scale: float  # the usual one of their prior
+    grouping: Grouping | None = None  # whose levels stand for the participants, if not the usual ones
+
+
+@dataclass(frozen=True)
+class MeasuredUnit:
+    """An SD that was measured in the data."""
+
+    structure: Structure
+    size: float
+    error: float  # of its log, from sampling
+    what: str
+    multiple: float | None = None  # if it is the SD of the standardised effect itself: units in one such SD
+    exists = True
+    reads = ()
+
+    def __call__(self, xp: Namespace, typical: Any) -> float:
+        return self.size * (self.multiple or 1.0)
+
+    def __str__(self) -> str:
+        return f"units of {self.size:.3g}, {self.what}"
+
+
+@dataclass(frozen=True)
 class Unit:
-    """What a standardised effect on one parameter is measured in."""
+    """The trial-level SD of one parameter, as the BayesFactor package standardises by."""
 
     structure: Structure
     parameter: str
@@ -100,8 +131,9 @@ class StandardisedCauchy:
     scale: float
     shape: Floats
     centre: float
-    unit: Unit
+    unit: Unit | MeasuredUnit
     what: str  # the standardised quantity, in words
+    effect: Standardised | None = None
 
     @property
     def bounds(self) -> tuple[Bounds, ...]:
@@ -158,7 +190,17 @@ class StandardisedCauchy:
     def __str__(self) -> str:
         kind = "Cauchy" if len(self.shape) == 1 else "multivariate Cauchy"
         about = f" less {self.centre:g}" if self.centre else ""
-        return f"{kind}(0, {self.scale:.3g}) on {self.what}{about}, in {self.unit}"
+        if not (isinstance(self.unit, MeasuredUnit) and self.unit.multiple):
+            return f"{kind}(0, {self.scale:.3g}) on {self.what}{about}, in {self.unit}"
+        is_single = len(self.shape) == 1
+        size, times = (
+            self.unit.size * (abs(self.shape.item()) if is_single else 1),
+            self.scale * self.unit.multiple,
+        )
+        return (
+            f"{kind}({self.centre:g}, {times * size:.3g}){f' on {self.what}' * (not is_single)}, which is {times:.3g} "
+            f"times {self.unit.what} ({size:.3g}; JZS scale {self.scale:.3g})"
+        )
 
 
 @dataclass(frozen=True)

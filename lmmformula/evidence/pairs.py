@@ -14,6 +14,7 @@ from ..posterior.intervals import describe_draws
 from ..posterior.means import Margins, check_size, labelled
 from ..posterior.noted import noted
 from ..posterior.record import Posterior
+from .prior_choice import TestOptions
 
 MAX_TESTS = 300
 _ROUNDING = 1e-9
@@ -30,7 +31,7 @@ def contrast_table(
     *,
     level: float,
     summary: bool,
-    bayes_factors: bool,
+    tests: TestOptions | None,
 ) -> pd.DataFrame:
     """Contrast the cells of the grid's last `compared` factors, within each cell of the others."""
     cells = margins.grid.cells.to_frame(index=False)
@@ -56,18 +57,20 @@ def contrast_table(
         return draws
     table = describe_draws(draws.to_numpy(), level, draws.columns)
     notes = margins.notes("Differences in" if contrasts is None else "Contrasts of")
-    if bayes_factors:
+    if tests:
         is_difference = (np.count_nonzero(coefficients, axis=1) == 2) & (coefficients.sum(axis=1) == 0)
-        table, reasons = _with_tests(posterior, margins, table, contrast, np.tile(is_difference, strata))
+        table, reasons = _with_tests(
+            posterior, margins, table, contrast, np.tile(is_difference, strata), tests
+        )
         notes += reasons
     return noted(table, *notes, level=level)
 
 
-def slope_table(posterior: Posterior, margins: Margins, level: float) -> pd.DataFrame:
+def slope_table(posterior: Posterior, margins: Margins, level: float, tests: TestOptions) -> pd.DataFrame:
     """Each cell's slope, with its Bayes factor against a slope of zero."""
     draws = labelled(margins.draws, margins.grid.cells, margins.target)
     table = describe_draws(draws.to_numpy(), level, draws.columns)
-    table, reasons = _with_tests(posterior, margins, table, lambda by_cell: by_cell, None)
+    table, reasons = _with_tests(posterior, margins, table, lambda by_cell: by_cell, None, tests)
     return noted(table, *margins.notes("Estimates of"), *reasons, level=level)
 
 
@@ -98,7 +101,12 @@ def _coefficients(
 
 
 def _with_tests(
-    posterior: Posterior, margins: Margins, table: pd.DataFrame, contrast: Any, is_difference: Any
+    posterior: Posterior,
+    margins: Margins,
+    table: pd.DataFrame,
+    contrast: Any,
+    is_difference: Any,
+    tests: TestOptions,
 ) -> tuple[pd.DataFrame, list[str]]:
     """`is_difference` marks the contrasts that are one cell minus another. It is None for slopes."""
     from .contrasts import contrast_bayes_factor
@@ -118,7 +126,7 @@ def _with_tests(
                 if faults[row]:
                     raise Error(faults[row])
                 name = f"the slope in {margins.slope}, {label}" if margins.slope else label
-                found = contrast_bayes_factor(posterior, parameter, weights[row], name)
+                found = contrast_bayes_factor(posterior, parameter, weights[row], name, tests)
             except Error as error:
                 reasons.setdefault(str(error), []).append(label)
             else:
@@ -127,7 +135,7 @@ def _with_tests(
                 # The first note describes each row's null model, which one sentence below does for all.
                 remarks |= dict.fromkeys(found.notes[1:])
     notes = [_READING] * bool(priors)
-    if priors and margins.target.scale == "response" and not _is_linear(margins):
+    if priors and margins.target.scale == "response" and not margins.is_linear:
         notes.append(f"The tests are of {margins.target.parameters[0]}, on the scale of its link.")
     for heading, texts in (("Prior", priors), ("No Bayes factor", reasons)):
         for text, rows in texts.items():
@@ -165,7 +173,7 @@ def _tested(margins: Margins, contrast: Any, is_difference: Any, rows: int) -> t
             axis=1
         ),
     }
-    if target.scale == "response" and not _is_linear(margins):
+    if target.scale == "response" and not margins.is_linear:
         # A link keeps the order of two means and the sign of a slope, but no other contrast's zero.
         remedy = "Give scale='link' to test it there."
         if is_difference is not None:
@@ -178,10 +186,3 @@ def _tested(margins: Margins, contrast: Any, is_difference: Any, rows: int) -> t
             checks[f"{other} changes too, and enters the mean. {remedy}"] = np.broadcast_to(varies, rows)
     faults = [next((reason for reason, is_bad in checks.items() if is_bad[row]), "") for row in range(rows)]
     return parameter, weights[:, :-1], faults
-
-
-def _is_linear(margins: Margins) -> bool:
-    """Whether the response's scale is the link's, as it is for a Gaussian mean."""
-    target = margins.target
-    on_link = margins.linear_draws(target.parameters[0])
-    return bool(np.allclose(margins.draws, on_link, rtol=0, atol=1e-7 * np.abs(on_link).max()))

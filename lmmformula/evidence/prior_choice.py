@@ -1,14 +1,28 @@
 """Read the `prior` argument of a test."""
 
 import math
+from dataclasses import dataclass
 
 from ..engine.builder import REAL_LINE, Bounds
-from ..errors import PriorError
+from ..errors import Error, PriorError
 from ..priors.distribution import Distribution, truncated
 from ..priors.spelling import Prior, parse_distribution
 
 type PriorChoice = float | str | Prior | None
 AS_FITTED = "as fitted"  # a `PriorChoice` that keeps even the fit's default priors
+
+
+@dataclass(frozen=True)
+class TestOptions:
+    """The arguments that `bayes_factor`, `tests` and `pairs` share."""
+
+    prior: PriorChoice = None
+    unit: str = "participant"
+    as_written: bool = False
+
+    def __post_init__(self) -> None:
+        if self.unit not in ("participant", "residual"):
+            raise Error(f'unit must be "participant" or "residual", not {self.unit!r}.')
 
 
 def chosen_scale(choice: object) -> float:

@@ -39,7 +39,7 @@ class Restriction:
 class Wording:
     symbol: str
     effect: str
-    notes: tuple[str, ...] = ()
+    terms: tuple[tuple[str, str], ...] = ()  # those that it involves, by parameter and label
 
 
 def _typical_draws(structure: Structure, draws: Draws, prior: EffectPrior) -> Typical:

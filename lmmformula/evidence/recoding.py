@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Floats
-from ..matrices.records import GroupTerm, Matrix
+from ..matrices.records import GroupTerm
 from ..model import names
 from ..model.assembly import assemble
 from ..model.cells import distinct
@@ -45,8 +45,7 @@ class Base:
 
 @dataclass(frozen=True)
 class _Recoded:
-    term: GroupTerm
-    change: Floats  # the new effects are this times the old
+    basis: Floats  # the written effects are this times the new ones
     blocks: list[int]  # how many of the new effects belong to each term
 
 
@@ -59,37 +58,31 @@ def coding_free_base(posterior: Posterior) -> Base:
 
 def _make_base(posterior: Posterior) -> Base:
     old = posterior.specification
-    structure, design = old.structure, old.structure.design
-    recoded = [_recode(old, term) for term in design.matrices.group_terms]
-    if structure.matrices.special or not any(recoded):
+    structure = old.structure
+    by_term = [_recode(old, term) for term in structure.matrices.group_terms]
+    if not any(by_term):
         return Base.of(posterior)
-    terms = tuple(
-        new.term if new else term for new, term in zip(recoded, design.matrices.group_terms, strict=True)
-    )
-    changed = replace(structure, design=replace(design, matrices=replace(design.matrices, group_terms=terms)))
-    # A term that several parameters follow is recoded once for them all.
-    by_matrix = {id(new.term.matrix): new for new in recoded if new}
-    by_term = [by_matrix.get(id(term.matrix)) for term in changed.matrices.group_terms]
+    changed = replace(structure, bases={**structure.bases} | {k: x.basis for k, x in enumerate(by_term) if x})
     new = Specification(old.request, changed, _restated_priors(old, changed, by_term))
     log_weights = np.zeros(posterior.count)
-    for before, after in zip(structure.groupings, changed.groupings, strict=True):
-        log_weights += _log_weights(posterior, new.priors, before, after, by_term)
+    for grouping in structure.groupings:
+        log_weights += _log_weights(posterior, new, grouping, by_term)
     if usable_share(relative_weights(log_weights)[1]) > _LEAST_SHARE:
         return Base(posterior, new, log_weights)
     label = "its group effects recoded"
     sampled = short_run(posterior, new, assemble(new), label, posterior.rng(label))
-    return Base.of(replace(with_run(posterior, sampled), specification=new))
+    return Base.of(with_run(replace(posterior, specification=new), sampled))
 
 
 def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     """None unless the priors are defaults and the term spans the intercept and whole population terms."""
     structure = specification.structure
     priors = [row for row in specification.priors.values() if row.unknown.group == term.group]
-    is_scaled = term.parameter in structure.scales or term.parameter not in structure.matrices.predictors
+    is_scaled = term.parameter in structure.scales
     is_default = all(row.is_default and row.distribution.fixed is None for row in priors)
     if not (term.correlated and is_scaled and len(term.matrix.names) > 1 and is_default):
         return None
-    population = structure.design.equal_prior_matrix(term.parameter)
+    population = structure.design.equal_prior_matrix(structure.formula_of(term.parameter))
     _, first = distinct([term.matrix.index, population.matrix.index], len(term.codes))
     old, columns = (x.values[x.index[first]] for x in (term.matrix, population.matrix))
     sizes = np.linalg.norm(old, axis=0)
@@ -101,16 +94,15 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     kept = [column for block in blocks for column in block]
     if len(kept) != len(sizes) or np.linalg.matrix_rank(weights[:, kept] * sizes[:, None]) < len(kept):
         return None
-    labels = tuple(f"{population.matrix.names[column]} (recoded)" for column in kept)
-    matrix = Matrix(labels, term.matrix.values @ weights[:, kept], term.matrix.index)
-    return _Recoded(
-        replace(term, matrix=matrix), np.linalg.inv(weights[:, kept]), [len(block) for block in blocks]
-    )
+    return _Recoded(weights[:, kept], [len(block) for block in blocks])
 
 
 def _restated_priors(old: Specification, structure: Structure, by_term: list[_Recoded | None]) -> PriorTable:
     rows, shared = dict(resolve_priors(structure, old.request.prior)), []
-    rows |= {name: row for name, row in old.priors.items() if name in rows}
+    recoded_sds = {
+        names.sd_name(g.name, x.name) for g in structure.groupings for x in g.effects if by_term[x.term]
+    }
+    rows |= {name: row for name, row in old.priors.items() if name not in recoded_sds}
     for grouping in structure.groupings:
         for index in sorted({effect.term for effect in grouping.effects}):
             effects = [effect for effect in grouping.effects if effect.term == index]
@@ -127,34 +119,25 @@ def _restated_priors(old: Specification, structure: Structure, by_term: list[_Re
 
 
 def _log_weights(
-    posterior: Posterior,
-    priors: PriorTable,
-    before: Grouping,
-    after: Grouping,
-    by_term: list[_Recoded | None],
+    posterior: Posterior, new: Specification, grouping: Grouping, by_term: list[_Recoded | None]
 ) -> Floats:
     """Under LKJ(1), a covariance's density is that of its SDs over their product to the power of its size."""
-    size, total = len(before.effects), np.zeros(posterior.count)
-    change, is_recoded = np.eye(size), np.zeros(size, bool)
-    for index in {effect.term for effect in before.effects}:
-        if recoded := by_term[index]:
-            at = [k for k, effect in enumerate(before.effects) if effect.term == index]
-            circle = sum(effect.circle == before.effects[at[0]].circle for effect in before.effects)
-            change[np.ix_(at, at)], is_recoded[at] = recoded.change, True
-            total += (circle + 1) * np.linalg.slogdet(recoded.change)[1]
-    if not is_recoded.any():
+    old, effects, total = posterior.specification, grouping.effects, np.zeros(posterior.count)
+    if not any(by_term[effect.term] for effect in effects):
         return total
-    old_sds = np.column_stack([posterior.flat(names.sd_name(before.name, x.name)) for x in before.effects])
-    new_sds = np.linalg.norm(change @ Parameters.of(posterior).covariance_root(before), axis=2)
-    drawn = {}
-    for k in np.flatnonzero(is_recoded):
-        circle = sum(effect.circle == before.effects[k].circle for effect in before.effects)
-        old, new = (names.sd_name(before.name, grouping.effects[k].name) for grouping in (before, after))
-        total += priors[new].distribution.logpdf(new_sds[:, k]) - circle * np.log(
-            new_sds[:, k] / old_sds[:, k]
-        )
-        total -= posterior.specification.priors[old].distribution.logpdf(old_sds[:, k])
-        drawn[new] = new_sds[:, k]
-    for block in (block for block in priors.shared_scales if block.names[0] in drawn):
-        total += block.log_change(np, [drawn[name] for name in block.names], block.scale, block.circle)
+    root = Parameters.of(posterior).covariance_root(grouping)
+    sds = {}
+    for sign, model in ((-1, old), (1, new)):
+        change = np.linalg.inv(model.structure.basis_of(grouping))
+        sds = grouping.spreads(change @ root)
+        for term in {effect.term for effect in effects if by_term[effect.term]}:
+            at = [k for k, effect in enumerate(effects) if effect.term == term]
+            circle = sum(effect.circle == effects[at[0]].circle for effect in effects)
+            total += sign * (circle + 1) * np.linalg.slogdet(change[np.ix_(at, at)])[1]
+            for name in (names.sd_name(grouping.name, effects[k].name) for k in at):
+                total += sign * (
+                    model.priors[name].distribution.logpdf(sds[name]) - circle * np.log(sds[name])
+                )
+    for block in (block for block in new.priors.shared_scales if block.names[0] in sds):
+        total += block.log_change(np, [sds[name] for name in block.names], block.scale, block.circle)
     return total

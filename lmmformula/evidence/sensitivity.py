@@ -29,11 +29,14 @@ def _log_prior(posterior: Posterior) -> Floats:
         }
         for name in names.threshold_names(structure.outcome.thresholds) if parameter == "mu" else ():
             values[name] = posterior.flat(f"b_{name}") - centred @ structure.geometries["mu"].means
+    roots = {x.name: Parameters.of(posterior).sampled_root(x) for x in structure.groupings}
+    for grouping in structure.groupings:
+        values |= {name: x for name, x in grouping.spreads(roots[grouping.name]).items() if name in priors}
     total = np.zeros(posterior.count)
     for name, x in values.items():
         total += priors[name].distribution.logpdf(x) if priors[name].distribution.fixed is None else 0
     for grouping in (grouping for grouping in structure.groupings if grouping.correlated_pairs):
-        root = Parameters.of(posterior).covariance_root(grouping)
+        root = np.linalg.qr(roots[grouping.name].swapaxes(1, 2), mode="r").swapaxes(1, 2)
         with np.errstate(all="ignore"):
             log_determinant = 2 * np.nansum(
                 np.log(np.abs(np.einsum("nii->ni", root)) / np.linalg.norm(root, axis=2)), axis=1

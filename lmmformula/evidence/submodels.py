@@ -14,8 +14,8 @@ from ..model.assembly import Assembly, assemble
 from ..model.declaration import Declarer
 from ..model.specification import Specification
 from ..posterior.pooled import refuse_pooled
-from ..posterior.record import Posterior, Sampled, sample_assembly
-from ..sampling.pilot import run_pilot
+from ..posterior.record import Posterior, Sampled, effect_draws, sample_assembly
+from ..sampling.pilot import log_mass, run_pilot
 from ..sampling.run import single_threaded
 from .bridge import bridge
 from .estimate import LogEstimate, log_total
@@ -50,12 +50,12 @@ def as_sampled(posterior: Posterior) -> Posterior:
 
 
 def with_run(posterior: Posterior, sampled: Sampled) -> Posterior:
-    """Another run's draws in the place of the fit's, without the group effects, which tests do not read."""
+    """Another run's draws in the place of the fit's."""
     run = sampled.run
     return replace(
         posterior,
         draws=run.draws,
-        effects={},
+        effects=effect_draws(posterior.specification, sampled),
         statistics=run.chains.statistics,
         settings=run.settings,
         convergence=run.convergence,
@@ -157,16 +157,11 @@ def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
         starts.append(np.zeros(program.size))
         starts[-1][is_correlation] = 4 * sign
         starts[-1][np.flatnonzero(~program.drives & (program.scalars["lower"] == 0))] = 1.5
-
-    def mass(mode: Program) -> float:
-        assert mode.preconditioner
-        return mode(np.zeros(mode.size))[0] + mode.preconditioner.log_determinant
-
-    found = sorted((run_pilot(program, start) for start in starts), key=mass, reverse=True)
+    found = sorted((run_pilot(program, start) for start in starts), key=log_mass, reverse=True)
     kept = found[:1]
     for mode in found[1:]:
         assert mode.preconditioner
         is_new = all(_distance(other, mode.preconditioner.centre) > _APART for other in kept)
-        if is_new and mass(mode) > mass(found[0]) - _NEGLIGIBLE:
+        if is_new and log_mass(mode) > log_mass(found[0]) - _NEGLIGIBLE:
             kept.append(mode)
     return kept

@@ -119,14 +119,21 @@ def _ranges(base: Base, question: Question, ranges: Ranges) -> list[Part]:
     return [_sampled(base, question, Restriction(part=part, ranges=ranges)) for part in parts]
 
 
-def weigh(posterior: Posterior, question: Question, first: Ranges, second: float | Ranges) -> Weighed:
-    """The Bayes factor for the effect lying in `first` against it lying at or in `second`."""
+def base_of(posterior: Posterior, question: Question) -> Base:
+    """The draws from which a test of this question starts."""
     require_usable(posterior)
     with single_threaded():
         posterior = as_sampled(posterior)
         is_default = isinstance(question, ContrastQuestion) and isinstance(question.prior, StandardisedCauchy)
         base = coding_free_base(posterior) if is_default else Base.of(posterior)
-        require_usable(base.posterior)
+    require_usable(base.posterior)
+    return base
+
+
+def weigh(posterior: Posterior, question: Question, first: Ranges, second: float | Ranges) -> Weighed:
+    """The Bayes factor for the effect lying in `first` against it lying at or in `second`."""
+    base = base_of(posterior, question)
+    with single_threaded():
         above = _ranges(base, question, first)
         below = (
             _ranges(base, question, second) if isinstance(second, tuple) else [_point(base, question, second)]

@@ -27,7 +27,8 @@ def plot_groups(
 ) -> Figure:
     check_level(level)
     grouping, texts, omitted = _choose(posterior, coefficients, group)
-    own, new, count = Scope(posterior, grouping), NewLevels(posterior, grouping), len(grouping.levels)
+    count, new = len(grouping.levels), NewLevels(posterior, grouping)
+    own = Scope(posterior, grouping, like=np.arange(count))
     note = (
         f"Posterior means with {format_level(level)} credible intervals, for each {grouping.name} (points "
         f"and bars) and for the population (line and band).{omitted}"

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import apa
 from ..evidence.asking import term_labels
+from ..evidence.bayes_factor import BayesFactor
 from ..formula.terms import label
 from ..matrices.tables import parse_exclusions
 from ..matrices.values import Factor
@@ -34,14 +35,7 @@ _FAMILIES = {
     "negbinomial": "negative binomial",
     "weibull": "Weibull",
 }
-_MEANINGS = {
-    "gaussian": "the mean",
-    "exgaussian": "the mean",
-    "exgaussian_location": "the location of the Gaussian part",
-    "lognormal": "the mean of the logarithm",
-    "psychometric": "the point of subjective equality",
-    "wiener": "the drift rate",
-}
+_CENTRED = "The default priors of SDs and correlations applied to the effects of centred predictors."
 _CODINGS = {"sum": "sum", "helmert": "Helmert", "poly": "polynomial", "equal_prior": "orthonormal"}
 
 
@@ -49,7 +43,10 @@ def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -
     """Give the paragraphs under each heading."""
     method = [
         [*describe_rows(posterior), *_describe_model(posterior.specification.structure)],
-        _describe_priors(posterior.specification.priors),
+        [
+            *_describe_priors(posterior.specification.priors),
+            *[_CENTRED] * bool(posterior.specification.structure.bases),
+        ],
         [*_describe_sampling(posterior), name_software("nutpie", "PyTensor", "Numba", "NumPy", "SciPy")],
         _describe_tests(evidence),
     ]
@@ -102,8 +99,8 @@ def _describe_model(structure: Structure) -> Iterator[str]:
     formulas = f"formula{'s' * (len(texts) > 1)} {'; '.join(texts)}"
     yield f"We fitted a {name_model(structure)} with the {formulas}."
     links = printed_links(structure)
-    if "mu" in links and structure.family.name in _MEANINGS:
-        yield f"The {'first ' * (len(texts) > 1)}formula predicted {_MEANINGS[structure.family.name]} (mu)."
+    if "mu" in links and structure.family.meaning:
+        yield f"The {'first ' * (len(texts) > 1)}formula predicted {structure.family.meaning} (mu)."
     if "curve" in links:
         yield f"The curve had the {links.pop('curve')} link."
     if linked := [f"{link} for {name}" for name, link in links.items() if link != "identity"]:
@@ -253,12 +250,17 @@ def _describe_evidence(posterior: Posterior, evidence: TermEvidence) -> Iterator
     findings = [
         f"{apa.grade_evidence(test.log_bf10)} evidence {'against' if test.log_bf10 < 0 else 'for'} "
         f"{effects.get(term, test.h1)} ({test.names[test.log_bf10 < 0]} = "
-        f"{apa.format_bayes_factor(abs(test.log_bf10))})"
+        f"{apa.format_bayes_factor(abs(test.log_bf10))}{_tested_effect(test)})"
         for term, test in evidence.tests.items()
     ]
     if findings:
         yield f"There was {apa.join_words(findings)}."
     yield from (*evidence.refusals, *evidence.notes)
+
+
+def _tested_effect(test: BayesFactor) -> str:
+    """Beside an interaction this is not the coefficient, and may not even have its sign."""
+    return f"; {test.effect.removeprefix('the ')}: {test.describe_estimate()}" if test.find_estimate else ""
 
 
 def _some(names: Iterable[str]) -> str:

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from ..families.registry import MODULES, find_family
+from ..families.registry import find_family
 from ..posterior.record import Posterior
+from ..posterior.stored_models import is_own_family
 from ..provenance import Call, Source
 from ..report.scripts import Code, Script, Writer
 from ..sampling.run import DEFAULT_WARMUP
@@ -24,8 +25,7 @@ def write_fit_script(
         source = [Source(own.structure.design.source) for own in completed]
     elif not (isinstance(source, Source) and source.is_on_disk):
         source = Source(posterior.specification.structure.design.source)
-    family = find_family(request.family)
-    is_built_in = family.name in MODULES and find_family(family.name) is family
+    family, is_built_in = find_family(request.family), not is_own_family(request.family)
     keywords = {
         "family": family.name if is_built_in else Code("..."),
         "link": request.link,

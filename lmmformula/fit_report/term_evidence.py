@@ -1,5 +1,6 @@
 """The Bayes factors of a fit's terms, or the reason why there are none."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from ..errors import Error
 from ..evidence.asking import term_labels
 from ..evidence.bayes_factor import BayesFactor
 from ..evidence.contrasts import bayes_factor
+from ..evidence.prior_choice import TestOptions
 from ..posterior.record import Posterior
 from ..report.tables import Table
 
@@ -36,11 +38,21 @@ class TermEvidence:
     def tables(self) -> dict[str, Table]:
         rows = [
             {"Term": term}
+            | dict(
+                zip(
+                    ("estimate", "lower", "upper"),
+                    test.estimate if test.find_estimate else [math.nan] * 3,
+                    strict=True,
+                )
+            )
             | {name: getattr(test, name) for name in ("log_bf10", "bf10", "bf01", "log_bf10_se")}
             | {"Evidence": _grade(test.log_bf10)}
             for term, test in self.tests.items()
         ]
-        note = "BF₁₀ above 1 favours the effect. Each null model lacks that effect alone."
+        note = "BF₁₀ above 1 favours the effect. Each null model lacks that effect alone. "
+        note += (
+            "The estimate is of the tested effect, averaged over the other predictors, with its 95% interval."
+        )
         note = " ".join([note, *self.priors])
         return (
             {"tests": Table(pd.DataFrame(rows), "Bayes factors", note, hidden=("log_bf10",))} if rows else {}
@@ -54,12 +66,14 @@ def weigh_terms(posterior: Posterior, which: bool | str | Sequence[str]) -> Term
     if not which:
         return TermEvidence()
     if not isinstance(which, bool):
-        return TermEvidence({name: bayes_factor(posterior, name) for name in which})
+        return TermEvidence(
+            {name: bayes_factor(posterior, name, 0.0, "two-sided", TestOptions()) for name in which}
+        )
     tests: dict[str, BayesFactor] = {}
     refused: dict[str, list[str]] = {}
     for term in term_labels(posterior):
         try:
-            tests[term] = bayes_factor(posterior, term)
+            tests[term] = bayes_factor(posterior, term, 0.0, "two-sided", TestOptions())
         except Error as error:
             refused.setdefault(" ".join(str(error).split()), []).append(term)
     return TermEvidence(

@@ -47,6 +47,7 @@ class Formulas:
     tied: Mapping[str, str]
     places: Mapping[str, Expression]  # where each parameter, response term and name first stands
     imputed: tuple[str, ...] = ()  # columns with a formula `x | mi() ~ ...`, which is among `linear`
+    implied: tuple[str, ...] = ()  # parameters whose formulas the family added
 
     @property
     def parameters(self) -> tuple[str, ...]:

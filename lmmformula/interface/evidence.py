@@ -10,7 +10,7 @@ from ..evidence import contrasts
 from ..evidence.bayes_factor import BayesFactor
 from ..evidence.comparison import compare_posteriors
 from ..evidence.estimate import LogEstimate
-from ..evidence.prior_choice import PriorChoice
+from ..evidence.prior_choice import PriorChoice, TestOptions
 from ..evidence.submodels import log_evidence
 from .base import HasPosterior
 
@@ -26,6 +26,8 @@ class Evidence(HasPosterior):
         null: contrasts.Null = 0,
         alternative: str = "two-sided",
         prior: PriorChoice = None,
+        unit: str = "participant",
+        as_written: bool = False,
     ) -> BayesFactor:
         """Weigh the evidence that something differs from `null`. Values of `bf10` above 1 favour an effect.
 
@@ -44,16 +46,25 @@ class Evidence(HasPosterior):
         prior
             By default your own prior on the term if the fit has one, else a JZS Cauchy prior. A number is
             that Cauchy's scale, and text such as "normal(0, 20)" a distribution in the data's units.
+        unit
+            Of the JZS prior. "participant" is the SD of one participant's observed effect, as in a t-test
+            on people's means. "residual" is the SD of single trials, as in the BayesFactor package.
+        as_written
+            A JZS test adds any varying slope that its term needs, and says so. True tests the model as it is.
 
         References
         ----------
         Wagenmakers, Lodewyckx, Kuriyal and Grasman (2010), Cognitive Psychology 60, 158-189.
         """
-        return contrasts.bayes_factor(self._posterior, what, null, alternative, prior)
+        return contrasts.bayes_factor(
+            self._posterior, what, null, alternative, TestOptions(prior, unit, as_written)
+        )
 
-    def tests(self, *, prior: PriorChoice = None) -> pd.DataFrame:
-        """`bayes_factor` for every population term of every formula, a row each."""
-        return contrasts.term_table(self._posterior, prior)
+    def tests(
+        self, *, prior: PriorChoice = None, unit: str = "participant", as_written: bool = False
+    ) -> pd.DataFrame:
+        """`bayes_factor` for every population term of every formula, a row each, with the tested effect."""
+        return contrasts.term_table(self._posterior, TestOptions(prior, unit, as_written))
 
     def hypothesis(
         self,

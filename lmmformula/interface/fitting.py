@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from ..formula import parse_formulas
 from ..matrices.tables import Exclude
 from ..model.specification import Request, specify
 from ..model.structure import LinkChoice
-from ..model.updating import needed_to_build, updated_formulas, with_priors
+from ..model.updating import updated_formulas
 from ..pickling import HoldsClosures
 from ..posterior.pooled import sample_pooled
 from ..posterior.record import sample_posterior
@@ -85,19 +86,21 @@ class Fit(Estimates, Derived, Evidence, Predictions, Figures, Reporting):
         is_reset = "prior" in changes and not changes["prior"]
         added = as_priors(changes.pop("prior", ()))
         kept = [] if is_reset else with_defaults(added, request.prior)[len(added) :]
-        formula = request.formula if formula is None else updated_formulas(specification.structure, formula)
+        formula = request.formula if formula is None else updated_formulas(specification, formula)
         if data is None:
             saved = [own.structure.design.source for own in specification.completed]
             data = self._source or saved or specification.structure.design.source
         try:
-            model = Model(formula, data, prior=[*needed_to_build(kept, formula), *added], **defining)
+            model = Model.__new__(Model)
+            model._specify(
+                Request(formula, prior=added, participants=request.participants, **defining), data, kept
+            )
         except FormulaError as error:
             if self._source is None and "have no column" in str(error):
                 raise FormulaError(
                     f"{error}\nA saved fit holds only the columns that it used: give data=."
                 ) from None
             raise
-        model._specification = with_priors(model._specification, kept, added)
         return model.fit(**sampling | changes)
 
 
@@ -116,15 +119,20 @@ class Model(HoldsClosures):
         contrasts: Mapping[str, str] | None = None,
         exclude: Exclude = None,
     ) -> None:
-        parse_formulas(formula)  # before a large file is read, or a formula is taken for a file's name
+        self._specify(Request(formula, family, link, as_priors(prior), contrasts, exclude), data)
+
+    def _specify(self, request: Request, data: Any, optional: Sequence[Prior] = ()) -> None:
+        parse_formulas(
+            request.formula
+        )  # before a large file is read, or a formula is taken for a file's name
         is_pooled = isinstance(data, list | tuple)
         sources = [x if isinstance(x, Source) else open_source(x) for x in (data if is_pooled else [data])]
         self._source = sources if len(sources) != 1 else sources[0]
         self._files = [file for source in sources for file in source.files]
         # The fit must go on describing itself truly, whatever happens to the caller's lists and mappings.
-        request = Request(copy(formula), family, copy(link), as_priors(prior), copy(contrasts), copy(exclude))
+        request = replace(request, **{name: copy(x) for name, x in vars(request).items() if name != "family"})
         tables = [source.table for source in sources]
-        self._specification = specify(request, tables if is_pooled else tables[0])
+        self._specification = specify(request, tables if is_pooled else tables[0], optional)
 
     @property
     def priors(self) -> PriorTable:

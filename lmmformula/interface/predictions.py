@@ -8,6 +8,7 @@ import pandas as pd
 from ..arguments import check_level, whole_number
 from ..errors import Error
 from ..evidence.pairs import Contrasts, contrast_table, slope_table
+from ..evidence.prior_choice import TestOptions
 from ..posterior.conditions import as_names
 from ..posterior.evaluation import Evaluation, Groups
 from ..posterior.means import Margins, margins_table
@@ -106,10 +107,11 @@ class Predictions(HasPosterior):
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
+        groups: bool = True,
         level: float = 0.95,
         summary: bool = True,
     ) -> pd.DataFrame:
-        """Marginal means, as in emmeans, with every group effect at zero.
+        """Marginal means, as in emmeans.
 
         Parameters
         ----------
@@ -121,10 +123,13 @@ class Predictions(HasPosterior):
         at
             Maps a predictor to the values or levels to use, as in `{"age": [20, 40]}`.
         scale
-            "link" for the linear predictor. "response" transforms its averages: into the parameter itself
-            if `dpar` is given, and otherwise into the expected response or the categories' probabilities.
+            "link" for the linear predictor. "response" for the parameter itself if `dpar` is given, and
+            otherwise the expected response, with any `log(y)` undone, or the categories' probabilities.
         weights
             "equal", or "proportional" to weigh the levels that are averaged over by their numbers of rows.
+        groups
+            On the response scale: whether to average over the population of people and items. False gives
+            the typical person, whose group effects are zero, as emmeans does.
         level
             Of the equal-tailed intervals.
         summary
@@ -133,7 +138,13 @@ class Predictions(HasPosterior):
         check_level(level)
         named = [*as_names(by), *as_names(factors)]
         margins = Margins(
-            Parameters.of(self._posterior), named, dpar=dpar, at=at, scale=scale, weights=weights
+            Parameters.of(self._posterior),
+            named,
+            dpar=dpar,
+            at=at,
+            scale=scale,
+            weights=weights,
+            groups=groups,
         )
         return margins_table(margins, level, summary)
 
@@ -147,9 +158,12 @@ class Predictions(HasPosterior):
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
+        groups: bool = True,
         slope: str | None = None,
         contrasts: Contrasts = None,
         bayes_factors: bool = True,
+        unit: str = "participant",
+        as_written: bool = False,
         level: float = 0.95,
         summary: bool = True,
     ) -> pd.DataFrame:
@@ -170,12 +184,16 @@ class Predictions(HasPosterior):
         bayes_factors
             Whether to add `log_bf10`, `bf10` and `log_bf10_se`, against a contrast of zero. Where no Bayes
             factor is valid they are missing, and the printed table says why.
+        unit, as_written
+            As in `bayes_factor`.
         """
         check_level(level)
         if not (compared := as_names(factor)):
             raise Error("name the predictor whose levels are to be compared.")
         options: dict[str, Any] = {"dpar": dpar, "at": at, "scale": scale, "weights": weights, "slope": slope}
-        margins = Margins(Parameters.of(self._posterior), [*as_names(by), *compared], **options)
+        margins = Margins(
+            Parameters.of(self._posterior), [*as_names(by), *compared], groups=groups, **options
+        )
         return contrast_table(
             self._posterior,
             margins,
@@ -183,7 +201,7 @@ class Predictions(HasPosterior):
             contrasts,
             level=level,
             summary=summary,
-            bayes_factors=bayes_factors,
+            tests=TestOptions(None, unit, as_written) if bayes_factors else None,
         )
 
     @explaining_arguments
@@ -196,7 +214,10 @@ class Predictions(HasPosterior):
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
+        groups: bool = True,
         bayes_factors: bool = True,
+        unit: str = "participant",
+        as_written: bool = False,
         level: float = 0.95,
         summary: bool = True,
     ) -> pd.DataFrame:
@@ -207,7 +228,9 @@ class Predictions(HasPosterior):
         """
         check_level(level)
         options: dict[str, Any] = {"dpar": dpar, "at": at, "scale": scale, "weights": weights}
-        margins = Margins(Parameters.of(self._posterior), as_names(by), slope=str(variable), **options)
+        margins = Margins(
+            Parameters.of(self._posterior), as_names(by), slope=str(variable), groups=groups, **options
+        )
         if summary and bayes_factors:
-            return slope_table(self._posterior, margins, level)
+            return slope_table(self._posterior, margins, level, TestOptions(None, unit, as_written))
         return margins_table(margins, level, summary)

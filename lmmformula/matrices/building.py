@@ -29,10 +29,12 @@ def build_design(
     contrasts: Mapping[str, str] | None = None,
     exclude: Exclude = None,
     like: Design | None = None,
+    keep: str | None = None,
 ) -> Design:
     """Apply the exclusions, drop the rows that lack a value, and build every matrix.
 
-    Another version of the same table, such as a second imputation, is encoded `like` the first.
+    Another version of the same table, such as a second imputation, is encoded `like` the first. The
+    column `keep` stays in the design's source though nothing reads it.
     """
     formulas = formula if isinstance(formula, Formulas) else parse_formulas(formula)
     conditions = parse_exclusions(exclude)
@@ -42,7 +44,9 @@ def build_design(
     used = columns.read_by([*response, *layout.variables(), *layout.numeric(), *layout.grouping()])
     sides = [*layout.terms.values(), *(bar.effects for _, bar in layout.bars())]
     removed_terms = [node for side in sides for node in side.removed]
-    mentioned = columns.read_by([*conditions.values(), *removed_terms, *map(Name, layout.contrasts)])
+    mentioned = columns.read_by(
+        [*conditions.values(), *removed_terms, *map(Name, [*layout.contrasts, *filter(None, [keep])])]
+    )
     source = table.iloc[:, sorted({*used, *mentioned})]
 
     kept, removed = rows_not_excluded(source, conditions)

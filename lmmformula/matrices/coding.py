@@ -150,6 +150,23 @@ def build_matrix(
     return Coded(Matrix(tuple(spelt), matrix, index), tuple(names), terms)
 
 
+def factors_of_columns(
+    blocks: Sequence[Block], values: Values, variable: Expression, rows: np.ndarray
+) -> tuple[Floats, Floats]:
+    """What one variable multiplies each column by in some rows, and at its mean, which weighs levels equally."""
+    value, found = values[variable], []
+    every = replace(value, codes=np.arange(len(value.levels))) if isinstance(value, Factor) else value
+    for block in blocks:
+        widths = [_width(values[v], v in block.indicators) for v in block.variables]
+        own = np.ones((len(rows) + 1, math.prod(widths)))
+        if variable in block.variables:
+            place, indicators = block.variables.index(variable), variable in block.indicators
+            columns = [_columns(value.take(rows), indicators)[0], _columns(every, indicators)[0].mean(axis=0)]
+            own = np.vstack(columns)[:, np.arange(own.shape[1]) // math.prod(widths[:place]) % widths[place]]
+        found.append(own)
+    return np.hstack(found)[:-1], np.hstack(found)[-1]
+
+
 def refuse_shared_names(coded: Coded) -> None:
     """Refuse two columns that would be the same coefficient in priors and summaries."""
     seen: dict[str, str] = {}

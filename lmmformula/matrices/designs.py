@@ -1,6 +1,6 @@
 """A model's matrices with all that is needed to encode new data in the same way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Call, Expression, Formulas, Name, names_in, parse_expression
 from ..formula.syntax import split, unbracket
 from ..formula.terms import INTERCEPT, Term, Terms, label
-from .coding import build_matrix, equal_prior_blocks, mean_of
+from .coding import build_matrix, equal_prior_blocks, factors_of_columns, mean_of, r_blocks
 from .encoding import Encoder, refuse_incomplete
 from .frames import Frame
 from .functions import LABEL_FUNCTIONS
@@ -151,6 +152,14 @@ class Design:
             for term in self._terms(parameter).terms
             if term != (INTERCEPT,)
         }
+
+    def factors_of_columns(self, parameter: str) -> Iterator[tuple[Expression, Floats, Floats]]:
+        """Each variable with its factor in every entry of a population matrix, and that factor at its mean."""
+        terms = self._terms(parameter)
+        values = self.encoder.values(terms)
+        examples = np.unique(self.matrices.predictors[parameter].matrix.index, return_index=True)[1]
+        for node in values:
+            yield node, *factors_of_columns(r_blocks(terms, values), values, node, examples)
 
     def find_term(self, parameter: str, text: str) -> str | None:
         """Give the label of the population term that `text` names in any order, or None."""

@@ -1,7 +1,7 @@
 """Assemble the program whose density is sampled: unknowns, linear predictors, then the likelihood."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -81,13 +81,15 @@ def assemble(specification: Specification, declarer: Declarer | None = None) -> 
         # Pooled rows are rotated, so their first column stands in for the column of ones.
         centred = values - values[:, :1] * means if means.any() else values
         populations[name] = Population(slots, centred, builder.linear(slots, centred))
-        inputs[name] = _add_predictor(builder, matrices, name, populations[name].rows, groups)
+        inputs[name] = _add_predictor(builder, structure, matrices, name, populations[name].rows, groups)
     for column in matrices.special:
         alone = slope_matrices(matrices, column)
         slope = builder.linear(
             coefficients[column.parameter], alone.predictors[column.parameter].matrix.values
         )
-        inputs[slope_name(column)] = _add_predictor(builder, alone, column.parameter, slope, groups)
+        inputs[slope_name(column)] = _add_predictor(
+            builder, structure, alone, column.parameter, slope, groups
+        )
 
     declarer.finish()
     if pooled:
@@ -153,12 +155,18 @@ def _printed_coefficients(
 
 
 def _add_predictor(
-    builder: Builder, matrices: Matrices, parameter: str, population: Slots, groups: Mapping[str, GroupSlots]
+    builder: Builder,
+    structure: Structure,
+    matrices: Matrices,
+    parameter: str,
+    population: Slots,
+    groups: Mapping[str, GroupSlots],
 ) -> Slots:
     """Add the offset and the group effects, once a cell. Gives each row's slot."""
     predictor = matrices.predictors[parameter]
+    terms = [replace(x, matrix=structure.in_basis(k, x.matrix)) for k, x in enumerate(matrices.group_terms)]
     varying = [
-        (matrices.group_terms[effect.term], effect.column, slots)
+        (terms[effect.term], effect.column, slots)
         for group in groups.values()
         for effect, slots in zip(group.effects, group.values, strict=True)
         if effect.parameter == parameter

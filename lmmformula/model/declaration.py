@@ -65,7 +65,7 @@ class Declarer:
             low, middle, high = distribution.quartiles
             unit = min(unit, high - low) or unit
             start = start if bounds[0] < start < bounds[1] else middle
-        slot = self.builder.scalar(start, unit, bounds, domain=domain, drives=drives)
+        slot = self.builder.scalar(start, unit, bounds, domain=domain, drives=drives, starts=unknown.starts)
         self.add_prior(slot, distribution)
         return slot
 

@@ -6,8 +6,9 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..matrices.records import Matrices
-from .names import qualified
+from .names import correlation_name, qualified, sd_name
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,26 @@ class Grouping:
             ((i, k) for i, k in pairs if self.effects[i].circle == self.effects[k].circle),
             key=lambda pair: (self.effects[pair[0]].circle, pair[1]),
         )
+
+    def is_nested_in(self, other: "Grouping") -> bool:
+        """Whether each level lies within one level of the other, as every factor's do in its own."""
+        parents = np.zeros(len(self.levels), np.intp)
+        parents[self.codes] = other.codes
+        return np.array_equal(parents[self.codes], other.codes)
+
+    def spreads(self, root: Floats) -> dict[str, Floats]:
+        """The SDs and correlations by name, from roots of the covariance shaped (..., effect, any).
+
+        An effect whose SD is zero throughout has no correlations.
+        """
+        sds = np.linalg.norm(root, axis=-1)
+        found = {sd_name(self.name, effect.name): sds[..., k] for k, effect in enumerate(self.effects)}
+        for i, k in self.correlated_pairs:
+            if sds[..., i].any() and sds[..., k].any():
+                products = np.sum(root[..., i, :] * root[..., k, :], axis=-1)
+                name = correlation_name(self.name, self.effects[i].name, self.effects[k].name)
+                found[name] = (products / (sds[..., i] * sds[..., k])).clip(-1, 1)
+        return found
 
 
 def gather_groupings(matrices: Matrices) -> tuple[Grouping, ...]:

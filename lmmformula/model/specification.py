@@ -11,18 +11,21 @@ from ..families.family import Family
 from ..families.links import SYMBOLIC
 from ..families.registry import find_family
 from ..families.values import Values
+from ..formula import Formulas, parse_formulas
 from ..kernels.kernel import Kernel, Symbols, compile_kernel
 from ..kernels.special import Tensor
 from ..matrices import Design, build_design
+from ..matrices.people import ungrouped_people
 from ..matrices.tables import Exclude
 from ..priors.matching import PriorTable
 from ..priors.spelling import Prior, as_priors
 from ..reading import as_table
 from .completed import check_completed, completed_tables, with_pooling_note
+from .implied import lacking_intercept, with_implied
 from .observations import Contribution, Observations
 from .special import with_special_terms
 from .structure import LinkChoice, Structure, build_structure
-from .unknowns import resolve_priors
+from .unknowns import applicable_priors, resolve_priors
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Request:
     prior: tuple[Prior, ...] = ()
     contrasts: Mapping[str, str] | None = None
     exclude: Exclude = None
+    participants: str | None = None  # the people's column, if a wide table declared it and no formula has it
 
 
 @dataclass(frozen=True)
@@ -73,22 +77,41 @@ class _WithSpecialTerms(Values):
         return [_WithSpecialTerms(self._structure, plain) for plain in self._plain.alternatives]
 
 
-def specify(request: Request, data: Any) -> Specification:
-    """Check everything that can be checked before anything compiles. A list holds completed tables."""
-    family, priors = find_family(request.family), as_priors(request.prior)
+def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Specification:
+    """Check everything that can be checked before anything compiles. A list holds completed tables.
+
+    Of the `optional` priors, those that the model has parameters for join the request's.
+    """
+    family, priors = find_family(request.family), (*optional, *as_priors(request.prior))
     tables = completed_tables(data) if isinstance(data, list | tuple) else [as_table(data)]
+    written = parse_formulas(request.formula)
+    request = replace(request, participants=ungrouped_people(written, tables[0], request.participants))
 
-    def structure_of(table: pd.DataFrame, like: Design | None = None) -> Structure:
-        design = build_design(
-            request.formula, table, contrasts=request.contrasts, exclude=request.exclude, like=like
+    def design_of(formulas: Formulas, table: pd.DataFrame, like: Design | None = None) -> Design:
+        return build_design(
+            formulas,
+            table,
+            contrasts=request.contrasts,
+            exclude=request.exclude,
+            like=like,
+            keep=request.participants,
         )
-        return build_structure(design, family, request.link)
 
-    first = structure_of(tables[0])
+    design = design_of(with_implied(written, family, priors), tables[0])
+    if lacking := lacking_intercept(design):
+        design = design_of(with_implied(written, family, priors, lacking), tables[0])
+    first = build_structure(design, family, request.link, priors)
+    if optional:
+        request = replace(request, prior=(*applicable_priors(first, optional, priors), *request.prior))
+        return specify(request, data)
     assigned = resolve_priors(first, priors)
     if len(tables) == 1:
         return Specification(request, first, assigned)
-    structures = [first, *(replace(structure_of(x, first.design), centred_like=first) for x in tables[1:])]
+    others = (
+        build_structure(design_of(design.formulas, x, design), family, request.link, priors)
+        for x in tables[1:]
+    )
+    structures = [first, *(replace(other, centred_like=first, bases=first.bases) for other in others)]
     check_completed(structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)

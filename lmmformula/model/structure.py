@@ -1,25 +1,27 @@
 """Join a design to a family: which parameters are predicted, constant or fixed, and through which links."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..errors import DataError, FormulaError, did_you_mean, warn
+from ..arrays import Floats
+from ..errors import DataError, FormulaError, did_you_mean
 from ..families.family import Family, Outcome, Parameter
 from ..families.links import LINKS
 from ..families.scales import Scale
 from ..families.sets import set_codes
 from ..families.values import SET, Wiring
 from ..formula import Formulas, names_in
-from ..formula.special import is_special
+from ..formula.participants import participants_of
 from ..formula.terms import label
 from ..matrices import Design, check_estimable
-from ..matrices.records import Matrices
-from ..matrices.values import Numbers
+from ..matrices.records import HIDDEN, Matrices, Matrix
 from ..priors.defaults import Geometry, geometry
+from ..priors.spelling import Prior
+from .centring import centring_bases
 from .groups import Grouping, gather_groupings
 from .known_errors import with_known_errors
 from .missing import observed_part, predictor_observations, read_outcome, with_imputed_predictors
@@ -27,8 +29,6 @@ from .names import threshold_names
 from .observations import Observations, read_observations
 
 type LinkChoice = str | Mapping[str, str] | None
-
-_DISTANT_ZERO = 10  # SDs between a predictor's mean and zero
 
 # A constant is sampled on its own scale, and reaches the density through the link that suits its domain.
 _LINK_OF_DOMAIN = {
@@ -51,9 +51,9 @@ class Structure:
     constants: tuple[Parameter, ...]  # estimated, with no formula
     fixed: Mapping[str, float]  # on the scale of the link
     scales: Mapping[str, Scale]
-    centred_like: "Structure | None" = (
-        None  # gives the predictors' means, at which the intercept has its prior
-    )
+    # By group term: the written effects are this matrix times those that have the priors and are sampled.
+    bases: Mapping[int, Floats] = field(default_factory=dict)
+    centred_like: "Structure | None" = None  # gives the predictors' means, where the intercept has its prior
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -62,6 +62,17 @@ class Structure:
     @cached_property
     def groupings(self) -> tuple[Grouping, ...]:
         return gather_groupings(self.matrices)
+
+    @cached_property
+    def participants(self) -> Grouping | None:
+        """The grouping factor that stands for people."""
+        group = participants_of(self.design.formulas)
+        spelt = {
+            label(bar.group).replace("`", "")
+            for _, bar in self.design.encoder.layout.bars()
+            if set(bar.group) == set(group or ())
+        }
+        return next((grouping for grouping in self.groupings if grouping.name in spelt), None)
 
     @cached_property
     def imputed_observations(self) -> Observations:
@@ -73,6 +84,18 @@ class Structure:
             return self.centred_like.geometries
         predictors = self.matrices.predictors.items()
         return {name: geometry(x.matrix, centred=self.is_centred(name)) for name, x in predictors}
+
+    def in_basis(self, term: int, matrix: Matrix) -> Matrix:
+        """A matrix for a group term's written effects, as one for its sampled effects."""
+        return replace(matrix, values=matrix.values @ self.bases[term]) if term in self.bases else matrix
+
+    def basis_of(self, grouping: Grouping) -> Floats:
+        """Turns all the sampled effects of a grouping factor into the written ones."""
+        basis = np.eye(len(grouping.effects))
+        for term in self.bases:
+            if at := [k for k, effect in enumerate(grouping.effects) if effect.term == term]:
+                basis[np.ix_(at, at)] = self.bases[term]
+        return basis
 
     def is_centred(self, parameter: str) -> bool:
         """As in brms, a non-linear parameter's intercept is an ordinary coefficient."""
@@ -88,7 +111,7 @@ class Structure:
         """Copy a formula to the parameters that follow it, as each category follows the first formula."""
         copies = {p.name: self.formula_of(p.name) for p in self.family.parameters if p.follows}
         if not copies:
-            return matrices
+            return self._with_ties(matrices)
         sources = copies | {name: name for name in matrices.predictors if name != "mu"}
         terms = [
             replace(term, parameter=name)
@@ -105,8 +128,21 @@ class Structure:
         )
         return replace(matrices, predictors=predictors, group_terms=tuple(terms), special=special)
 
+    def _with_ties(self, matrices: Matrices) -> Matrices:
+        """Correlate each group term of the first formula with its implied copies."""
+        implied = {p.name for p in self.family.parameters if p.implied == "first formula"}
+        if not (tied := implied & set(self.design.formulas.implied)) or "mu" not in matrices.predictors:
+            return matrices
+        terms = [
+            replace(term, correlated=True, tie=term.tie or f"{HIDDEN}{term.matrix.names}")
+            if term.parameter in ("mu", *tied) and (term.correlated or len(term.matrix.names) == 1)
+            else term
+            for term in matrices.group_terms
+        ]
+        return replace(matrices, group_terms=tuple(terms))
 
-def build_structure(design: Design, family: Family, link: LinkChoice = None) -> Structure:
+
+def build_structure(design: Design, family: Family, link: LinkChoice, priors: Sequence[Prior]) -> Structure:
     formulas = design.formulas
     family = with_known_errors(design, family)
     outcome = _with_set_column(read_outcome(design, family), design)
@@ -116,10 +152,13 @@ def build_structure(design: Design, family: Family, link: LinkChoice = None) -> 
     _check_names(formulas, family)
     links, settings = _choose_links(family, link)
 
-    values = {p.name: p.default for p in family.parameters if p.name not in formulas.parameters}
+    values = {
+        p.name: p.default for p in family.parameters if p.name not in formulas.parameters and not p.implied
+    }
     for target in formulas.tied.values():
         values.pop(target, None)  # "lapse = guess" frees a guess that would otherwise be zero
-    natural = {name: value for name, value in values.items() if value is not None} | dict(formulas.fixed)
+    natural = {name: value for name, value in values.items() if value is not None}
+    natural |= {name: value for name, value in formulas.fixed.items() if name not in family.options}
     decided = {*formulas.parameters, *natural}
     constants = tuple(p for p in family.parameters if p.name not in decided and not p.follows)
     for parameter in family.parameters:
@@ -146,8 +185,7 @@ def build_structure(design: Design, family: Family, link: LinkChoice = None) -> 
     structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
     check_estimable(design)
     _check_identified(structure)
-    _warn_of_distant_zeros(design)
-    return structure
+    return replace(structure, bases=centring_bases(design, structure.matrices, priors))
 
 
 def _with_set_column(outcome: Outcome, design: Design) -> Outcome:
@@ -163,7 +201,7 @@ def _with_set_column(outcome: Outcome, design: Design) -> Outcome:
 def _check_names(formulas: Formulas, family: Family) -> None:
     parameters = {parameter.name: parameter for parameter in family.parameters}
     read = {name for right in formulas.nonlinear.values() for name in names_in(right)}
-    known = {*parameters, *(read & set(formulas.parameters))}
+    known = {*parameters, *(set(family.options) & set(formulas.fixed)), *(read & set(formulas.parameters))}
     for name in (*formulas.parameters, *formulas.tied.values()):
         if name not in known and name != "mu":
             others = ", ".join(other for other in parameters if other != "mu") or "none"
@@ -218,23 +256,3 @@ def _check_identified(structure: Structure) -> None:
                 "cannot be told from sigma: only the sum of the two variances is identified. "
                 f"Drop (... | {term.group}), or fit the single trials."
             )
-
-
-def _warn_of_distant_zeros(design: Design) -> None:
-    for _, bar in design.encoder.layout.bars():
-        for node, value in design.encoder.values(bar.effects).items() if bar.effects.intercept else ():
-            if not isinstance(value, Numbers):
-                continue
-            mean, spread = value.values.mean(), value.values.std()
-            if abs(mean) > _DISTANT_ZERO * spread > 0:
-                centre = round(mean, -math.floor(math.log10(spread)))
-                centred = f"I({node.text} {'-' if centre > 0 else '+'} {abs(centre):.12g})"
-                warn(
-                    f"'{node.text}' lies far from zero, so the intercepts that vary by '{label(bar.group)}' "
-                    "describe an impossible case. That distorts the SDs and slows the chains. "
-                    + (
-                        "Centre the column."
-                        if is_special(node)
-                        else f"Centre it: write {centred} throughout."
-                    )
-                )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..families.links import LINKS, NUMERIC
 from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
-from ..priors.matching import PriorTable, Unknown, assign, assign_priors, narrowest
+from ..priors.matching import PriorTable, Unknown, assign, assign_priors, matches, narrowest
 from ..priors.spelling import Prior, Spelling, parse_distribution
 from . import names
 from .special import simplex_priors
@@ -20,8 +20,23 @@ _QUARTILES_PER_SD = 1.35
 
 def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
     """Every prior of the model: the user's where one matches, and the default elsewhere."""
-    unknowns: list[Unknown] = []
     shares = simplex_priors(structure.matrices, priors)
+    others = assign_priors(
+        _unknowns(structure, priors), [prior for prior in priors if prior.class_ != "simo"]
+    )
+    return PriorTable([*others.values(), *shares])
+
+
+def applicable_priors(structure: Structure, offered: Sequence[Prior], priors: Sequence[Prior]) -> list[Prior]:
+    """Those `offered` that match a parameter. Non-linear parameters take their scales from all `priors`."""
+    nonlinear = set(structure.matrices.predictors) - set(structure.wiring.links)
+    unknowns = _unknowns(structure, [prior for prior in priors if prior.dpar in nonlinear])
+    unknowns += [row.unknown for row in simplex_priors(structure.matrices, ())]
+    return [prior for prior in offered if any(matches(prior, unknown) for unknown in unknowns)]
+
+
+def _unknowns(structure: Structure, priors: Sequence[Prior]) -> list[Unknown]:
+    unknowns: list[Unknown] = []
     units = {name: scale.unit for name, scale in structure.scales.items()}
     for parameter in structure.matrices.predictors:
         if parameter in structure.wiring.links:
@@ -29,9 +44,7 @@ def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
         else:
             found, units[parameter] = _nonlinear_coefficients(structure, parameter, priors)
             unknowns += found
-    unknowns += [*_group_unknowns(structure, units), *_constants(structure)]
-    others = assign_priors(unknowns, [prior for prior in priors if prior.class_ != "simo"])
-    return PriorTable([*others.values(), *shares])
+    return [*unknowns, *_group_unknowns(structure, units), *_constants(structure)]
 
 
 def coefficient_unknowns(structure: Structure, parameter: str) -> list[str | None]:
@@ -78,6 +91,7 @@ def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
             unit,
             _dpar(parameter),
             None if is_intercept else predictor.matrix.names[column],
+            starts=tuple(start + (x - scale.centre) * float(shape.level[column]) for x in scale.starts),
         )
 
 
@@ -102,7 +116,8 @@ def _nonlinear_coefficients(
 
 
 def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[Unknown]:
-    reaches = [geometry(term.matrix).reach for term in structure.matrices.group_terms]
+    terms = enumerate(structure.matrices.group_terms)
+    reaches = [geometry(structure.in_basis(k, term.matrix)).reach for k, term in terms]
     for grouping in structure.groupings:
         for effect in grouping.effects:
             unit = units[effect.parameter] * float(reaches[effect.term][effect.column])
@@ -134,7 +149,10 @@ def _constants(structure: Structure) -> Iterator[Unknown]:
             else wide_prior(start, COEFFICIENT_WIDTH * scale.unit)
         )
         bounds = (parameter.domain[0], min(parameter.domain[1], scale.upper))
-        yield Unknown(parameter.name, parameter.name, default, start, further - start, bounds=bounds)
+        others = tuple(float(link.inverse(NUMERIC, x)) for x in scale.starts)
+        yield Unknown(
+            parameter.name, parameter.name, default, start, further - start, bounds=bounds, starts=others
+        )
     if count := structure.outcome.thresholds:
         unit = structure.scales["mu"].unit
         shares = (np.bincount(structure.outcome.columns["y"].astype(int), minlength=count + 1) + 1.0).cumsum()

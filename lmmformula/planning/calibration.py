@@ -10,7 +10,8 @@ import pandas as pd
 from ..arguments import whole_number
 from ..classical.inputs import as_finite
 from ..errors import Error, warn
-from ..evidence.prior_choice import PriorChoice
+from ..evidence.contrasts import with_measured_unit
+from ..evidence.prior_choice import PriorChoice, TestOptions
 from ..evidence.questions import Question
 from ..files import PathLike
 from ..interface.fitting import Fit, Model
@@ -23,7 +24,7 @@ from .frozen import refuse_unsimulable, with_data
 from .journal import Key, Result, open_journal
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
 from .runner import choose_workers, quietly, run_studies
-from .truths import as_posterior, draw_hypothesis, question_of
+from .truths import as_posterior, describe_prior, draw_null, is_measured, question_of, with_effect
 
 _FEWEST_SIMULATIONS = 10
 _WORRYING_SHARE = 0.1
@@ -37,6 +38,7 @@ def calibrate(
     null: float = 0,
     alternative: str = "two-sided",
     prior: PriorChoice = None,
+    unit: str = "participant",
     chains: int = 2,
     draws: int = 500,
     seed: int | None = None,
@@ -58,8 +60,8 @@ def calibrate(
         Without it, the true values' ranks among the posterior draws are checked to be uniform. With it,
         half the data sets come from this test's null model and half from its alternative, and the
         posterior probability of the effect is checked to average one half.
-    null, alternative, prior
-        As in `Fit.bayes_factor`. The null is a point.
+    null, alternative, prior, unit
+        As in `Fit.bayes_factor`. The null is a point, and the model is tested as it is written.
     simulations, chains, draws
         The number of data sets, and the length of each fit.
     seed, cores, executor, file, progress
@@ -81,7 +83,11 @@ def calibrate(
         raise Error(f"ranks need nearly independent draws, so chains × draws must reach {5 * RANKED_DRAWS}.")
     workers, specification = choose_workers(executor, cores, progress), specification_of(model)
     refuse_unsimulable(specification.structure)
-    asked = None if test is None else Test(test, as_finite(null, "null"), alternative, prior)
+    asked = (
+        None
+        if test is None
+        else Test(test, as_finite(null, "null"), alternative, TestOptions(prior, unit, as_written=True))
+    )
     study = _Simulation(*used_rows(specification), sampling, asked)
     frozen = _Prepared(study)
     frozen.check()
@@ -101,7 +107,7 @@ def calibrate(
         )
     if asked is None:
         return Calibration(results, frozen.model.priors, journal.seed)
-    described = f"{asked.what}, with the prior {frozen.question.prior}"
+    described = f"{asked.what}, with the prior {describe_prior(frozen.model, frozen.question, asked)}"
     return BayesFactorCalibration(results, frozen.model.priors, journal.seed, described)
 
 
@@ -130,7 +136,7 @@ class _Simulation:
 
 class _Prepared:
     def __init__(self, study: _Simulation) -> None:
-        self.test = study.test
+        self.test, self.sampling = study.test, study.sampling
         with quietly():
             self.model = specify(study.request, study.table)
 
@@ -141,12 +147,19 @@ class _Prepared:
 
     def draw(self, has_effect: bool, rng: np.random.Generator) -> dict[str, Any]:
         assert self.test
-        return draw_hypothesis(self.question, self.test, prior_scalars(self.model, rng, 1), has_effect, rng)
+        question, values = self.question, prior_scalars(self.model, rng, 1)
+        values = draw_null(question, self.test, values, rng)
+        if is_measured(self.model, question, self.test):
+            # The true unit is that of another study of this population. Both arms run one, so they fail alike.
+            other = self.sampling.fit(with_data(self.model, simulate_data(self.model, rng, values)[0]), rng)
+            question = with_measured_unit(other, question)
+        return with_effect(question, self.test, values, rng) if has_effect else values
 
     def check(self) -> None:
         if not self.test:
             return
-        self.draw(True, np.random.default_rng(0))
+        rng = np.random.default_rng(0)
+        with_effect(self.question, self.test, prior_scalars(self.model, rng, 1), rng)
         name, structure = getattr(self.question, "name", ""), self.model.structure
         if name in structure.scales and np.isfinite(structure.scales[name].upper):
             raise Error(

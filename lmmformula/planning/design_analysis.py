@@ -37,6 +37,7 @@ def plan(
     null: float = 0,
     alternative: str = "two-sided",
     prior: "PriorChoice" = None,
+    unit: str = "participant",
     under: str = "both",
     studies: int | None = None,
     chains: int = 2,
@@ -73,7 +74,7 @@ def plan(
         Look after each `n`, and stop once the Bayes factor passes `threshold` in either direction.
     threshold
         The Bayes factor, for the effect or for the null, that counts as strong.
-    null, alternative, prior
+    null, alternative, prior, unit
         As in the test itself. `null` is a point, and only for models.
     under : {"both", "effect", "null"}
         The truths to simulate. The null takes the tested effect out and keeps the other values.
@@ -123,6 +124,7 @@ def plan(
         _refuse("is for a t-test", paired=(study == "correlation" and paired) or None)
         return _plan_simple(str(study), effect, paired, alternative, prior, n, goal, choose_seed(seed))
 
+    from ..evidence.prior_choice import TestOptions
     from .model_studies import plan_model
     from .refits import Sampling, Test
     from .runner import choose_workers
@@ -132,7 +134,7 @@ def plan(
     if test is None:
         raise Error('name what the study will test, as in lmm.plan(pilot, "angle", n=[20, 40]).')
     asked, workers = (
-        Test(test, as_finite(null, "null"), alternative, prior),
+        Test(test, as_finite(null, "null"), alternative, TestOptions(prior, unit)),
         choose_workers(executor, cores, progress),
     )
     return plan_model(model, asked, values, n, trials, goal, Sampling(chains, draws), workers, seed, file)

@@ -25,7 +25,7 @@ from .layouts import Codes, Layout
 from .plans import Arm, Goal, Plan
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
 from .runner import Workers, quietly, run_studies
-from .truths import question_of, under_null
+from .truths import describe_prior, question_of, with_value
 
 _PILOT_DRAWS = 1000
 
@@ -62,7 +62,7 @@ class _Studies:
         draw = rng.integers(len(next(iter(self.values.values()))))
         values = {name: x[draw : draw + 1] for name, x in self.values.items()}
         if TRUTHS[key[0]] == "null":
-            values = under_null(question, values, self.test.null)
+            values = with_value(question, values, self.test.null)
         table, _ = simulate_data(model, rng, values)
         path: list[float | None] = []
         reasons = []
@@ -147,7 +147,7 @@ def _describe(studies: _Studies, size: Key, effect: Floats) -> str:
     spread = f" on average (SD {_listed(effect.std(axis=0))})" if np.ptp(effect, axis=0).any() else ""
     return (
         f"The test of {test.what} {ALTERNATIVES[test.alternative][0]} {test.null:g} in the "
-        f"{model.structure.family.name} model, with the prior {question.prior}. The effect is "
+        f"{model.structure.family.name} model, with the prior {describe_prior(model, question, test)}. The effect is "
         f"{_listed(effect.mean(axis=0))}{spread}."
     )
 

@@ -11,7 +11,7 @@ from .. import __version__
 from ..apa import as_plain
 from ..errors import Error
 from ..evidence import contrasts
-from ..evidence.prior_choice import PriorChoice
+from ..evidence.prior_choice import TestOptions
 from ..interface.fitting import Fit, Model
 from ..model.specification import Request, Specification
 from ..posterior.record import Posterior, sample_posterior
@@ -29,10 +29,10 @@ class Test:
     what: str
     null: float = 0.0
     alternative: str = "two-sided"
-    prior: PriorChoice = None
+    options: TestOptions = TestOptions()  # noqa: RUF009 (it is frozen)
 
     def run(self, posterior: Posterior) -> float:
-        result = contrasts.bayes_factor(posterior, self.what, self.null, self.alternative, self.prior)
+        result = contrasts.bayes_factor(posterior, self.what, self.null, self.alternative, self.options)
         if not np.isfinite(result.log_bf10):
             raise Error("the Bayes factor is not a finite number.")
         return float(result.log_bf10)

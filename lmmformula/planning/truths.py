@@ -10,7 +10,7 @@ from ..arrays import Floats
 from ..errors import Error
 from ..evidence.asking import ask
 from ..evidence.bayes_factor import check_alternative
-from ..evidence.contrasts import within_bounds
+from ..evidence.contrasts import needs_measured_unit, within_bounds
 from ..evidence.effect_priors import Independent, StandardisedCauchy
 from ..evidence.questions import ContrastQuestion, Question
 from ..families.links import NUMERIC
@@ -33,7 +33,7 @@ def as_posterior(specification: Specification, scalars: Scalars, effects: Mappin
 def question_of(specification: Specification, scalars: Scalars, test: Test) -> Question:
     """What a fit of this model would make of the test. It is refused here if it would be refused there."""
     check_alternative(test.alternative)
-    question = ask(as_posterior(specification, scalars, {}), test.what, test.prior, test.null)
+    question = ask(as_posterior(specification, scalars, {}), test.what, test.options.prior, test.null)
     if not isinstance(question, ContrastQuestion) and question.fitted_prior is None:
         raise Error(f"'{test.what}' is tied to other parameters, so its null cannot be simulated.")
     numbers = question.effect(scalars).shape[1]
@@ -46,28 +46,41 @@ def question_of(specification: Specification, scalars: Scalars, test: Test) -> Q
     return question
 
 
-def under_null(question: Question, scalars: Scalars, null: float) -> dict[str, Floats]:
-    """The same values without the effect. The grand mean and the other terms stay as they are."""
+def is_measured(specification: Specification, question: Question, test: Test) -> bool:
+    """Whether each study measures the unit of the test's prior in its own data."""
+    return test.options.unit == "participant" and needs_measured_unit(question, specification.structure)
+
+
+def describe_prior(specification: Specification, question: Question, test: Test) -> str:
+    if is_measured(specification, question, test):
+        return f"JZS of scale {question.prior.scale:.3g}, in the SD of one participant's observed effect"
+    return str(question.prior)
+
+
+def with_value(question: Question, scalars: Scalars, value: Floats | float) -> dict[str, Floats]:
+    """The same values with this as the effect. The grand mean and the other terms stay as they are."""
     if not isinstance(question, ContrastQuestion):
-        return {**scalars, question.name: np.full(1, null)}
+        return {**scalars, question.name: np.full(1, value)}
     others = question.nuisance_rows @ question.space.draws(scalars)[0]
-    return question.with_coordinates(scalars, np.full(len(question.offsets), null), others)
+    return question.with_coordinates(scalars, np.full(len(question.offsets), value), others)
 
 
-def draw_hypothesis(
-    question: Question, test: Test, scalars: Scalars, has_effect: bool, rng: np.random.Generator
+def draw_null(
+    question: Question, test: Test, scalars: Scalars, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Turn a draw from the model's priors into one from the prior of one of the test's two models."""
-    if isinstance(question, ContrastQuestion):
-        # A test restates the other terms' priors so that the coding does not matter.
-        others = np.array([row.distribution.draw(rng, 1)[0] for row in question.nuisance])
-        scalars = question.with_coordinates(scalars, np.full(len(question.offsets), test.null), others)
-    if not has_effect:
-        return under_null(question, scalars, test.null)
-    effect = _draw_effect(question, test, scalars, rng)
-    if isinstance(question, ContrastQuestion):
-        return question.with_coordinates(scalars, effect, others)
-    return {**scalars, question.name: effect}
+    """Turn a draw from the model's priors into one from the prior of the test's null model."""
+    if not isinstance(question, ContrastQuestion):
+        return with_value(question, scalars, test.null)
+    # A test restates the other terms' priors so that the coding does not matter.
+    others = np.array([row.distribution.draw(rng, 1)[0] for row in question.nuisance])
+    return question.with_coordinates(scalars, np.full(len(question.offsets), test.null), others)
+
+
+def with_effect(
+    question: Question, test: Test, scalars: Scalars, rng: np.random.Generator
+) -> dict[str, Floats]:
+    """The same values with an effect from the test's prior."""
+    return with_value(question, scalars, _draw_effect(question, test, scalars, rng))
 
 
 def _side(test: Test) -> tuple[float, float]:

@@ -24,7 +24,11 @@ def plot_prior_and_posterior(result: BayesFactorLike) -> Figure:
     """Draw the effect's densities under the alternative, below the evidence wheel."""
     curves = result.curves
     with new_figure(2, size=_SIZE, height_ratios=(1, 4.5)) as (figure, (header, axes)):
-        estimate = f"Median and interval\n{result.describe_estimate()}" if result.find_quantiles else ""
+        estimate = (
+            f"Median under {result.hypotheses[0][:2]}\n{result.describe_estimate(restricted=True)}"
+            if result.find_quantiles
+            else ""
+        )
         _draw_header(header, result, estimate)
         draw_densities(axes, curves)
         top = _height_to_show(curves)

@@ -65,6 +65,11 @@ class Evaluation:
                 raise DataError(f"the new data lack '{column.text}', which trunc() reads. Add it.")
         return {**structure.outcome.encode(response), **truncation_points(response, structure.family)}
 
+    @cached_property
+    def group_terms(self) -> tuple[GroupTerm, ...]:
+        """Of all the grouping factors, whether or not their effects are used."""
+        return _matrices(self.structure, self.newdata, list(self.structure.groupings)).group_terms
+
     def cells(self, *, columns: Sequence[str] = ()) -> tuple[Array, Array]:
         """Number the rows that agree in every parameter and in some `columns`, as `distinct` does."""
         matrices = self.matrices

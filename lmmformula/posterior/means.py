@@ -1,4 +1,4 @@
-"""Marginal means and slopes for the typical member of the population, whose group effects are zero."""
+"""Marginal means and slopes for the average over people, or for the typical one, whose group effects are zero."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,15 +13,17 @@ from ..errors import Error, did_you_mean, list_some
 from ..families.family import Array
 from ..families.links import NUMERIC
 from ..families.values import Values
+from ..formula import names_in
 from ..model.structure import Structure
+from .back_transform import is_exact, mean_response, transformation
 from .conditions import predictors_of, read_variable, variables_of
-from .evaluation import Evaluation
+from .evaluation import CHUNK, Evaluation
 from .grid import At, Grid, crossed, proportional, read_at
 from .intervals import describe_draws
 from .noted import noted
 from .parameters import Parameters
+from .population_average import average_over_groups
 from .prediction import check_name, linear, main_parameters, natural, parameter_names
-from .responses import expectation
 
 _MOST_NUMBERS = 2**26
 _FEW_VALUES = 12  # of a number that gets a row for each
@@ -40,7 +42,7 @@ class Target:
 
     def compute(self, v: Values) -> Floats:
         if self.is_mean_response:
-            return expectation(self.structure, v)
+            return mean_response(self.structure, v)
         if self.scale == "link":
             return linear(v, self.parameters)
         found = [natural(v, name) for name in self.parameters]
@@ -55,11 +57,19 @@ class Target:
         if self.is_mean_response:
             if self.structure.outcome.thresholds or len(self.parameters) > 1:
                 return f"the shares of the categories of {response}"
+            if call := transformation(self.structure):
+                inner = call.arguments[0].text
+                return (
+                    f"the expected {inner}"
+                    if is_exact(self.structure)
+                    else f"{inner}, transformed back from the mean {response}"
+                )
             per_trial = "trials" in self.structure.outcome.columns
             return f"the expected {response}{' per trial' * per_trial}"
         link = self.structure.wiring.links.get(self.parameters[0], "identity")
         on_link = f" on the {link} scale" * (self.scale == "link" and link != "identity")
-        family = f" of the {self.structure.family.name} family" * (self.parameters[0] == "mu")
+        meaning = f", {self.structure.family.meaning}," * bool(self.structure.family.meaning)
+        family = f"{meaning} of the {self.structure.family.name} family" * (self.parameters[0] == "mu")
         return f"{list_some(self.parameters)}{family}{on_link}"
 
 
@@ -75,7 +85,7 @@ def choose_target(parameters: Parameters, dpar: str | None, scale: str) -> Targe
         wiring, column = replace(structure.wiring, nonlinear={}), partial(_column, structure, 1)
         try:
             v = Values(wiring, NUMERIC, lambda name: read.setdefault(name, fitted.linear(name)), column)
-            expectation(structure, v)
+            mean_response(structure, v)
         except _VariesByRow:
             pass  # The mean depends on a stimulus, say, so the first formula's parameter stands for it.
         else:
@@ -138,12 +148,17 @@ class Margins:
         scale: str = "link",
         weights: str = "equal",
         slope: str | None = None,
+        groups: bool = True,
     ) -> None:
         structure = parameters.structure
         self.parameters, self.slope = parameters, slope
         self.target = choose_target(parameters, dpar, scale)
         self.grid: Grid = reference_grid(structure, list(dict.fromkeys(self.target.read)), named, at, weights)
-        self.weighting = weights
+        self.weighting, self._groups = weights, groups
+        if not isinstance(groups, bool | np.bool_):
+            raise Error(
+                f"groups is True for the average over people, or False for the typical one, not {groups!r}."
+            )
         check_size(len(self.grid.cells), parameters.count)
         # The result is a weighted sum over one grid, or for a slope over two that lie close together.
         grids = [(1.0, self.grid)]
@@ -168,9 +183,56 @@ class Margins:
     @cached_property
     def draws(self) -> Floats:
         """Shaped (draw, cell), or (draw, cell, category)."""
+        if self._varying:
+            return np.asarray(sum(weight * self._over_groups(part) for weight, part in self._parts))
+        return self._typical
+
+    @cached_property
+    def _typical(self) -> Floats:
         return np.asarray(
             sum(weight * self.target.compute(self._averaged(part)) for weight, part in self._parts)
         )
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the response's scale is the link's, as it is for a Gaussian mean."""
+        on_link = self.linear_draws(self.target.parameters[0])
+        is_alike = self._typical.shape == on_link.shape
+        return is_alike and bool(
+            np.allclose(self._typical, on_link, rtol=0, atol=1e-7 * np.abs(on_link).max())
+        )
+
+    @cached_property
+    def _varying(self) -> list[str]:
+        """The parameters whose group effects are averaged over, where that makes a difference."""
+        structure = self.parameters.structure
+        if not (self._groups and self.target.scale == "response"):
+            return []
+        read = [*self.target.read]
+        for name in read:  # grows by what non-linear formulas and ties read
+            inner = names_in(structure.wiring.nonlinear[name]) if name in structure.wiring.nonlinear else ()
+            read += [x for x in (*inner, structure.wiring.tied.get(name)) if x and x not in read]
+        found = [
+            name
+            for name in dict.fromkeys(x.parameter for x in structure.matrices.group_terms)
+            if name in read
+        ]
+        return [] if self.is_linear and not structure.wiring.nonlinear else found
+
+    def _over_groups(self, evaluation: Evaluation) -> Floats:
+        count, size = evaluation.matrices.rows, CHUNK // self.parameters.count + 1
+        check_size(count, self.parameters.count)
+        parts = [
+            average_over_groups(
+                evaluation,
+                self._varying,
+                rows,
+                self.target.compute,
+                partial(_column, evaluation.structure, len(rows)),
+            )
+            for rows in np.split(np.arange(count), range(size, count, size))
+        ]
+        return self.grid.average(np.concatenate(parts, axis=1).swapaxes(0, 1)).swapaxes(0, 1)
 
     def linear_draws(self, parameter: str) -> Floats:
         """The same margins of one parameter on the scale of its link."""
@@ -190,9 +252,13 @@ class Margins:
     def notes(self, subject: str) -> list[str]:
         grid = self.grid
         what = f"the slope of {self.target} in {self.slope}" if self.slope else str(self.target)
-        notes = [f"{subject} {what}{', with group effects at zero' * bool(self.parameters.effects)}."]
+        groups = list_some(x.name for x in self.parameters.structure.groupings)
+        whose = (
+            f", averaged over the population of {groups}" if self._varying else ", with group effects at zero"
+        )
+        notes = [f"{subject} {what}{whose * bool(groups)}."]
         if grid.averaged:
-            scale = " on the link scale" * (self.target.scale == "response")
+            scale = " on the link scale" * (self.target.scale == "response" and not self._varying)
             names = ", ".join(x.name for x in grid.averaged)
             notes.append(f"Averaged{scale} over {names}, with {self.weighting} weights.")
         if grid.held:

@@ -1,25 +1,25 @@
 """What an expression's names stand for: in the population, for a group's levels, or for new levels."""
 
-import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from ..arrays import Floats
-from ..errors import Error, did_you_mean, list_some
-from ..formula import Expression, Name, evaluate, parse_expression
+from ..errors import Error, FormulaError, did_you_mean, list_some
+from ..families.family import Array
+from ..formula import Expression, Name, evaluate, names_in, parse_expression
+from ..formula.participants import names_people
 from ..formula.syntax import joined_name
 from ..model import names
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from .natural import natural_scale
+from .own_effects import own_weights
 from .record import Posterior
 
 _ROUNDING = 1e-8
-_PERSON = re.compile(
-    r"partic|subj|person|respondent|observer|patient|参加者|被験者|^(sub|id|pid|pp|pno)$", re.IGNORECASE
-)
 
 
 def find_grouping(structure: Structure, name: str) -> Grouping:
@@ -34,7 +34,7 @@ def find_grouping(structure: Structure, name: str) -> Grouping:
 
 def people_among(groupings: list[Grouping]) -> list[Grouping]:
     """Those that are named like participants, or else all."""
-    return [x for x in groupings if ":" not in x.name and _PERSON.search(x.name)] or groupings
+    return [x for x in groupings if ":" not in x.name and names_people(x.name)] or groupings
 
 
 def main_grouping(structure: Structure, name: str | None = None) -> Grouping:
@@ -79,11 +79,17 @@ class Scope(Mapping[str, Floats]):
     """Every parameter under its name in the summary, shaped (draw, 1), or (draw, level) if it varies.
 
     `effects`, shaped (draw, effect, level), are by default those of the grouping factor's fitted levels.
+    With `like`, the fitted level that each of them resembles, an expression is of their `own_weights`.
     """
 
     def __init__(
-        self, posterior: Posterior, grouping: Grouping | None = None, effects: Floats | None = None
+        self,
+        posterior: Posterior,
+        grouping: Grouping | None = None,
+        effects: Floats | None = None,
+        like: Array | None = None,
     ) -> None:
+        self._grouping, self._like = grouping, like
         self._posterior, self._structure = posterior, posterior.specification.structure
         self._loadings: dict[str, Floats] = {}
         if grouping:
@@ -118,8 +124,16 @@ class Scope(Mapping[str, Floats]):
         """Evaluate an expression, which must be finite in every draw."""
         is_name = isinstance(text, str) and self._spellings(text)
         expression = Name(text) if is_name else parse_expression(text)
+        own = {} if self._like is None else self.own_weights(text)
+
+        def read(name: str) -> Floats:
+            weights = own.get(next(iter(self._spellings(name)), name))
+            if weights is None:
+                return self._read(name, expression)
+            return np.asarray(sum(self[other] * w[self._like] for other, w in weights.items()))
+
         with np.errstate(all="ignore"):
-            values = np.asarray(evaluate(expression, lambda name: self._read(name, expression)), dtype=float)
+            values = np.asarray(evaluate(expression, read), dtype=float)
         values = values + np.zeros((self._posterior.count, 1))
         if (undefined := int((~np.isfinite(values)).any(axis=1).sum())) > 0:
             raise Error(
@@ -127,6 +141,27 @@ class Scope(Mapping[str, Floats]):
                 "summary. Look for a division by zero, or the log or root of a negative number."
             )
         return values
+
+    def own_weights(self, text: str) -> dict[str, dict[str, Floats]]:
+        """For the expression's coefficients that other terms modify, each level's weight on each of those."""
+        assert self._grouping
+        key = ("own weights", self._grouping.name, text)
+        if key not in self._posterior.cache:
+            read = [text] if self._spellings(text) else names_in(parse_expression(text), coefficients=True)
+            named, found = {}, {}
+            for name in read:
+                with suppress(FormulaError):
+                    named[self.full_name(name)] = next(iter(self._spellings(name)), name)
+            for parameter, predictor in self._structure.matrices.predictors.items():
+                printed = [names.coefficient_name(parameter, x) for x in predictor.matrix.names]
+                if columns := [k for k, name in enumerate(printed) if name in named]:
+                    for k, weights in own_weights(
+                        self._structure, parameter, columns, self._grouping
+                    ).items():
+                        pairs = zip(printed, weights.T, strict=True)
+                        found[named[printed[k]]] = {name: w for name, w in pairs if w.any() and name in self}
+            self._posterior.cache[key] = found
+        return self._posterior.cache[key]
 
     def full_name(self, name: str, expression: Expression | None = None) -> str:
         """The summary's name for a parameter that is written with or without its `b_`."""

@@ -50,6 +50,10 @@ class Parameters:
             return self
         return self.take(np.linspace(0, self.count - 1, count).round().astype(np.intp))
 
+    def sampled_root(self, grouping: Grouping) -> Floats:
+        """A `covariance_root` for the effects that have the priors, which may be centred."""
+        return np.linalg.inv(self.structure.basis_of(grouping)) @ self.covariance_root(grouping)
+
     def covariance_root(self, grouping: Grouping) -> Floats:
         """Matrices shaped (draw, effect, effect) that turn standard normal values into group effects."""
         effects = [effect.name for effect in grouping.effects]

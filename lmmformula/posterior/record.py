@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..engine.program import Program
 from ..errors import warn
-from ..model import names
 from ..model.assembly import Assembly, assemble
 from ..model.special import normalised_simplexes
 from ..model.specification import Specification
@@ -77,14 +76,9 @@ def scalar_draws(
     for grouping in specification.structure.groupings:
         kept = groups[grouping.name].effects if grouping.name in groups else ()
         sds, partials = spreads.get(grouping.name, (np.empty((*shape, 0)),) * 2)
-        for effect in grouping.effects:
-            sd = sds[..., kept.index(effect)] if effect in kept else np.zeros(shape)
-            found[names.sd_name(grouping.name, effect.name)] = sd
-        factor = covariance_factor(np.ones_like(sds), partials.reshape(*shape, len(kept), len(kept)))
-        for a, b in ((grouping.effects[i], grouping.effects[k]) for i, k in grouping.correlated_pairs):
-            if a in kept and b in kept:
-                correlation = np.sum(factor[..., kept.index(a), :] * factor[..., kept.index(b), :], axis=-1)
-                found[names.correlation_name(grouping.name, a.name, b.name)] = correlation
+        root = covariance_factor(sds, partials.reshape(*shape, len(kept), len(kept)))
+        basis = specification.structure.basis_of(grouping)[:, [grouping.effects.index(x) for x in kept]]
+        found |= grouping.spreads(basis @ root)
     found |= scalars | normalised_simplexes(specification.structure.matrices, scalars)
     found |= natural_scale(specification.structure, found)
     return {name: np.ascontiguousarray(draws) for name, draws in found.items()}
@@ -99,10 +93,14 @@ def effect_draws(specification: Specification, sampled: Sampled) -> dict[str, Fl
         zeros = np.zeros(len(grouping.levels), np.intp)
         wanted[grouping.name] = np.array([rows.get(effect, zeros) for effect in grouping.effects])
     flat = positions.reshape(-1, positions.shape[2])
-    return {
+    found = {
         name: sampled.program.values(flat, slots).reshape(*positions.shape[:2], *slots.shape)
         for name, slots in wanted.items()
     }
+    structure = specification.structure
+    for grouping in structure.groupings if structure.bases else ():
+        found[grouping.name] = structure.basis_of(grouping) @ found[grouping.name]
+    return found
 
 
 def sample_assembly(

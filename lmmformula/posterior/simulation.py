@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -139,9 +138,7 @@ def prior_scalars(specification: Specification, rng: np.random.Generator, count:
         for column, unknown, draws in zip(predictor.matrix.names, unknowns, drawn, strict=True):
             scalars |= {names.coefficient_name(parameter, column): draws} if unknown else {}
     for grouping in structure.groupings:
-        for name in (names.sd_name(grouping.name, effect.name) for effect in grouping.effects):
-            scalars[name] = priors[name].distribution.draw(rng, count)
-        scalars |= _correlations(specification, grouping, rng, count)
+        scalars |= _spreads(specification, grouping, rng, count)
     shares = [name for simplex in special.simplexes(structure.matrices).values() for name in simplex]
     for name in (*shares, *(parameter.name for parameter in structure.constants)):
         scalars[name] = priors[name].distribution.draw(rng, count)
@@ -164,25 +161,20 @@ def _in_order(distributions: Sequence[Distribution], rng: np.random.Generator, c
     )
 
 
-def _correlations(
+def _spreads(
     specification: Specification, grouping: Grouping, rng: np.random.Generator, count: int
 ) -> dict[str, Floats]:
-    if not grouping.correlated_pairs:
-        return {}
-    priors, found = specification.priors, {}
-    eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
-    for circle in sorted({effect.circle for effect in grouping.effects}):
-        members = [effect.name for effect in grouping.effects if effect.circle == circle]
-        partials = np.zeros((count, len(members), len(members)))
-        pairs = sorted(combinations(range(len(members)), 2), key=lambda pair: pair[1])
-        for first, second in pairs:
-            partials[:, second, first] = partial_correlation_prior(eta, len(members), first).draw(rng, count)
-        factor = covariance_factor(np.ones((count, len(members))), partials.clip(-1 + 1e-15, 1 - 1e-15))
-        varies = [priors[names.sd_name(grouping.name, name)].distribution.fixed != 0 for name in members]
-        for i, k in (pair for pair in pairs if varies[pair[0]] and varies[pair[1]]):
-            name = names.correlation_name(grouping.name, members[i], members[k])
-            found[name] = np.sum(factor[:, i] * factor[:, k], axis=-1)
-    return found
+    """A grouping factor's SDs and correlations."""
+    priors, effects = specification.priors, grouping.effects
+    sds = [priors[names.sd_name(grouping.name, x.name)].distribution.draw(rng, count) for x in effects]
+    partials = np.zeros((count, len(effects), len(effects)))
+    for first, second in grouping.correlated_pairs:
+        eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
+        members = [k for k, effect in enumerate(effects) if effect.circle == effects[first].circle]
+        prior = partial_correlation_prior(eta, len(members), members.index(first))
+        partials[:, second, first] = prior.draw(rng, count)
+    root = covariance_factor(np.column_stack(sds), partials.clip(-1 + 1e-15, 1 - 1e-15))
+    return grouping.spreads(specification.structure.basis_of(grouping) @ root)
 
 
 def _checked(specification: Specification, name: str, value: Any, count: int) -> Floats:

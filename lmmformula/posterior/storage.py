@@ -22,12 +22,12 @@ from ..model.assembly import assemble
 from ..model.specification import Specification
 from ..sampling.convergence import Convergence
 from ..sampling.run import Settings
+from .migrations import FORMAT
 from .pooled import refuse_pooled
 from .record import Posterior, Sampled, sample_assembly
-from .stored_models import describe_model, rebuild_model
+from .stored_models import describe_model, is_own_family, rebuild_model
 from .stored_tables import as_bytes, digest, from_bytes
 
-FORMAT = 1
 _MARK = "lmmformula_format"
 _AXES = ("chain", "draw")
 _BLOCK = 2**20  # numbers under one checksum
@@ -85,7 +85,10 @@ def load_posterior(
         description = json.loads(file["description"][...].tobytes())
         data, ends = file["data"][...].tobytes(), [0, *description["vector_ends"]]
         specification = specification or rebuild_model(
-            description["model"], lambda k: from_bytes(data[ends[k] : ends[k + 1]]), family
+            description["model"],
+            int(file.attrs[_MARK]),
+            lambda k: from_bytes(data[ends[k] : ends[k + 1]]),
+            family,
         )
         draws = dict(zip(description["scalars"], file["scalars"][...], strict=True))
         effects = {name: file[f"effects_{k}"][...] for k, name in enumerate(description["effects"])}
@@ -142,9 +145,14 @@ def reuse_posterior(
         return None
     try:
         with _opened(path) as file:
-            is_same = file.attrs["fingerprint"] == fingerprint
-            is_same &= any_seed or file.attrs["seed"] == str(settings.seed)
-        return load_posterior(path, specification=specification) if is_same else None
+            saved, is_earlier = file.attrs["fingerprint"], file.attrs[_MARK] < FORMAT
+            if not (any_seed or file.attrs["seed"] == str(settings.seed)):
+                return None
+        if is_earlier:  # its fingerprint is of a description whose defaults were others
+            family = specification.request.family
+            earlier = load_posterior(path, family if is_own_family(family) else None)
+            saved = _fingerprint(earlier.specification, earlier.requested)
+        return load_posterior(path, specification=specification) if saved == fingerprint else None
     except Error:
         return None  # whether it may be replaced is for `check_destination` to say
 

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from ..model.specification import Request, Specification, specify
 from ..model.structure import Structure
 from ..priors.matching import Assigned, PriorTable
 from ..priors.spelling import Prior, Spelling
+from .migrations import migrated
 from .stored_tables import put_together, take_apart
 
 _PROBES = 16
@@ -24,7 +25,7 @@ def describe_model(specification: Specification) -> tuple[dict[str, Any], list[p
     """JSON types, and the vectors of the tables."""
     request, vectors = specification.request, list[pd.Series]()
     family = find_family(request.family)
-    is_own = isinstance(request.family, Family) and not _is_built_in(family)
+    is_own = is_own_family(request.family)
     structures = [own.structure for own in specification.completed or [specification]]
     description = {
         "formula": request.formula,
@@ -34,6 +35,7 @@ def describe_model(specification: Specification) -> tuple[dict[str, Any], list[p
         "link": _plain(request.link),
         "contrasts": _plain(request.contrasts),
         "exclude": _plain(request.exclude),
+        "participants": request.participants,
         "prior": [vars(prior) | {"distribution": vars(prior.distribution)} for prior in request.prior],
         "sampled_priors": {name: _describe_prior(row) for name, row in specification.priors.items()},
         "layout": _layout(specification.structure),
@@ -43,7 +45,7 @@ def describe_model(specification: Specification) -> tuple[dict[str, Any], list[p
 
 
 def rebuild_model(
-    description: Mapping[str, Any], vector: Callable[[int], pd.Series], family: Family | None
+    description: Mapping[str, Any], version: int, vector: Callable[[int], pd.Series], family: Family | None
 ) -> Specification:
     """The model that was described, with the priors that were sampled in place of today's defaults."""
     name = description["family"]
@@ -54,15 +56,18 @@ def rebuild_model(
         )
     if family is not None and not description["is_own_family"]:
         raise Error(f"it was fitted with the built-in family '{name}'. Leave out family=.")
-    priors = [Prior(**x | {"distribution": _spelling(x["distribution"])}) for x in description["prior"]]
-    arguments = {key: description[key] for key in ("formula", "link", "contrasts", "exclude")}
     tables = [put_together(table, vector) for table in description["tables"]]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", AnalysisWarning)  # the data were judged when they were fitted
-        built = specify(
-            Request(family=family or name, prior=tuple(priors), **arguments),
-            tables if tables[1:] else tables[0],
-        )
+
+    def build(model: Mapping[str, Any]) -> Specification:
+        priors = [Prior(**x | {"distribution": _spelling(x["distribution"])}) for x in model["prior"]]
+        arguments = {key: model[key] for key in ("formula", "link", "contrasts", "exclude", "participants")}
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", AnalysisWarning)  # the data were judged when they were fitted
+            request = Request(family=family or name, prior=tuple(priors), **arguments)
+            return specify(request, tables if tables[1:] else tables[0])
+
+    description = migrated(description, version, build)
+    built = build(description)
     stored = description["sampled_priors"]
     if _layout(built.structure) != description["layout"] or set(built.priors) != set(stored):
         raise Error(
@@ -77,8 +82,8 @@ def rebuild_model(
     )
 
 
-def _is_built_in(family: Family) -> bool:
-    return family.name in MODULES and find_family(family.name) is family
+def is_own_family(family: str | Family) -> TypeGuard[Family]:
+    return isinstance(family, Family) and not (family.name in MODULES and find_family(family.name) is family)
 
 
 def _density_probe(specification: Specification) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from ..apa import as_plain, format_level
 from ..model import names
 from ..model.structure import Structure
+from ..model.varying_slopes import all_terms, describe_missing, needed_formula
 from ..sampling.convergence import Convergence
 from .intervals import describe_draws
 from .record import Posterior
@@ -143,9 +144,30 @@ def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -
     kind = "medians and MADs" if robust else "means and SDs"
     notes = (
         *structure.outcome.notes,
+        *model_notes(posterior),
         f"Posterior {kind}, with {format_level(level)} equal-tailed credible intervals (CI).",
     )
     return Summary(header, tuple(_sections(posterior)), notes, posterior.convergence, level, table, facts)
+
+
+def model_notes(posterior: Posterior) -> list[str]:
+    """What the defaults added to the formulas, and what the formulas lack."""
+    if "model notes" not in posterior.cache:
+        structure, notes = posterior.specification.structure, []
+        copies = [p.name for p in structure.family.parameters if p.implied == "first formula"]
+        for name in (name for name in copies if name in structure.design.formulas.implied):
+            tied = ", with group effects that correlate with its own" * any(
+                x.tie for x in structure.matrices.group_terms
+            )
+            notes.append(
+                f"{name} follows the first formula{tied}, so that effects in the tail count in the mean."
+            )
+        if slopes := needed_formula(posterior.specification, all_terms(structure))[1]:
+            notes.append(
+                f"{describe_missing(slopes)}, so its intervals may mislead. Default Bayes factors add what they need."
+            )
+        posterior.cache["model notes"] = notes
+    return posterior.cache["model notes"]
 
 
 def printed_links(structure: Structure) -> dict[str, str]:

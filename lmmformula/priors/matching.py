@@ -25,6 +25,7 @@ class Unknown:
     coef: str | None = None
     group: str | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
+    starts: tuple[float, ...] = ()  # others, from which to look for a better mode
 
     def selector(self) -> str:
         parts = {"class_": self.class_, "coef": self.coef, "group": self.group, "dpar": self.dpar}

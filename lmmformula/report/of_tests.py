@@ -66,8 +66,8 @@ def _describe_single(result: BayesFactorLike) -> WriteUp:
     row |= {name: getattr(result, name) for name in ("log_bf10", "bf10", "bf01", "log_bf10_se")}
     note = f"{result.symbol} is {result.effect}. Its prior is {result.prior}."
     if result.find_quantiles:
-        row |= dict(zip(("median", "lower", "upper"), (result.median, *result.interval), strict=True))
-        note += " The median and the 95% equal-tailed credible interval are under the alternative."
+        row |= dict(zip((result.estimated, "lower", "upper"), result.estimate, strict=True))
+        note += f" The {result.estimated} and the 95% equal-tailed credible interval are of the unrestricted effect."
     row["Evidence"] = (
         f"{apa.grade_evidence(result.log_bf10)}, for {result.hypotheses[result.log_bf10 < 0][:2]}"
     )

@@ -16,6 +16,8 @@ from .stand_in import unwhitened
 
 _ROUNDS = 12
 _SEARCHES = 4
+_SETTLED = 0.2  # a gain in log density
+_RUNAWAY = 5.0  # in log SDs, and logits of correlations
 _PAIRS = 4  # of shifts to average over. With fewer, their noise costs more steps than they save
 _NEAR, _FAR = 1.0, 3.0  # in posterior SDs
 
@@ -40,6 +42,12 @@ def run_pilot(program: Program, start: Floats | None = None) -> Program:
     return in_bulk if _appraise(in_bulk)[0] > mass else at_mode
 
 
+def log_mass(shaped: Program) -> float:
+    """Laplace's approximation at the centre of a shape, up to a constant."""
+    assert shaped.preconditioner
+    return shaped(np.zeros(shaped.size))[0] + shaped.preconditioner.log_determinant
+
+
 def _appraise(shaped: Program) -> tuple[float, float]:
     """A lower bound on the log of the mass that a shape describes, and how far the bulk seems to lie."""
     shape = shaped.preconditioner
@@ -52,7 +60,10 @@ def _appraise(shaped: Program) -> tuple[float, float]:
 
 
 def _find_mode(program: Program, point: Floats) -> Program:
-    shaped = _settle(program, point)
+    """The heaviest of the modes nearest `point` and the program's other starts."""
+    others = (point + np.pad(start, (0, program.size - len(start))) for start in program.starts)
+    starts = [point, *(other for other in others if np.isfinite(program(other)[0]))]
+    shaped = max((_settle(program, start) for start in starts), key=log_mass)
     for _ in range(_SEARCHES):
         assert shaped.preconditioner
         whitened = replace(shaped, preconditioner=None)
@@ -65,14 +76,24 @@ def _find_mode(program: Program, point: Floats) -> Program:
 
 def _settle(program: Program, point: Floats) -> Program:
     """Climb and reshape in turn, until the mode nearest `point` is reached."""
-    shaped = shape_at(program, point)
+    shaped, spreads = shape_at(program, point), np.flatnonzero(~program.drives)
     for _ in range(_ROUNDS):
+        shape = shaped.preconditioner
+        assert shape
         x, gain = climb(without_kinks(shaped))
+        if np.abs(shape.apply(x) - shape.centre)[spreads].max(initial=0) > _RUNAWAY:
+            # Far from the mode the whitening is stale, and absurd SDs become a way to move the effects.
+            shape = replace(shape, scale=np.where(np.isin(np.arange(program.size), spreads), 0, shape.scale))
+            shaped = replace(shaped, preconditioner=shape)
+            x, held = climb(without_kinks(shaped))
+            if held < _SETTLED:  # the SDs themselves are far off
+                shaped = shape_at(program, point)
+                x = climb(without_kinks(shaped))[0]
         point = unwhitened(shaped, x[None])[0]
         assert shaped.preconditioner
         point[: len(program.scalars)] = shaped.preconditioner.apply(x)[: len(program.scalars)]
         shaped = shape_at(program, point)
-        if gain < 0.2:
+        if gain < _SETTLED:
             break
     return shaped
 

@@ -1,0 +1,33 @@
+"""Tell the participants from a model's other grouping factors."""
+
+import re
+from collections.abc import Iterable
+
+from .formulas import Formulas
+from .terms import Term, expand
+
+_PERSON = re.compile(
+    r"partic|subj|person|respondent|observer|patient|参加者|被験者|^(sub|id|pid|pp|pno)$", re.IGNORECASE
+)
+_ITEM = re.compile(r"item|stim|word|sentence|picture|image|face|trial|block|session|項目|刺激", re.IGNORECASE)
+
+
+def names_people(name: str) -> bool:
+    return bool(_PERSON.search(name))
+
+
+def participants_among(groups: Iterable[Term]) -> Term | None:
+    """The first grouping factor that is named like people, or else the first that is not named like items.
+
+    `id` comes before `id:condition`, and `school:id` serves where there is no `id` alone.
+    """
+
+    def rank(group: Term) -> tuple[bool, bool, int]:
+        parts = [node.text.strip("`") for node in group]
+        return not any(map(names_people, parts)), any(map(_ITEM.search, parts)), len(parts)
+
+    return min(groups, key=rank, default=None)
+
+
+def participants_of(formulas: Formulas) -> Term | None:
+    return participants_among(bar.group for right in formulas.linear.values() for bar in expand(right).bars)
