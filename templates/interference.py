@@ -113,14 +113,14 @@ flanker = Template(
     },
     variants={
         "pooled": "one set of parameters for everybody",
-        "correlated": "drifts, boundary, non-decision time and bias all vary; a person's drifts are correlated",
+        "correlated": "drifts, boundary, non-decision time and bias all vary; the drifts are correlated",
         "hierarchical": "the paper's model, in which all vary independently and no trial is a guess",
     },
     default="correlated",
     settings={
         "unit": 'of the times: "s" (the default) or "ms"',
         "correct": "with target=None, the value of the response that means a right answer",
-        "contaminant": "whether some trials, such as anticipations, are guesses; by default in all but the paper's model",
+        "contaminant": "whether some trials are guesses; by default in all variants but the paper's",
     },
     write=_write,
     generate=_generate,

@@ -1,4 +1,4 @@
-"""Mental rotation: response time as a line in the angle. The six models of Muto (2021), and one of the mean."""
+"""Mental rotation: response time as a line in the angle. Muto's (2021) six models, and one of the mean."""
 
 from typing import TYPE_CHECKING
 

@@ -28,8 +28,8 @@ class LinearTerms:
     notes: list[str]
 
 
-def encode_terms(simple: Simple, table: pd.DataFrame, most_models: int) -> LinearTerms:
-    """Check a formula against the table, and build its columns."""
+def read_terms(simple: Simple) -> Terms:
+    """Give the terms to test."""
     right = simple.formulas.linear["mu"]
     if not simple.terms.intercept or (INTERCEPT,) in simple.terms.terms:
         raise right.error(
@@ -37,9 +37,16 @@ def encode_terms(simple: Simple, table: pd.DataFrame, most_models: int) -> Linea
         )
     if not simple.terms.terms:
         raise right.error("there is no term to test. For a mean, use ttest.")
-    terms = {label(term): frozenset(map(str, term)) for term in simple.terms.terms}
+    return {label(term): frozenset(map(str, term)) for term in simple.terms.terms}
+
+
+def encode_terms(
+    simple: Simple, table: pd.DataFrame, most_models: int, like: Design | None = None
+) -> LinearTerms:
+    """Check a formula and build its columns. Cell means are encoded `like` their trials."""
+    terms = read_terms(simple)
     submodels = list_models(terms, most_models)
-    design = build_design(simple.formulas, table)
+    design = build_design(simple.formulas, table, like=like)
     y = as_measurements(design.outcome.columns[0].values).to_numpy()
     scaled = y / unit_of(y)
     mean, squares = measure(scaled, f"'{simple.response}'", least=3)

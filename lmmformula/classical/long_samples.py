@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import DataError, Error, list_some
 from ..formula import Name
+from ..matrices.people import ungrouped_people
 from .samples import Samples, from_arrays, from_pairs
 from .tables import complete_rows, is_formula, labels, numbers, open_table, read_formula
 
@@ -30,16 +31,26 @@ def from_table(
     if isinstance(paired, str) and id not in (None, paired):
         raise Error(f"paired='{paired}' and id='{id}' name different columns for the people. Keep one.")
     people = paired if isinstance(paired, str) else id
+    table, notes = open_table(data, exclude)
+    if y is None and people is None and is_formula(x, table):
+        people = ungrouped_people(read_formula(x, table.columns).formulas, table)
+        paired = paired or bool(people and _is_within(table, x, people))
     if aggregate and people is None:
         raise Error(
             "aggregate= needs the column that identifies people: paired='id', or id='id' if unpaired."
         )
-    table, notes = open_table(data, exclude)
     if y is None:
         samples = _from_long(table, x, bool(paired), people, aggregate)
     else:
         samples = _from_wide(table, x, y, bool(paired), people, aggregate)
     return replace(samples, notes=(*notes, *samples.notes))
+
+
+def _is_within(table: pd.DataFrame, formula: str, people: str) -> bool:
+    predictors = read_formula(formula, table.columns).predictors
+    return any(
+        labels(table, name).groupby(table[people].to_numpy()).nunique().max() > 1 for name in predictors
+    )
 
 
 def _from_wide(

@@ -11,7 +11,7 @@ import pandas as pd
 
 from .. import apa
 from ..arrays import Floats
-from ..errors import FormulaError, did_you_mean
+from ..errors import Error, FormulaError, did_you_mean
 from ..evidence.bayes_factor import BayesFactor, exponentiate
 from ..evidence.reportable import Reportable
 from ..results import Robustness
@@ -73,11 +73,21 @@ class ModelComparison(Reportable):
     evidence: Evidence
     r2: Floats | None = None
     scale: float
-    find_evidence: Callable[[float], Evidence]  # under another prior scale for the tested terms
+    find_evidence: Callable[[float], Evidence] | None  # under another prior scale for the tested terms
+
+    @property
+    def baseline(self) -> str:
+        """The model that the others are compared with: "full" where each of them lacks a single term."""
+        return "full" if self.submodels[0] else "null"
+
+    @property
+    def matching(self) -> str:
+        """Which models a term's Bayes factor compares."""
+        return "against the full model less each term" if self.submodels[0] else "across matched models"
 
     @cached_property
     def models(self) -> pd.DataFrame:
-        """A row for each model, best first; `log_bf10` is against the model with the group terms alone."""
+        """A row for each model, best first; `log_bf10` is against the `baseline`."""
         log_bf10 = self.evidence.log_bf - self.evidence.log_bf[0]
         errors = np.hypot(self.evidence.errors, self.evidence.errors[0])
         errors[0] = 0
@@ -105,14 +115,13 @@ class ModelComparison(Reportable):
     @property
     def log_bf_groups(self) -> float:
         """The log Bayes factor for the group terms against the intercept alone."""
+        if self.submodels[0] or self.find_evidence is None:
+            raise Error("a mixed model's tests keep its group terms. Test their SDs with fit.bayes_factor.")
         return float(self.evidence.log_bf[0])
 
     def bayes_factor(self, term: str) -> BayesFactor:
         """Give one term's inclusion Bayes factor over matched models."""
-        labels = {tuple(sorted(label.split(":"))): label for label in self.terms}
-        label = labels.get(tuple(sorted(part.strip() for part in term.split(":"))))
-        if label is None:
-            raise FormulaError(f"the formula has no term '{term}'.{did_you_mean(term, self.terms)}")
+        label = self._find(term)
         log_bf10, error = self._include(label, self.evidence)
         return BayesFactor(
             log_bf10=log_bf10,
@@ -149,7 +158,9 @@ class ModelComparison(Reportable):
             if self.group_terms
             else "the intercept alone"
         )
-        if best["terms"]:
+        if self.baseline == "full":
+            verdict = "Each term was tested by removing it from the full model."
+        elif best["terms"]:
             verdict = f"The best model held {apa.join_words(best['terms'])}, BF₁₀ = "
             verdict += f"{apa.format_bayes_factor(best['log_bf10'])} against {null}."
         else:
@@ -166,7 +177,7 @@ class ModelComparison(Reportable):
                 f"A Bayesian {self.test} of {self.formula} ({self.sample}) compared {len(self.submodels):,} "
                 f"models with equal prior probabilities; the prior was {self.prior}.",
                 verdict,
-                f"Across matched models there was {apa.join_words(findings)}.",
+                f"{self.matching.capitalize()} there was {apa.join_words(findings)}.",
                 *(
                     [f"Numerical standard errors were at most {error:.1%}."]
                     if error >= apa.VISIBLE_ERROR
@@ -196,9 +207,16 @@ class ModelComparison(Reportable):
         titles = {"p_included": "P(incl | data)", "p_excluded": "P(excl | data)"}
         effects = _show(self.effects, "BF incl", titles).rename_axis(None)
         lines = [f"Bayesian {self.test}: {self.formula}", f"Data: {self.sample}", f"Prior: {self.prior}", ""]
-        lines += [f"Models against the null model{shown}{kept}", models.to_string(col_space=9), ""]
-        lines += ["Effects, across matched models", effects.to_string(col_space=9)]
+        lines += [f"Models against the {self.baseline} model{shown}{kept}", models.to_string(col_space=9), ""]
+        lines += [f"Effects, {self.matching}", effects.to_string(col_space=9)]
         return "\n".join([*lines, *(textwrap.fill(note, 100) for note in self.notes)])
+
+    def _find(self, term: str) -> str:
+        labels = {tuple(sorted(label.split(":"))): label for label in self.terms}
+        label = labels.get(tuple(sorted(part.strip() for part in term.split(":"))))
+        if label is None:
+            raise FormulaError(f"the formula has no term '{term}'.{did_you_mean(term, self.terms)}")
+        return label
 
     @cached_property
     def _probabilities(self) -> Floats:
@@ -226,6 +244,7 @@ class ModelComparison(Reportable):
 
     @cached_property
     def _other_priors(self) -> list[Evidence]:
+        assert self.find_evidence
         return [
             self.evidence if times == 1 else self.find_evidence(times * self.scale)
             for times in _PRIOR_MULTIPLES

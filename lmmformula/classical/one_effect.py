@@ -115,7 +115,7 @@ class EffectModel(ABC):
         """Give posterior quantiles of the effect."""
         return self.to_effect(self.posterior.quantiles(probabilities))
 
-    def estimate(self) -> list[float]:
+    def unrestricted_estimate(self) -> list[float]:
         """Give the posterior median and 95% interval without any restriction, which would bias them."""
         whole = self if self.regions == WHOLE_LINE else replace(self, alternative="two-sided", null=None)
         return whole.quantiles(np.array([0.5, 0.025, 0.975])).tolist()
@@ -162,7 +162,7 @@ class EffectModel(ABC):
             "h1": h1,
             "h0": h0,
             "find_quantiles": self.quantiles,
-            "find_estimate": self.estimate,
+            "find_estimate": self.unrestricted_estimate,
             "find_curves": self.curves,
             "find_robustness": self.robustness,
         }

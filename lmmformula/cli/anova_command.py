@@ -23,6 +23,7 @@ def run(
     pairs: Annotated[
         str | None, typer.Option(metavar="FACTOR", help="Add post-hoc tests of its levels.")
     ] = None,
+    aggregate: Annotated[bool, typer.Option(help="Reduce single trials to each person's cell means.")] = True,
     cells: options.Cells = None,
     within: options.Within = None,
     exclude: options.Exclude = None,
@@ -36,7 +37,7 @@ def run(
     Examples:
       lmmformula anova study.sav "intrusions ~ condition" --pairs condition
       lmmformula anova long.csv "rt ~ a * b + (a + b | id)"
-      lmmformula anova wide.csv "score ~ time + (1 | id)" --within time --cell pre --cell post
+      lmmformula anova wide.csv "score ~ time" --within time --cell pre --cell post
     """
     from ..classical.variance_analysis import anova
 
@@ -49,5 +50,6 @@ def run(
         covariates=covariate or (),
         covariate_prior=covariate_prior,
         exclude=options.as_exclusions(exclude),
+        aggregate=aggregate,
     )
     show(result, as_json=as_json, report=report, **({"pairs": result.pairs(pairs)} if pairs else {}))

@@ -105,12 +105,16 @@ def run(
     }
     table = options.reshape(options.load(data, read), formulas[0], cells, within)
 
+    from ..formula import Name, parse_formulas
     from ..interface.fitting import Model
+    from ..matrices.people import ungrouped_people
 
     if save is not None:
         from ..posterior.storage import check_destination
 
         check_destination(save)
+    if cells and (people := ungrouped_people(parse_formulas(formulas), table)):
+        formulas = [f"{formulas[0]} + (1 | {Name(people)})", *formulas[1:]]
     model = Model(formulas if formulas[1:] else formulas[0], table, family, **settings)
     if show_priors and as_json:
         print_json({"priors": as_plain(model.priors.to_frame().to_dict("index"))})

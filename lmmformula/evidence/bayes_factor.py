@@ -104,10 +104,10 @@ class BayesFactor(Reportable):
 
     @cached_property
     def estimate(self) -> tuple[float, float, float]:
-        """The effect's estimate and its 95% equal-tailed interval, free of a one-sided or interval hypothesis.
+        """The effect's estimate and 95% equal-tailed interval, free of any one-sided or interval hypothesis.
 
-        This is what the text reports. For a fit it is the posterior mean under the fit's own priors, as in its
-        summary; otherwise it is the posterior median under the test's prior, without its restriction.
+        The text reports this. For a fit it is the posterior mean, as in its summary. Otherwise it is the
+        posterior median under the test's prior, without its restriction.
         """
         if self.find_estimate is None:
             raise self._absent("estimate", "that needs a single effect")
@@ -199,8 +199,9 @@ class BayesFactor(Reportable):
             f"Here {self.symbol} is {self.effect}; its prior was {self._full_prior}.",
         ]
         if self.find_estimate is not None:
+            opening = "The" if "≠" in self.h1 else "Without that restriction, the"
             sentences.append(
-                f"{'The' if self.h1.count('≠') else 'Without that restriction, the'} posterior {self.estimated} of {self.symbol} was "
+                f"{opening} posterior {self.estimated} of {self.symbol} was "
                 f"{self.describe_estimate()} (equal-tailed)."
             )
         return " ".join([*sentences, *self.notes])

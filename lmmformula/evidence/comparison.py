@@ -1,15 +1,21 @@
 """Compare fitted models, after making sure that the comparison means something."""
 
-from collections.abc import Mapping
-from itertools import combinations
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 
 from ..arrays import Floats
 from ..errors import DataError, Error, PriorError, did_you_mean, list_some
+from ..families.family import Array
+from ..model.cells import distinct
+from ..model.groups import Grouping
+from ..model.names import qualified
 from ..model.structure import Structure
+from ..posterior.noted import noted
+from ..posterior.own_coefficients import find_grouping
 from ..posterior.record import Posterior
 from ..priors.matching import Assigned
 from .bayes_factor import exponentiate
@@ -19,7 +25,7 @@ _CRITERIA = ("loo", "waic", "evidence")
 _SAME_WIDTH = 0.02
 
 
-def compare_posteriors(posteriors: Mapping[str, Posterior], by: str) -> pd.DataFrame:
+def compare_posteriors(posteriors: Mapping[str, Posterior], by: str, leave_out: str | None) -> pd.DataFrame:
     if by not in _CRITERIA:
         raise Error(f"by must be 'loo', 'waic' or 'evidence', not {by!r}.{did_you_mean(str(by), _CRITERIA)}")
     for (name, first), (other, second) in combinations(posteriors.items(), 2):
@@ -28,18 +34,83 @@ def compare_posteriors(posteriors: Mapping[str, Posterior], by: str) -> pd.DataF
         )
         if by == "evidence":
             _require_chosen_priors(first, second, f"{name} and {other}")
-    table = _by_evidence(posteriors) if by == "evidence" else _by_prediction(posteriors, by)
+    if by == "evidence":
+        if leave_out is not None:
+            raise Error('leave_out= is for by="loo" or "waic". A marginal likelihood leaves nothing out.')
+        table, note = _by_evidence(posteriors), ""
+    else:
+        grouping, note = _left_out([x.specification.structure for x in posteriors.values()], leave_out)
+        table = _by_prediction(posteriors, by, grouping)
     table["formula"] = [
         "; ".join(x.specification.structure.design.formulas.texts) for x in posteriors.values()
     ]
     table["family"] = [x.specification.structure.family.name for x in posteriors.values()]
-    return table.rename_axis("model").sort_values(table.columns[0], ascending=False, kind="stable")
+    return noted(
+        table.rename_axis("model").sort_values(table.columns[0], ascending=False, kind="stable"), note
+    )
 
 
-def _by_prediction(posteriors: Mapping[str, Posterior], by: str) -> pd.DataFrame:
+def _left_out(structures: Sequence[Structure], name: str | None) -> tuple[Grouping | None, str]:
+    """The grouping factor whose levels are left out, if any, and a sentence that says so."""
+    groupings = {x.name: x for structure in structures for x in structure.groupings}
+    if name is None:
+        people = [x.participants.name for x in structures if x.participants]
+        for grouping in sorted(groupings.values(), key=lambda x: (x.name not in people, len(x.levels))):
+            if terms := [
+                term for a, b in permutations(structures, 2) for term in _absorbed(a, b, grouping.name)
+            ]:
+                return grouping, (
+                    f"Each level of {grouping.name} was left out in turn. The models differ in "
+                    f"{list_some(dict.fromkeys(terms))}, which a level's other rows would give away."
+                )
+    if name is None or (name == "row" and name not in groupings):
+        return None, "Each row was left out in turn."
+    holder = next((x for x in structures if any(g.name == name for g in x.groupings)), structures[0])
+    return find_grouping(holder, name), f"Each level of {name} was left out in turn."
+
+
+def _absorbed(larger: Structure, smaller: Structure, group: str) -> Iterator[str]:
+    """The terms that the smaller model lacks, but that its effects for each level of a group can mimic."""
+    for parameter, predictor in larger.matrices.predictors.items():
+        terms = [x for x in smaller.matrices.group_terms if (x.parameter, x.group) == (parameter, group)]
+        if not terms:
+            continue
+        known = smaller.matrices.predictors[parameter].matrix
+        rows = distinct(
+            [terms[0].codes, predictor.matrix.index, known.index, *(x.matrix.index for x in terms)],
+            len(known.index),
+        )[1]
+        varying, everybody = (
+            np.hstack([x.matrix.values[x.matrix.index[rows]] for x in terms]),
+            np.zeros(len(rows), np.intp),
+        )
+        for term, columns in predictor.terms.items():
+            values = predictor.matrix.values[predictor.matrix.index[rows]][:, list(columns)]
+            if not _is_spanned(values, known.values[known.index[rows]], everybody) and _is_spanned(
+                values, varying, terms[0].codes[rows]
+            ):
+                yield qualified(parameter, term)
+
+
+def _is_spanned(values: Floats, columns: Floats, codes: Array) -> bool:
+    """Whether the `columns` give the `values` exactly, with coefficients for each code."""
+    sums = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
+    basis = np.linalg.qr(columns)[0]
+    if not basis.size:
+        return False
+    products = [np.stack([sums @ (x[:, None] * y) for x in basis.T], axis=1) for y in (basis, values)]
+    slopes = np.linalg.pinv(products[0], rtol=1e-10, hermitian=True) @ products[1]
+    left = values - np.einsum("ri,rik->rk", basis, slopes[codes])
+    return bool(np.linalg.norm(left) <= 1e-6 * np.linalg.norm(values - values.mean(axis=0)))
+
+
+def _by_prediction(posteriors: Mapping[str, Posterior], by: str, grouping: Grouping | None) -> pd.DataFrame:
     from . import predictive
 
-    results = list(map(predictive.loo if by == "loo" else predictive.waic, posteriors.values()))
+    results = [
+        predictive.loo(x, grouping) if by == "loo" else predictive.waic(x, grouping)
+        for x in posteriors.values()
+    ]
     pointwise = np.array([result.elpd_i for result in results])
     differences = pointwise - pointwise[pointwise.sum(axis=1).argmax()]
     columns = {name: [getattr(result, name) for result in results] for name in ("elpd", "se", "p")}

@@ -35,8 +35,8 @@ type Null = float | tuple[float, float]
 _LARGE_ERROR = 0.25
 _READING = (
     "BF10 above 1 favours an effect. Each null model restricts only its own term, averaged over the other "
-    "factors and at the mean of the numeric predictors, and keeps every other term and prior. The estimate is that "
-    "averaged effect's posterior mean, with its 95% equal-tailed credible interval."
+    "factors and at the mean of the numeric predictors, and keeps every other term and prior. The estimate "
+    "is that averaged effect's posterior mean, with its 95% equal-tailed credible interval."
 )
 _NO_TERMS = 'This model has no terms. Its intercept is tested by bayes_factor("Intercept").'
 
@@ -58,7 +58,7 @@ def contrast_bayes_factor(
 ) -> BayesFactor:
     """Test against zero a weighted sum of one formula's printed coefficients."""
     asking = partial(
-        contrast_question, parameter=parameter, weights=weights, text=label, choice=None, centre=0.0
+        contrast_question, parameter=parameter, weights=weights, text=label, choice=options.prior, centre=0.0
     )
     return run_test(posterior, asking, (0.0, 0.0), "two-sided", options)
 
@@ -216,6 +216,7 @@ def _answer(
         h0=f"{symbol} = {low:g}" if is_point else f"{low:g} ≤ {symbol} ≤ {high:g}",
         prior=str(question.prior),
         method=weighed.method,
+        statistics=question.prior.measured if isinstance(question.prior, StandardisedCauchy) else {},
         notes=(f"The null model restricts only {symbol}, and {kept}.", *notes),
         bounded=not isinstance(question, ContrastQuestion) and question.bounds == (-1, 1),
         find_robustness=shown.robustness if question.prior.scale and is_point else None,

@@ -139,6 +139,14 @@ class StandardisedCauchy:
     def bounds(self) -> tuple[Bounds, ...]:
         return (REAL_LINE,) * len(self.shape)
 
+    @property
+    def measured(self) -> dict[str, float]:
+        """The unit, if it was measured. That of a person's own effect is on the scale of the effect."""
+        if not isinstance(self.unit, MeasuredUnit):
+            return {}
+        is_own = self.unit.multiple and len(self.shape) == 1
+        return {"unit": self.unit.size * (abs(self.shape.item()) if is_own else 1.0)}
+
     def rescaled(self, scale: float) -> "StandardisedCauchy":
         return replace(self, scale=scale)
 
@@ -192,15 +200,10 @@ class StandardisedCauchy:
         about = f" less {self.centre:g}" if self.centre else ""
         if not (isinstance(self.unit, MeasuredUnit) and self.unit.multiple):
             return f"{kind}(0, {self.scale:.3g}) on {self.what}{about}, in {self.unit}"
-        is_single = len(self.shape) == 1
-        size, times = (
-            self.unit.size * (abs(self.shape.item()) if is_single else 1),
-            self.scale * self.unit.multiple,
-        )
-        return (
-            f"{kind}({self.centre:g}, {times * size:.3g}){f' on {self.what}' * (not is_single)}, which is {times:.3g} "
-            f"times {self.unit.what} ({size:.3g}; JZS scale {self.scale:.3g})"
-        )
+        size, times = self.measured["unit"], self.scale * self.unit.multiple
+        on = f" on {self.what}" * (len(self.shape) > 1)
+        reason = f"{times:.3g} times {self.unit.what} ({size:.3g}; JZS scale {self.scale:.3g})"
+        return f"{kind}({self.centre:g}, {times * size:.3g}){on}, which is {reason}"
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..families.registry import find_family
+from ..matrices.people import declare_people
 from ..posterior.record import Posterior
 from ..posterior.stored_models import is_own_family
 from ..provenance import Call, Source
@@ -24,7 +25,8 @@ def write_fit_script(
     if completed := posterior.specification.completed:
         source = [Source(own.structure.design.source) for own in completed]
     elif not (isinstance(source, Source) and source.is_on_disk):
-        source = Source(posterior.specification.structure.design.source)
+        table = posterior.specification.structure.design.source.copy(deep=False)
+        source = Source(declare_people(table, request.participants) if request.participants else table)
     family, is_built_in = find_family(request.family), not is_own_family(request.family)
     keywords = {
         "family": family.name if is_built_in else Code("..."),

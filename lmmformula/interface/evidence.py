@@ -12,6 +12,7 @@ from ..evidence.comparison import compare_posteriors
 from ..evidence.estimate import LogEstimate
 from ..evidence.prior_choice import PriorChoice, TestOptions
 from ..evidence.submodels import log_evidence
+from ..posterior.own_coefficients import find_grouping
 from .base import HasPosterior
 
 if TYPE_CHECKING:
@@ -100,11 +101,20 @@ class Evidence(HasPosterior):
         """The log marginal likelihood by bridge sampling, as `.value` with its Monte Carlo error `.se`."""
         return log_evidence(self._posterior)
 
-    def loo(self) -> "ELPDData":
-        """Pareto-smoothed leave-one-out cross-validation; a higher `.elpd` predicts better."""
+    def loo(self, by: str | None = None, *, refit: bool = True) -> "ELPDData":
+        """Pareto-smoothed leave-one-out cross-validation; a higher `.elpd` predicts better.
+
+        Parameters
+        ----------
+        by
+            A grouping factor, whose levels are left out whole. By default single rows are.
+        refit
+            Whether to fit again, up to ten times, without the rows or levels whose Pareto k is too high.
+        """
         from ..evidence.predictive import loo
 
-        return loo(self._posterior)
+        structure = self._posterior.specification.structure
+        return loo(self._posterior, None if by is None else find_grouping(structure, by), refit)
 
     def waic(self) -> "ELPDData":
         """The widely applicable information criterion, on the scale of `loo`."""
@@ -119,7 +129,7 @@ class Evidence(HasPosterior):
         return prior_sensitivity(self._posterior)
 
 
-def compare(*fits: Any, by: str = "loo") -> pd.DataFrame:
+def compare(*fits: Any, by: str = "loo", leave_out: str | None = None) -> pd.DataFrame:
     """Rank fits of the same rows and response, the best first.
 
     Parameters
@@ -129,6 +139,9 @@ def compare(*fits: Any, by: str = "loo") -> pd.DataFrame:
     by
         "loo" and "waic" give `elpd`, and `elpd_diff` and `se_diff` against the best. "evidence" gives
         `log_marginal_likelihood`, `log_bf` against the best, and each model's posterior `probability`.
+    leave_out
+        A grouping factor, or "row". By default whole participants are left out if the models differ in
+        something that a participant's own effects can mimic, such as a term between people.
     """
     if len(fits) == 1 and isinstance(fits[0], list | tuple):
         fits = tuple(fits[0])
@@ -136,4 +149,4 @@ def compare(*fits: Any, by: str = "loo") -> pd.DataFrame:
     named = fits[0] if is_named else {f"model {k + 1}": fit for k, fit in enumerate(fits)}
     if len(named) < 2 or not all(isinstance(fit, HasPosterior) for fit in named.values()):
         raise Error("compare takes two or more fits, as in lmm.compare(first, second).")
-    return compare_posteriors({str(name): fit._posterior for name, fit in named.items()}, by)
+    return compare_posteriors({str(name): fit._posterior for name, fit in named.items()}, by, leave_out)

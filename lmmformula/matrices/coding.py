@@ -153,7 +153,7 @@ def build_matrix(
 def factors_of_columns(
     blocks: Sequence[Block], values: Values, variable: Expression, rows: np.ndarray
 ) -> tuple[Floats, Floats]:
-    """What one variable multiplies each column by in some rows, and at its mean, which weighs levels equally."""
+    """One variable's factor in each column, in some rows and at its mean, which weighs levels equally."""
     value, found = values[variable], []
     every = replace(value, codes=np.arange(len(value.levels))) if isinstance(value, Factor) else value
     for block in blocks:

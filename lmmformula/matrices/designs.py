@@ -154,7 +154,7 @@ class Design:
         }
 
     def factors_of_columns(self, parameter: str) -> Iterator[tuple[Expression, Floats, Floats]]:
-        """Each variable with its factor in every entry of a population matrix, and that factor at its mean."""
+        """Each variable with its factor in every entry of a population matrix, and at its mean."""
         terms = self._terms(parameter)
         values = self.encoder.values(terms)
         examples = np.unique(self.matrices.predictors[parameter].matrix.index, return_index=True)[1]

@@ -5,17 +5,17 @@ import pandas as pd
 from ..formula import Formulas, names_in
 from ..formula.terms import expand
 
-_NOTE = "lmmformula people"  # among the attrs, which follow a table through filters and new columns
+PEOPLE = "lmmformula people"  # among the attrs, which follow a table through filters and new columns
 
 
 def declare_people(table: pd.DataFrame, people: str) -> pd.DataFrame:
-    table.attrs[_NOTE] = people
+    table.attrs[PEOPLE] = people
     return table
 
 
 def ungrouped_people(formulas: Formulas, table: pd.DataFrame, known: str | None = None) -> str | None:
     """The people's column, if it is declared or `known`, repeats, and is in no group term of the formulas."""
-    people = table.attrs.get(_NOTE, known)
+    people = table.attrs.get(PEOPLE, known)
     if list(table.columns).count(people) != 1 or not table[people].duplicated().any():
         return None
     sides = [expand(right) for right in formulas.linear.values()]

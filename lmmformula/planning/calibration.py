@@ -150,7 +150,7 @@ class _Prepared:
         question, values = self.question, prior_scalars(self.model, rng, 1)
         values = draw_null(question, self.test, values, rng)
         if is_measured(self.model, question, self.test):
-            # The true unit is that of another study of this population. Both arms run one, so they fail alike.
+            # The true unit is that of another study of this population. Both arms run one, to fail alike.
             other = self.sampling.fit(with_data(self.model, simulate_data(self.model, rng, values)[0]), rng)
             question = with_measured_unit(other, question)
         return with_effect(question, self.test, values, rng) if has_effect else values

@@ -147,8 +147,8 @@ def _describe(studies: _Studies, size: Key, effect: Floats) -> str:
     spread = f" on average (SD {_listed(effect.std(axis=0))})" if np.ptp(effect, axis=0).any() else ""
     return (
         f"The test of {test.what} {ALTERNATIVES[test.alternative][0]} {test.null:g} in the "
-        f"{model.structure.family.name} model, with the prior {describe_prior(model, question, test)}. The effect is "
-        f"{_listed(effect.mean(axis=0))}{spread}."
+        f"{model.structure.family.name} model, with the prior {describe_prior(model, question, test)}. "
+        f"The effect is {_listed(effect.mean(axis=0))}{spread}."
     )
 
 

@@ -1,4 +1,4 @@
-"""Marginal means and slopes for the average over people, or for the typical one, whose group effects are zero."""
+"""Marginal means and slopes averaged over people, or for the typical one, whose group effects are zero."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

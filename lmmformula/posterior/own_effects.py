@@ -20,7 +20,7 @@ _ROUNDING = 1e-9
 def own_weights(
     structure: Structure, parameter: str, columns: Collection[int], grouping: Grouping
 ) -> dict[int, Floats]:
-    """For those of the `columns` that change: each level's weights on all the columns, shaped (level, column).
+    """For each of the `columns` that changes: the levels' weights on all columns, shaped (level, column).
 
     The columns' own variables are left as they are, so a user who names an interaction handles it.
     """

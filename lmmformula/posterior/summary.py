@@ -164,7 +164,8 @@ def model_notes(posterior: Posterior) -> list[str]:
             )
         if slopes := needed_formula(posterior.specification, all_terms(structure))[1]:
             notes.append(
-                f"{describe_missing(slopes)}, so its intervals may mislead. Default Bayes factors add what they need."
+                f"{describe_missing(slopes)}, so its intervals may mislead. "
+                "Default Bayes factors add what they need."
             )
         posterior.cache["model notes"] = notes
     return posterior.cache["model notes"]

@@ -67,7 +67,7 @@ def _describe_single(result: BayesFactorLike) -> WriteUp:
     note = f"{result.symbol} is {result.effect}. Its prior is {result.prior}."
     if result.find_quantiles:
         row |= dict(zip((result.estimated, "lower", "upper"), result.estimate, strict=True))
-        note += f" The {result.estimated} and the 95% equal-tailed credible interval are of the unrestricted effect."
+        note += f" The {result.estimated} and the 95% equal-tailed interval are of the unrestricted effect."
     row["Evidence"] = (
         f"{apa.grade_evidence(result.log_bf10)}, for {result.hypotheses[result.log_bf10 < 0][:2]}"
     )
@@ -103,10 +103,14 @@ def _describe_single(result: BayesFactorLike) -> WriteUp:
 def _describe_comparison(result: ModelComparisonLike) -> WriteUp:
     models = result.models.assign(terms=[" + ".join(x) or "Null model" for x in result.models["terms"]])
     kept = f" Every model includes {apa.join_words(result.group_terms)}." if result.group_terms else ""
-    note = f"BF₁₀ is against the null model. The prior is {result.prior}.{kept}"
+    note = f"BF₁₀ is against the {result.baseline} model. The prior is {result.prior}.{kept}"
     tables = {"models": Table(models, "Model comparison", note, {"terms": "Model"}, ("log_bf10",))}
-    note = "Each compares the models that hold the term, but no interaction with it, with the same models "
-    note += "less the term. Values above 1 favour the term."
+    held = (
+        "the models that hold the term, but no interaction with it"
+        if result.baseline == "null"
+        else "the full model"
+    )
+    note = f"Each compares {held}, with the same less the term. Values above 1 favour the term."
     headings = {"term": "Term", "bf10": "Inclusion BF"}
     tables["effects"] = Table(with_labels(result.effects), "Effects", note, headings, ("log_bf10",))
     cells, pictures = (
@@ -130,7 +134,7 @@ def _describe_comparison(result: ModelComparisonLike) -> WriteUp:
 
 
 def _post_hoc_tables(result: AnovaLike) -> dict[str, Table]:
-    note = "Default t-tests, not adjusted for any covariate. Only the odds are corrected for the number of "
+    note = f"{result.pair_method} Only the odds are corrected for the number of "
     note += "pairs. The median and 95% equal-tailed credible interval are for δ, first minus second."
     tables: dict[str, Table] = {}
     for factor in result.factors:
@@ -149,7 +153,7 @@ def _post_hoc_tables(result: AnovaLike) -> dict[str, Table]:
 def _describe_matrix(result: CorrelationMatrixLike) -> WriteUp:
     first = next(iter(result.tests.values()))
     note = f"{' against '.join(first.hypotheses)}. The prior is {first.prior}. The median and the 95% "
-    note += "equal-tailed credible interval are under the alternative."
+    note += "equal-tailed credible interval are of the unrestricted coefficient."
     headings = {"bf10": first.names[0], "r": first.sample.split()[0]}
     pairs = Table(result.to_frame(), "Correlations", note, headings, ("log_bf10",))
     sections = [

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
+from ..matrices.people import PEOPLE
 from ..priors.spelling import Prior
 from ..provenance import Call, Source
 
@@ -78,6 +79,8 @@ class Writer:
                 text = self._source(value)
                 name = f"data_{len(self._data) + 1}" if self._data else "data"
                 self._data.append(f"{name} = {text}")
+                if not value.is_on_disk and (people := value.table.attrs.get(PEOPLE)) and text != "...":
+                    self._data[-1] += f"\n{name}.attrs[{self.value(PEOPLE)}] = {self.value(people)}"
                 return name
             case Prior():
                 keywords = value.arguments()
@@ -123,7 +126,7 @@ class Writer:
         columns = [
             f"{self.value(name)}: {self._series(table.iloc[:, k])}"
             for k, name in enumerate(table.columns)
-            if self.columns is None or str(name) in self.columns
+            if self.columns is None or str(name) in self.columns or name == table.attrs.get(PEOPLE)
         ]
         text = "pd.DataFrame(" + _bracket("{", columns, "}") + ")"
         if self.columns is None and table.index.dtype.kind != "i":  # a table of counts
