@@ -31,7 +31,7 @@ _ANTICIPATION = 0.2  # of the median time
 _LATE = 8  # the other guesses are half-Cauchy, with a scale this many times above it
 _FLAT = 1e8  # a half-Cauchy this many times as wide as its range is uniform to the last digit
 _EARLY = 1 / 3  # medians in the scale of the anticipations' half-normal distribution
-_LATE = 6  # medians in that of the lapses' log-logistic distribution, whose shape is 2
+_LATE = 3  # medians in that of the lapses' log-logistic distribution, whose shape is 2
 _GUESSING = (0.15, 0.35)  # shares of fast guesses from which the search for the best mode also starts
 
 
@@ -183,7 +183,7 @@ def _with_guesses(design: Design, outcome: Outcome) -> Outcome:
     times, limit = outcome.columns["y"], design.formulas.fixed.get("guess_limit")
     if limit is None:
         unit = float(np.nanmedian(times))
-        how = f"anticipations, mostly under {2 * _EARLY * unit:.2g}, or lapses, mostly over {2 * unit:.2g}"
+        how = f"anticipations, mostly under {2 * _EARLY * unit:.2g}, or lapses, mostly over {unit:.2g}"
     else:
         unit, how = limit, f"at times that are uniform from 0 to {limit:g}"
         needs = f"guess_limit is {limit:g}, and no response can come later"

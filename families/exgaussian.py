@@ -16,9 +16,14 @@ from lmmformula.kernels.special import Tensor, log_add, log_ndtr, log_ndtr_parts
 from lmmformula.matrices import Design
 
 from . import checks
-from .family import Array, Family, Outcome, Parameter, positive_parameter
+from .family import Array, Family, Outcome, Parameter, positive_parameter, spread_parameter
 from .scales import Scale, location, positive
 from .values import Values
+
+_ONE_TAIL = (
+    "Effects are on the location of the Gaussian part, with one tail for all rows. "
+    "For effects on the mean, use the exgaussian family."
+)
 
 
 def _log_scaled_density(v: Values, z: Tensor) -> Tensor:
@@ -32,7 +37,9 @@ def _family(
     name: str, normal_mean: Callable[[Values], Tensor], derived: Mapping[str, Callable[[Values], Array]]
 ) -> Family:
     def read(design: Design) -> Outcome:
-        return Outcome({"y": checks.times_or_scores(checks.the_response(design, name), name)})
+        y = checks.times_or_scores(checks.the_response(design, name), name)
+        has_one_tail = "mean" in derived and "beta" not in design.formulas.parameters
+        return Outcome({"y": y}, notes=(_ONE_TAIL,) * has_one_tail)
 
     def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
         y = outcome.columns["y"]
@@ -60,7 +67,7 @@ def _family(
         parameters=(
             Parameter("mu", ("identity", "log")),
             positive_parameter("sigma"),
-            replace(positive_parameter("beta"), implied="first formula" if "location" in derived else None),
+            spread_parameter("beta") if "location" in derived else positive_parameter("beta"),
         ),
         read=read,
         scales=scales,

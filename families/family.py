@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -33,6 +33,11 @@ class Parameter:
 
 def positive_parameter(name: str, default: float | None = None) -> Parameter:
     return Parameter(name, ("log", "identity", "softplus"), (0.0, math.inf), default)
+
+
+def spread_parameter(name: str) -> Parameter:
+    """For what shapes a skewed family's tail. Held constant, it would leave the mean to follow the peak."""
+    return replace(positive_parameter(name), implied="first formula")
 
 
 def probability_parameter(name: str, default: float | None = None) -> Parameter:

@@ -41,6 +41,7 @@ LAPLACE = Family(
     tails=tails,
     simulate=lambda rng, v: {"y": rng.laplace(v.mu, v.sigma)},
     effect_unit=lambda v: math.sqrt(2) * v.sigma,
+    meaning="the median",
 )
 
 
@@ -76,4 +77,5 @@ ASYM_LAPLACE = Family(
     simulate=_simulate_asymmetric,
     mean=lambda v: v.mu + v.sigma * (1 / v.quantile - 1 / (1 - v.quantile)),
     effect_unit=lambda v: v.sigma * v.xp.sqrt(1 / v.quantile**2 + 1 / (1 - v.quantile) ** 2),
+    meaning="the quantile",
 )

@@ -11,7 +11,7 @@ from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor, log_ndtr
 from lmmformula.kernels.tails import Tails, skew_normal_tails
 
 from . import checks
-from .family import Family, Outcome, Parameter
+from .family import Family, Outcome, Parameter, spread_parameter
 from .gaussian import GAUSSIAN, normal_scales
 from .scales import Scale
 from .values import Values
@@ -46,11 +46,12 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 SKEW_NORMAL = Family(
     name="skew_normal",
-    parameters=(*GAUSSIAN.parameters, Parameter("alpha")),
+    parameters=(GAUSSIAN.parameters[0], spread_parameter("sigma"), Parameter("alpha")),
     read=checks.reader(checks.varying, "skew_normal"),
     scales=scales,
     logp=logp,
     tails=tails,
     simulate=simulate,
     effect_unit=lambda v: v.sigma,
+    meaning="the mean",
 )

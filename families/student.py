@@ -41,4 +41,5 @@ STUDENT = Family(
     tails=lambda v, x: student_tails(v.nu, (x - v.mu) / v.sigma),
     simulate=simulate,
     effect_unit=lambda v: v.sigma,
+    meaning="the centre",  # of skewed data, that is nearer the median than the mean
 )

@@ -11,8 +11,8 @@ from lmmformula.kernels.special import Tensor
 from lmmformula.kernels.tails import Tails, within_support
 
 from . import checks
-from .family import Family, Outcome
-from .gamma import GAMMA, moment_shape
+from .family import Family, Outcome, spread_parameter
+from .gamma import POSITIVE_MEAN, moment_shape
 from .links import LINKS
 from .scales import Scale, positive_mean, precision
 from .values import Values
@@ -45,7 +45,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 WEIBULL = Family(
     name="weibull",
-    parameters=GAMMA.parameters,
+    parameters=(POSITIVE_MEAN, spread_parameter("shape")),
     read=checks.reader(checks.above_zero, "weibull"),
     scales=scales,
     logp=logp,

@@ -28,7 +28,7 @@ def fit_case(path, *, default_priors=False, **options):
         else [lmm.prior(x["prior"], x["class"], dpar=x.get("dpar")) for x in case["priors"]]
     )
     return lmm.fit(
-        case["formulas"],
+        case["formulas"] + ["contaminant = 0"] * (case["family"] == "wiener" and not default_priors),
         path.with_suffix(".csv.gz"),
         case["family"],
         link=case["link"],

@@ -44,4 +44,4 @@ def test_evidence_and_loo_agree_with_the_references(case):
     if np.ptp(brms["log_marginal_likelihood"]) <= 0.3:
         assert found.value == pytest.approx(np.median(brms["log_marginal_likelihood"]), abs=0.5)
     if "elpd_loo" in brms:
-        assert fit.loo().elpd == pytest.approx(brms["elpd_loo"], abs=2)
+        assert fit.loo(refit=False).elpd == pytest.approx(brms["elpd_loo"], abs=2)

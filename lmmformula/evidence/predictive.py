@@ -43,9 +43,7 @@ class Loo(ELPDDataLOO):
     refitted: int
 
     def __str__(self) -> str:
-        refits = f" Refits were used for {self.refitted} with a high Pareto k." * bool(
-            self.refitted
-        )
+        refits = f" Refits were used for {self.refitted} with a high Pareto k." * bool(self.refitted)
         return f"{super().__str__()}\nEach {self.left_out} was left out in turn.{refits}"
 
     __repr__ = __str__

@@ -37,10 +37,7 @@ def with_needed_slopes(
     if not slopes:
         return posterior, ()
     if not adds:
-        warn(
-            note
-            := f"{describe_missing(slopes)}, which overstates the evidence. Add it, or use the default test."
-        )
+        warn(note := f"A missing group term overstates the evidence. {describe_missing(slopes)}.")
         return posterior, (note,)
     tested = "; ".join(formula)
     fit = refitted(

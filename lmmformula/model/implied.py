@@ -17,6 +17,7 @@ def with_implied(
 ) -> Formulas:
     """Copies of the first formula get an intercept if their parameter is `with_intercept`."""
     decided = {*formulas.parameters, *formulas.tied.values(), *(prior.class_ for prior in priors)}
+    decided |= {"sigma"} if "se" in formulas.response_terms else set()  # known errors stand in for it
     added: dict[str, str] = {}
     for parameter in (p for p in family.parameters if p.implied and p.name not in decided):
         if parameter.implied == "participants":

@@ -28,7 +28,7 @@ def _from_format_1(model: Description, build: Build) -> Description:
     formulas, sampled = parse_formulas(model["formula"]), model["sampled_priors"]
     model |= {"participants": None}
     parameters = () if model["is_own_family"] else find_family(model["family"]).parameters
-    implied = {parameter.name for parameter in parameters if parameter.implied}
+    implied = {parameter.name: parameter.implied for parameter in parameters if parameter.implied}
 
     def with_line(line: str) -> Description:
         return model | {"formula": [*formulas.texts, line]}
@@ -39,8 +39,9 @@ def _from_format_1(model: Description, build: Build) -> Description:
             "prior": [*model["prior"], {"distribution": spelling, "class_": class_, "group": group}]
         }
 
-    if "beta" in implied and "beta" in sampled and sampled["beta"]["is_default"]:
-        model = with_prior("beta", "beta")
+    for name, how in implied.items():
+        if how == "first formula" and name in sampled and sampled[name]["is_default"]:
+            model = with_prior(name, name)
     if "contaminant" in implied and "contaminant" not in formulas.parameters:
         model = with_line("contaminant = 0")
         model["layout"] = model["layout"] | {"links": model["layout"]["links"] | {"contaminant": "logit"}}

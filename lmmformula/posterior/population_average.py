@@ -16,7 +16,7 @@ from ..families.links import NUMERIC
 from ..families.values import Values
 from .evaluation import Evaluation
 
-_NODES = {1: 24, 2: 10, 3: 6}  # along each axis, by the number of parameters that vary
+_NODES = {1: 64, 2: 12, 3: 6}  # along each axis, by the number of parameters that vary
 _QUASI_RANDOM = 256  # nodes in all, for more
 
 

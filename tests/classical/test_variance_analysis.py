@@ -85,7 +85,9 @@ def test_a_varying_slope_matches_a_grid_even_where_there_are_two_modes(people, e
         return special.logsumexp(logs - sum(u + np.exp(-u) for u in (of_id, of_slope, of_effect)) / 2)
 
     expected = log_marginal(0.25 * np.exp(of_effect)) - log_marginal(0)
-    assert by_terms(lmm.anova("y ~ A + (A | id)", table))["A",] == pytest.approx(expected, abs=NOISE)
+    assert by_terms(lmm.anova("y ~ A + (A | id)", table, aggregate=False))["A",] == pytest.approx(
+        expected, abs=NOISE
+    )
 
 
 def test_two_groups_give_the_t_test():
@@ -137,11 +139,11 @@ def test_the_robustness_curve_is_the_analysis_under_other_priors():
 def test_missing_slopes_are_warned_of_with_a_formula_that_has_them(trials, slopes):
     table = simulate(trials=trials)
     with pytest.warns(lmm.AnalysisWarning, match="overstated") as caught:
-        lmm.anova("y ~ A * B + group + (1 | id)", table)
+        lmm.anova("y ~ A * B + group + (1 | id)", table, aggregate=False)
     formula = str(caught[0].message).partition("use: ")[2]
     assert formula.endswith(slopes)
     with warnings.catch_warnings(action="error"):
-        lmm.anova(formula, table)
+        lmm.anova(formula, table, aggregate=False)
 
 
 def test_post_hoc_pairs_use_each_persons_mean_and_westfalls_odds():

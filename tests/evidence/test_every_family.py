@@ -136,7 +136,7 @@ def test_perfect_separation_counts_the_cauchy_priors_far_tail(rows):
     fit = lmm.fit("y ~ x", pd.DataFrame({"x": x, "y": x > 0}), "bernoulli", prior=prior, seed=1)
     slopes = stats.cauchy.ppf((np.arange(200_000) + 0.5) / 200_000, scale=2**0.5 / 4 * np.pi / 3**0.5)
     exact = special.logsumexp(rows * special.log_expit(slopes), b=1 / len(slopes)) + rows * np.log(2)
-    agrees(fit.bayes_factor("x"), exact)
+    agrees(fit.bayes_factor("x", unit="residual"), exact)
 
 
 def test_a_term_can_be_tested_beside_an_sd_that_the_family_pins():

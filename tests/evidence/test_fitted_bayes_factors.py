@@ -155,10 +155,11 @@ def test_the_density_ratio_equals_the_ratio_of_marginal_likelihoods(people, fami
     frame = people.assign(yes=people.y > 0, rt=0.3 + rng.gamma(3, 0.12, 120) * (1 + 0.1 * people.x))
     left = {"bernoulli": "yes", "exgaussian": "rt", "wiener": "rt | dec(yes)"}[family]
     options = {"family": family, "link": "probit" if family == "bernoulli" else None, "seed": 1}
-    full = lmm.fit(f"{left} ~ x + (1 | id)", frame, prior=lmm.prior("normal(0, 0.3)"), **options)
+    one_tail = ["beta ~ 1"] * (family == "exgaussian")
+    full = lmm.fit([f"{left} ~ x + (1 | id)", *one_tail], frame, prior=lmm.prior("normal(0, 0.3)"), **options)
     ratio = (
         full.log_marginal_likelihood()
-        - lmm.fit(f"{left} ~ (1 | id)", frame, **options).log_marginal_likelihood()
+        - lmm.fit([f"{left} ~ (1 | id)", *one_tail], frame, **options).log_marginal_likelihood()
     )
     with pytest.warns(lmm.AnalysisWarning, match=r"overstates.*\(x \| id\)"):
         result = full.bayes_factor("x")

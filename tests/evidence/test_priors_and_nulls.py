@@ -8,7 +8,6 @@ import pytest
 from scipy import integrate, special, stats
 
 import lmmformula as lmm
-from lmmformula.evidence.contrasts import bayes_factor
 from tests.evidence.exact import agrees, log_evidence
 
 KNOWN_SIGMA = lmm.prior("constant(1)", "sigma")
@@ -230,4 +229,4 @@ def test_a_loaded_fit_gives_the_same_evidence(data, tmp_path):
 def test_a_loaded_fit_whose_draws_cannot_be_repeated_is_tested_on_one_set_of_draws(data):
     fit, elsewhere = (lmm.fit("y ~ a + x", data, seed=seed) for seed in (1, 2))
     moved = replace(fit._posterior, get_sampled=elsewhere._posterior.get_sampled, cache={})
-    assert bayes_factor(moved, "a").log_bf10 == elsewhere.bayes_factor("a").log_bf10
+    assert lmm.Fit(moved).bayes_factor("a").log_bf10 == elsewhere.bayes_factor("a").log_bf10

@@ -25,7 +25,8 @@ class Row:
     def __init__(self, family, *, links=None, settings=None, at_bound=None):
         self.family = find_family(family)
         links = {parameter.name: parameter.links[0] for parameter in self.family.parameters} | (links or {})
-        self.wiring = Wiring(links, frozenset(links), at_bound=at_bound or {}, settings=settings or {})
+        at_bound = {"contaminant": 0.0} if at_bound is None else at_bound
+        self.wiring = Wiring(links, frozenset(links), at_bound=at_bound, settings=settings or {})
 
     def compile(self, density):
         return compile_kernel(lambda s: density(Values(self.wiring, SYMBOLIC, s.input, s.data)))

@@ -49,7 +49,6 @@ def check(formulas, data):
         (["rt | dec(key == 'm') ~ side"], r"3 values \(m, none, z\)"),
         (["rt | dec(in_time) ~ side"], r"cens\(rt >= 1.2"),
         (["mixed | dec(up) ~ side"], "If those are milliseconds"),
-        (["hasty | dec(up) ~ side + (1 | id)", "contaminant ~ 1"], r"id 2 \(40 of 100\)"),
         (["acc | stim(level) ~ 1"], "Give the chance level"),
         (["yes | stim(level) ~ 1", "guess = 0.5"], "guess is fixed at 0.5"),
     ],

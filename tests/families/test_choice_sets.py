@@ -21,7 +21,7 @@ LBA_CASES = json.loads((Path(__file__).parent / "lba_densities.json").read_text(
 
 def wiring(name, slots):
     links = {parameter.name: "identity" for parameter in find_family(name).parameters}
-    return Wiring(links, frozenset(links), slots=slots)
+    return Wiring(links, frozenset(links), at_bound={"contaminant": 0.0}, slots=slots)
 
 
 @cache

@@ -83,7 +83,19 @@ def test_the_simulator_follows_the_density_and_the_mean(case):
 def test_a_fit_recovers_the_true_values(case):
     formula, data, truth = experiment(case)
     link = case.settings.get("curve")
-    fit = lmm.fit(formula, data, case.name, link=link, chains=2, draws=500, cores=1, seed=1, progress=False)
+    one_tail = [lmm.prior("gamma(2, 1)", "beta")] * (case.name == "exgaussian")
+    fit = lmm.fit(
+        formula,
+        data,
+        case.name,
+        link=link,
+        prior=one_tail,
+        chains=2,
+        draws=500,
+        cores=1,
+        seed=1,
+        progress=False,
+    )
     contract.check_recovery(fit, truth)
 
 

@@ -61,6 +61,6 @@ def test_a_response_that_never_reaches_the_base_family_is_refused(family):
 def test_anticipations_that_cap_the_shift_are_named():
     data = pd.DataFrame({"rt": [500, 620, 18, 710, 450]})
     with pytest.warns(lmm.AnalysisWarning, match=r"1 of 5 rows \(index 2\)"):
-        lmm.Model("rt ~ 1", data, "shifted_lognormal")
+        lmm.Model(["rt ~ 1", "contaminant = 0"], data, "shifted_lognormal")
     with pytest.raises(lmm.DataError, match=r"1 of 5 rows \(index 2\)"):
-        lmm.Model(["rt ~ 1", "ndt = 200"], data, "shifted_lognormal")
+        lmm.Model(["rt ~ 1", "ndt = 200", "contaminant = 0"], data, "shifted_lognormal")

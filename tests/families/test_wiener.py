@@ -30,14 +30,14 @@ def fit(formula, data):
 
 
 def test_the_start_is_bias_times_the_separation():
-    row = Row(
-        "wiener", settings={"has_target": False, "slowest": 9}, at_bound={"sv": 0.0, "contaminant": 0.0}
-    )
+    row = Row("wiener", settings={"has_target": False}, at_bound={"sv": 0.0, "contaminant": 0.0})
     assert row.mean(mu=2.22, bs=1.51, ndt=0.196, bias=0.49) == pytest.approx(0.518, abs=5e-4)
 
 
-def test_density_tails_means_and_simulator_agree_with_sv_contaminants_and_a_target():
-    row = Row("wiener", settings={"has_target": True, "slowest": 2.0})
+@pytest.mark.parametrize(("anticipates", "unit"), [(False, 2.0), (True, 0.6)])
+def test_density_tails_means_and_simulator_agree_with_sv_contaminants_and_a_target(anticipates, unit):
+    settings = {"has_target": True, "anticipates": anticipates, "guess_unit": unit}
+    row = Row("wiener", links={"anticipation": "logit"}, settings=settings, at_bound={})
     given = {
         "mu": 1.2,
         "bs": 1.4,
@@ -46,7 +46,9 @@ def test_density_tails_means_and_simulator_agree_with_sv_contaminants_and_a_targ
         "sv": 1.5,
         "contaminant": 0.1,
         "target": 0,
-        "slowest": 2,
+        "anticipation": 0.7,
+        "guess_rate": 1 / unit,
+        "guess_height": 0.5 / unit,
     }
     points, time = np.array([0.1, 0.35, 0.5, 1.0, 1.9]), np.linspace(0, 1.9, 3801)
     masses = integrate.cumulative_simpson(
@@ -114,13 +116,13 @@ def test_a_free_bias_between_correct_and_error_gets_a_warning(choice):
     outcome_of([f"rt | dec({choice}) ~ 1", "bias = 0.5"], data)
 
 
-def test_anticipations_are_named_and_no_mixture_is_fitted_unless_asked():
+def test_without_contaminants_anticipations_are_named():
     data = trials()
     data.loc[[7, 31], "rt"] = 0.02
-    with pytest.warns(lmm.AnalysisWarning, match=r'index 7, 31\).* cap ndt.*"contaminant ~ 1"'):
-        model = lmm.Model(CODED, data, "wiener")
+    with pytest.warns(lmm.AnalysisWarning, match=r'index 7, 31\).* cap ndt.*remove "contaminant = 0"'):
+        model = lmm.Model([CODED, "contaminant = 0"], data, "wiener")
     assert not any("contaminant" in name for name in model.priors)
-    outcome_of([CODED, "contaminant ~ 1"], data)
+    assert "contaminant" in lmm.Model(CODED, data, "wiener").priors
 
 
 @pytest.mark.parametrize(
@@ -130,7 +132,8 @@ def test_anticipations_are_named_and_no_mixture_is_fitted_unless_asked():
         (["ms | dec(key) ~ 1"], "'ms / 1000 | "),
         (["rt - 0.5 | dec(key) ~ 1"], "is 0 or less"),
         (["rt | dec(round(rt * 3)) ~ 1"], "needs two different values"),
-        (["rt | dec(key) ~ 1", "ndt = 0.5"], "ndt is fixed at 0.5 s"),
+        (["rt | dec(key) ~ 1", "ndt = 0.5", "contaminant = 0"], "ndt is fixed at 0.5"),
+        (["rt | dec(key) ~ 1", "guess_limit = 1"], "guess_limit is 1"),
         (["rt | dec(key) + cens(rt > 0) ~ 1"], "every trial is censored"),
         (["answered | dec(key) + cens(rt > 1) ~ 1"], "needs the deadline as its time"),
     ],
@@ -160,7 +163,7 @@ def test_sv_and_contaminants_are_recovered():
 def test_each_person_is_bounded_by_their_own_fastest_trial():
     who = np.arange(600) // 100
     data = trials(600, ndt=np.geomspace(0.12, 0.9, 6)[who]).assign(id=who)
-    result = fit([CODED, "ndt ~ 1 + (1 | id)"], data)
+    result = fit([CODED, "ndt ~ 1 + (1 | id)", "contaminant = 0"], data)
     own, fastest = result.derive("ndt", by="id").draws, data.groupby("id").rt.min().to_numpy()
     assert (own < fastest).all()
     assert own.mean(axis=0) == pytest.approx(np.geomspace(0.12, 0.9, 6), abs=4 * own.std(axis=0).max())

@@ -11,7 +11,7 @@ from lmmformula.families.registry import MODULES, find_family
 from lmmformula.planning import refits
 from lmmformula.planning.calibration_results import BayesFactorCalibration, uniformity
 from lmmformula.planning.frozen import with_data
-from lmmformula.planning.truths import draw_hypothesis, question_of
+from lmmformula.planning.truths import question_of, with_effect
 from lmmformula.posterior.simulation import prior_scalars
 from tests.planning.models import STRUCTURES, family_model, model_with_default_test, trials
 
@@ -64,7 +64,7 @@ def test_effects_are_drawn_from_the_jzs_prior(alternative):
     model, rng = model_with_default_test("gaussian")._specification, np.random.default_rng(0)
     test = refits.Test("x", alternative=alternative)
     question = question_of(model, prior_scalars(model, rng, 1), test)
-    drawn = [draw_hypothesis(question, test, prior_scalars(model, rng, 1), True, rng) for _ in range(300)]
+    drawn = [with_effect(question, test, prior_scalars(model, rng, 1), rng) for _ in range(300)]
     deltas = np.array([x["b_xb"][0] / x["sigma"][0] for x in drawn])
     expected = stats.cauchy if alternative == "two-sided" else stats.halfcauchy
     assert stats.kstest(-deltas, expected(0, 2**-0.5).cdf).pvalue > 0.01

@@ -79,7 +79,7 @@ def test_densities_and_traces_are_the_draws(fit):
 def test_a_forest_puts_each_persons_interval_beside_their_name(fit):
     first, second = fit.plot_groups().axes
     names = [label.get_text() for label in first.get_yticklabels()]
-    expected = fit.coef()["id"].xs("x", level="coefficient").loc[names]
+    expected = fit.derive("x", by="id").to_frame().loc[names]
     assert points(second, "estimate")[0] == pytest.approx(expected.estimate.values)
     assert segments(second, "interval")[..., 0] == pytest.approx(expected[["lower", "upper"]].values)
     assert points(second, "population")[0, 0] == pytest.approx(draws(fit, "b_x").mean())

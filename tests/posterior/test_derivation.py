@@ -51,10 +51,12 @@ def test_an_interaction_is_found_in_any_spelling(fit, text):
 
 def test_each_person_has_their_own_coefficients(fit):
     own = fit.coef()["id"].xs("x", level="coefficient")
-    assert fit.derive("x", by="id").to_frame().values == pytest.approx(own.values)
+    assert fit.derive("x + 0 * condb", by="id").to_frame().values == pytest.approx(own.values)
+    averaged = own.estimate + fit.fixef().estimate["condb:x"] / 2
+    assert fit.derive("x", by="id").estimate.values == pytest.approx(averaged.values)
     assert fit.derive("x + r_id[3,x]").estimate == pytest.approx(own.estimate["3"])
     both = fit.derive({"slope": "x", "twice": "2 * x"}, by="id").estimate
-    assert both["7", "twice"] == pytest.approx(2 * own.estimate["7"])
+    assert both["7", "twice"] == pytest.approx(2 * averaged["7"])
 
 
 def test_a_parameter_on_its_natural_scale_is_each_persons_own(fit):
@@ -79,8 +81,8 @@ def test_a_persons_effect_is_their_predicted_difference_however_the_terms_are_co
     assert fit.derive(difference, by="id").estimate.values == pytest.approx((b - a).values)
 
 
-def test_prevalence_is_the_normal_share_above_the_cut(fit):
-    mean, sd = draws(fit, "b_condb"), draws(fit, "sd_id__condb")
+def test_prevalence_is_the_normal_share_above_the_cut(fit, data):
+    mean, sd = draws(fit, "b_condb") + data.x.mean() * draws(fit, "b_condb:x"), draws(fit, "sd_id__condb")
     assert fit.prevalence("condb").draws == pytest.approx(stats.norm.sf(0, mean, sd))
     assert fit.prevalence("b_condb", above=0.3).draws == pytest.approx(stats.norm.sf(0.3, mean, sd))
     assert fit.prevalence("-condb").estimate == pytest.approx(1 - fit.prevalence("condb").estimate)

@@ -99,7 +99,11 @@ def test_means_are_for_the_population_on_either_scale(data):
     model = lmm.Model("k | trials(n) ~ b + s + (1 | id)", data, "binomial")
     fit = assumed_fit(model, {"b_Intercept": -1, "b_bv": 2, "b_s": 1, "sd_id__Intercept": 5})
     np.testing.assert_allclose(fit.means("b")["estimate"], [-0.5, 1.5])
-    np.testing.assert_allclose(fit.means("b", scale="response")["estimate"], special.expit([-0.5, 1.5]))
+    typical = fit.means("b", scale="response", groups=False)
+    np.testing.assert_allclose(typical["estimate"], special.expit([-0.5, 1.5]))
+    people = 5 * special.ndtri((np.arange(100_000) + 0.5) / 100_000)
+    averaged = [special.expit(np.add.outer(people, cells)).mean() for cells in ([-1, 0], [1, 2])]
+    np.testing.assert_allclose(fit.means("b", scale="response")["estimate"], averaged, atol=1e-3)
     assert fit.means()["estimate"].item() == pytest.approx(0.5)
 
 

@@ -126,7 +126,7 @@ def test_ordered_categories_have_probabilities_and_keep_their_labels(data):
 
 
 def test_diffusion_predictions_hold_time_and_choice(data):
-    model = lmm.Model("t | dec(k > 2) ~ 1", data, "wiener")
+    model = lmm.Model(["t | dec(k > 2) ~ 1", "contaminant = 0"], data, "wiener")
     fit = assumed_fit(model, {"b_Intercept": 2.22, "bs": 1.51, "ndt": 0.196, "bias": 0.49}, DRAWS)
     assert fit.predict()["estimate"].iloc[0] == pytest.approx(0.518, abs=5e-4)
     draws = fit.predict(kind="response", summary=False)

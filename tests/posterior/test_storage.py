@@ -18,7 +18,7 @@ from lmmformula.posterior import stored_tables
 
 FORMULA = "`反応/時間` ~ 条件 + scale(x) + (1 | id)"
 QUICK = {"chains": 2, "draws": 300, "cores": 1, "seed": 3}
-FIXTURE = Path(__file__).with_name("format_1.nc")
+FIXTURE = Path(__file__).with_name("format_1") / "gaussian.nc"
 
 
 @pytest.fixture(scope="module")

@@ -50,7 +50,10 @@ def test_seconds_and_milliseconds_give_the_same_answer():
         lmm.fit("y ~ x + (x | id)", data.assign(y=k * data.y), "exgaussian", seed=1).summary().to_frame()
         for k in (1, 1000)
     )
-    factor = np.where(a.index.str.startswith("cor"), 1, np.where(a.index == "rate", 1e-3, 1000))
+    b.loc["b_beta_Intercept", "estimate"] -= np.log(1000)
+    factor = np.where(
+        a.index.str.contains("^cor|_beta_"), 1, np.where(a.index.str.startswith("rate"), 1e-3, 1000)
+    )
     assert (np.abs(b.estimate / factor - a.estimate) < 4 * a.est_error * np.sqrt(2 / a.ess_bulk)).all()
 
 
