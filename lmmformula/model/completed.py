@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, warn
-from ..missing import IMPUTED_WITHIN
+from ..errors import DataError
+from ..missing.analysis import refuse_mi
+from ..missing.support import refuse_unsupported
 from ..reading import as_table
 from .structure import Structure
 
@@ -26,28 +27,32 @@ def completed_tables(data: Sequence[Any]) -> list[pd.DataFrame]:
     return tables
 
 
-def check_completed(structures: Sequence[Structure], tables: Sequence[pd.DataFrame]) -> None:
-    """Refuse tables that are different data, or that give the model different parameters."""
+def check_completed(
+    formula: str | Sequence[str], structures: Sequence[Structure], tables: Sequence[pd.DataFrame]
+) -> None:
+    """Refuse tables that are different data, give the model different parameters, or cannot support it."""
     first = structures[0]
     for number, structure in enumerate(structures[1:], 2):
         if _parameters(structure) != _parameters(first):
             raise DataError(
                 f"table {number} has other groups or response categories than the first. {_REMEDY}"
             )
-    if first.design.formulas.imputed:
-        raise first.design.formulas.error(
-            "mi", "completed tables need no mi(). Give mi() the incomplete table."
-        )
-    sources = [structure.design.source for structure in structures]
+    refuse_mi(first.design.formulas)
+    sources, imputed = [structure.design.source for structure in structures], {}
     for name in sources[0].columns:
         cells = [source[name].to_numpy(object, na_value=None) for source in sources]
-        if not np.logical_and.reduce([other == cells[0] for other in cells[1:]]).any():
+        imputed[name] = np.logical_or.reduce([other != cells[0] for other in cells[1:]])
+        if imputed[name].all() and not all(_is_recomputed(sources[0][name], x[name]) for x in sources[1:]):
             raise DataError(f"'{name}' differs between the tables in every row. {_REMEDY}")
-    if first.groupings and tables[0].attrs.get(IMPUTED_WITHIN) == "":
-        warn(
-            "The values were imputed as if all rows were independent, which shrinks the differences between "
-            f"groups. Impute again with lmm.impute(data, group={first.groupings[0].name!r})."
-        )
+    refuse_unsupported(formula, tables, first.design.kept, imputed)
+
+
+def _is_recomputed(first: pd.Series, other: pd.Series) -> bool:
+    """A person's mean or a z score changes in every row when some values are imputed, but not by much."""
+    if not (pd.api.types.is_float_dtype(first) and pd.api.types.is_float_dtype(other)):
+        return False
+    change = other.to_numpy(float, na_value=np.nan) - first.to_numpy(float, na_value=np.nan)
+    return bool(abs(np.nanmean(change)) < 0.5 * first.std() and np.nanstd(change) < 1.1 * first.std())
 
 
 def with_pooling_note(structure: Structure, count: int) -> Structure:

@@ -89,6 +89,6 @@ def specify(request: Request, data: Any) -> Specification:
     if len(tables) == 1:
         return Specification(request, first, assigned)
     structures = [first, *(replace(structure_of(x, first.design), centred_like=first) for x in tables[1:])]
-    check_completed(structures, tables)
+    check_completed(request.formula, structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)

@@ -1,0 +1,255 @@
+"""Columns that were computed from incomplete ones, such as totals, z scores and median splits.
+
+As a predictor, such a column would only hand each imputed value back to its source. So it is recomputed
+instead. Where it was observed and a source was not, the imputed sources must agree with it.
+"""
+
+from collections.abc import Collection, Mapping, MutableMapping, Sequence
+from dataclasses import replace
+from graphlib import TopologicalSorter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..arrays import Floats
+from ..errors import list_some, warn
+from ..matrices.values import Mask
+from .linear import Grouping
+from .relations import Relation, of_group_means, of_one_column, of_several_columns, tolerance
+from .scales import FEW_VALUES
+from .variables import Variable
+
+_SWEEPS = 12
+
+type Values = MutableMapping[Any, Floats]  # by column
+
+
+class Derived:
+    """The derived columns among some variables, each after those that it is computed from."""
+
+    def __init__(
+        self, variables: Sequence[Variable], groups: Mapping[str, Grouping], preferred: Collection[Any]
+    ) -> None:
+        """Of two columns that determine each other, a `preferred` one is imputed and the other recomputed."""
+        self.variables = {x.name: x for x in variables}
+        found = _find_relations(variables, groups, preferred)
+        order = TopologicalSorter({name: [x.name for x in own.sources] for name, own in found.items()})
+        self.relations: dict[Any, Relation] = {}
+        for name in order.static_order():
+            if name in found:
+                self.relations[name] = found[name]
+                if all(self.variables[x].is_complete for x in {name, *self.origins(name)}):
+                    del self.relations[name]
+        self._discard_skipped_sources()
+        # The rows in which a derived column says something about missing values.
+        self.informative: dict[Any, Mask] = {}
+        for name, relation in self.relations.items():
+            rows = self.variables[name].seen & ~self._all_seen(relation)
+            if rows.any():
+                self.informative[name] = rows
+        self._totals = [name for name in self.informative if self.relations[name].kind != "steps"]
+        self.parts = list(dict.fromkeys(x for name in self._totals for x in self.origins(name)))
+
+    def origins(self, name: Any) -> list[Any]:
+        """The columns that are not derived and from which this one is computed, or else itself."""
+        return _origins(name, self.relations)
+
+    def informed(self, name: Any) -> Mask:
+        """The rows in which a column is observed, or a column that is computed from it."""
+        masks = [rows for other, rows in self.informative.items() if name in self.origins(other)]
+        return np.logical_or.reduce([self.variables[name].seen, *masks])
+
+    def recompute(self, values: Values, changed: Collection[Any], rows: Any = None) -> None:
+        """Update the columns that depend on `changed`. With `rows`, `values` hold only those."""
+        changed = set(changed)
+        for name, relation in self.relations.items():
+            if any(x.name in changed for x in relation.sources) and (
+                rows is None or relation.kind != "group mean"
+            ):
+                variable = self.variables[name]
+                given = variable.values if rows is None else variable.values[rows]
+                scale, computed = variable.scale, self._computed(name, values)
+                computed = scale.nearest(computed) if variable.is_labelled else scale.rounded(computed)
+                values[name] = np.where(np.isnan(given), computed, given)
+                changed.add(name)
+
+    def restrictions(self, source: Any) -> list[Any]:
+        """The derived columns that rule out some values of `source`."""
+        return [
+            name
+            for name, relation in self.relations.items()
+            if source in self.origins(name) and self._restricts(name, relation)
+        ]
+
+    def is_ruled_out(self, source: Any, values: Values, rows: Any) -> Mask:
+        """Whether values contradict an observed split, or make a derived column impossible."""
+        found = np.zeros(len(values[source]), bool)
+        for name in self.restrictions(source):
+            variable, computed = self.variables[name], self._computed(name, values)
+            if self.relations[name].kind == "steps":
+                found |= variable.seen[rows] & (computed != variable.values[rows])
+            else:
+                found |= ~np.isfinite(computed)
+                found |= variable.is_labelled & (np.abs(variable.scale.nearest(computed) - computed) > 0.1)
+        return found
+
+    def reconcile(self, rng: np.random.Generator, values: Values) -> list[Any]:
+        """Move imputed parts until they give their observed total, and name the columns that moved.
+
+        The parts share the difference in proportion to their variances, as normal variables would.
+        """
+        values.update({name: values[name].copy() for name in self.parts})
+        for _ in range(_SWEEPS):
+            if not sum(self._approach(rng, values, name) for name in self._totals):
+                break
+        return self.parts
+
+    def _approach(self, rng: np.random.Generator, values: Values, name: Any) -> bool:
+        """One Newton step towards an observed derived column. Tells whether any value moved."""
+        rows = np.flatnonzero(self.informative[name])
+        parts = [self.variables[x] for x in self.origins(name) if not self.variables[x].seen[rows].all()]
+        own = {key: column[rows] for key, column in values.items()}
+
+        def shortfall(changes: Mapping[Any, Floats]) -> Floats:
+            trial = own | dict(changes)
+            self.recompute(trial, [x.name for x in parts], rows)
+            return self.variables[name].values[rows] - self._computed(name, trial)
+
+        gap, moved = shortfall({}), False
+        if not (np.abs(gap) > 1e-10 * self.variables[name].known.std()).any():
+            return False
+        parts = [parts[k] for k in rng.permutation(len(parts))]
+        slopes = []  # in each part's SDs
+        for part in parts:
+            nudged = shortfall({part.name: own[part.name] + 1e-4 * part.known.std()})
+            slopes.append(np.nan_to_num(1e4 * (gap - nudged)) * ~part.seen[rows])
+        remaining = np.cumsum(np.square(slopes)[::-1], axis=0)[::-1]
+        for part, slope, total in zip(parts, slopes, remaining, strict=True):
+            step = np.nan_to_num(shortfall({}) * slope / np.where(total > 0, total, 1)) * part.known.std()
+            new = np.where(step != 0, part.scale.nearest(own[part.name] + step), own[part.name])
+            moved |= bool((np.abs(new - own[part.name]) > 1e-10 * part.known.std()).any())
+            own[part.name] = values[part.name][rows] = new
+        return moved
+
+    def _restricts(self, name: Any, relation: Relation) -> bool:
+        if relation.kind == "steps":
+            return name in self.informative
+        # Indicators that sum to 1 cannot be combined freely, and a count of 0 has no log.
+        may_be_undefined = relation.kind == "curved" and any(
+            x.scale.low < x.known.min() and not np.isfinite(relation.function(np.array([[x.scale.low]])))
+            for x in relation.sources
+            if len(relation.sources) == 1 and np.isfinite(x.scale.low)
+        )
+        return self.variables[name].is_labelled or may_be_undefined
+
+    def _computed(self, name: Any, values: Mapping[Any, Floats]) -> Floats:
+        relation = self.relations[name]
+        return relation.function(np.column_stack([values[x.name] for x in relation.sources]))
+
+    def _all_seen(self, relation: Relation) -> Mask:
+        return np.logical_and.reduce([self.variables[x.name].seen for x in relation.sources])
+
+    def _discard_skipped_sources(self) -> None:
+        """Treat as missing a value that was computed as if its missing sources did not exist."""
+        discarded: dict[Any, Mask] = {}
+        for name, relation in self.relations.items():
+            variable = self.variables[name]
+            rows = variable.seen & ~np.logical_and.reduce([x.seen for x in relation.sources])
+            if relation.kind == "group mean":
+                rows = variable.seen & (relation.function(~relation.sources[0].seen[:, None] * 1.0) > 0)
+            elif rows.any() and not _skips_missing(variable, relation, rows):
+                rows = np.zeros_like(rows)
+            rows = np.logical_or.reduce(
+                [rows, *(discarded[x.name] for x in relation.sources if x.name in discarded)]
+            )
+            if (rows := rows & variable.seen).any():
+                discarded[name] = rows
+                values = np.where(rows, np.nan, variable.values)
+                self.variables[name] = replace(variable, values=values, given=variable.given & ~rows)
+                sources = list_some(f"'{x.name}'" for x in relation.sources)
+                warn(
+                    f"'{name}' is computed from {sources}, but in {rows.sum()} rows it ignores missing values. "
+                    "There it is computed again from the imputed ones. To keep it as it is, leave it out of "
+                    "columns=."
+                )
+
+
+def _skips_missing(target: Variable, relation: Relation, rows: Mask) -> bool:
+    """Tell a sum or mean of the answered items, or a split that sends all gaps one way, from a real one."""
+    y, x = target.values[rows], np.column_stack([source.values[rows] for source in relation.sources])
+    if len(relation.sources) == 1:
+        (source,) = relation.sources
+        rest = source.seen & target.seen
+        others = source.values[rest & (target.values != y[0])]
+        # A missing amount for those who said yes is a real answer: all the others have zero.
+        is_filter = len(np.unique(others)) == 1 and others[0] == source.known.min()
+        share = max(np.mean(target.values[rest] == y[0]), 0.2)
+        return bool(np.ptp(y) == 0 and share ** len(y) < 0.02 and not (source.is_nominal or is_filter))
+    if relation.kind != "linear":
+        return False
+    counts, base = np.sum(~np.isnan(x), axis=1), relation.function(np.zeros_like(x[:1]))
+    summed = relation.function(np.nan_to_num(x))
+    patterns = pd.factorize(pd.Series(map(bytes, np.isnan(x))))[0]
+    for skipped in (summed, base + (summed - base) * x.shape[1] / counts.clip(1)):
+        # A reversed or standardised item leaves a constant for each pattern of gaps.
+        errors = y - skipped
+        within = errors - (np.bincount(patterns, errors) / np.bincount(patterns))[patterns]
+        has_repeats = len(y) - patterns.max() > 6
+        if np.abs(within if has_repeats else errors).max() <= 1.5 * tolerance(target):
+            return True
+    return False
+
+
+def _origins(name: Any, relations: Mapping[Any, Relation]) -> list[Any]:
+    if name not in relations:
+        return [name]
+    return list(
+        dict.fromkeys(x for source in relations[name].sources for x in _origins(source.name, relations))
+    )
+
+
+def _depends(name: Any, on: Any, relations: Mapping[Any, Relation]) -> bool:
+    return name == on or (
+        name in relations and any(_depends(x.name, on, relations) for x in relations[name].sources)
+    )
+
+
+def _find_relations(
+    variables: Sequence[Variable], groups: Mapping[str, Grouping], preferred: Collection[Any]
+) -> dict[Any, Relation]:
+    found: dict[Any, Relation] = {}
+    if all(x.is_complete for x in variables):
+        return found
+    # A relation can be solved for any of its columns. The derived one is taken to have more values than a
+    # rating, then the most gaps, and then to stand furthest right.
+    ranks = {
+        x.name: (min(x.distinct, FEW_VALUES + 1), -len(x.known), x.name not in preferred, position)
+        for position, x in enumerate(variables)
+    }
+    targets = sorted((x for x in variables if x.distinct > 1), key=lambda x: ranks[x.name], reverse=True)
+    tried: set[tuple[Any, Any]] = set()
+    # A complete column matters only as a function of an incomplete or derived one, hence the second pass.
+    for is_first_pass in (True, False):
+        for target in (x for x in targets if x.name not in found):
+            others = [x for x in variables if not _depends(x.name, target.name, found)]
+            rows, relation = np.flatnonzero(target.seen), None
+            if target.level is not None:
+                group = groups[target.level]
+                means = (
+                    of_group_means(target, x, group) for x in others if not x.level and not x.is_complete
+                )
+                relation = next(filter(None, means), None)
+                rows = rows[np.unique(group.codes[rows], return_index=True)[1]]
+                others = [x for x in others if x.level is not None]
+            for source in others:
+                matters = source.name in found or not (source.is_complete and target.is_complete)
+                if not relation and matters and (target.name, source.name) not in tried:
+                    tried.add((target.name, source.name))
+                    relation = of_one_column(target, source, rows)
+            if not relation and is_first_pass:
+                basic = [x for x in others if x.name not in found or found[x.name].kind != "linear"]
+                relation = of_several_columns(target, basic, rows)
+            if relation:
+                found[target.name] = relation
+    return found
