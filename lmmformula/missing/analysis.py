@@ -105,8 +105,8 @@ class Analysis:
                 continue
             if involved:
                 raise DataError(
-                    f"lmm.impute cannot allow for {what} when it imputes '{involved[0]}'. Remove the rows that "
-                    f"lack it first, with data.dropna(subset={involved!r}). That is sound if only the "
+                    f"lmm.impute cannot allow for {what} when it imputes '{involved[0]}'. Remove the rows "
+                    f"that lack it first, with data.dropna(subset={involved!r}). That is sound if only the "
                     "response is missing. A continuous predictor can also be imputed with mi()."
                 )
 
@@ -128,7 +128,8 @@ def linear_terms(variable: Variable) -> list[tuple[Call]]:
 def cheap_terms(variables: Sequence[Variable], group: Term | None, sizes: Any) -> Side:
     """Products and varying slopes of the complete columns, as far as the observed rows can bear them.
 
-    Their values never change, so they cost no more than any other predictor. `sizes` counts each group's rows.
+    Their values never change, so they cost no more than any other predictor. `sizes` counts the rows in
+    each level of `group`.
     """
     complete = [x for x in variables if x.given.all() and x.distinct > 1 and "`" not in str(x.name)]
     complete.sort(key=lambda x: x.distinct)
@@ -147,7 +148,8 @@ def cheap_terms(variables: Sequence[Variable], group: Term | None, sizes: Any) -
         more = {own: width for own, width in more.items() if order > 1 or width > own[0].width}
         if sum((chosen | more).values()) <= room:
             chosen |= more
-    terms = [tuple(nodes[x] for x in own) for own in chosen]
+    terms: list[Term] = [(nodes[x],) for own in chosen for x in own]  # so that products get contrasts
+    terms += [tuple(nodes[x] for x in own) for own in chosen]
     if group is None:
         return Side(terms)
     slopes: list[Term] = []

@@ -41,7 +41,7 @@ class Chain:
         self.derived, self.common = derived, common
         self.variables = [x for name, x in derived.variables.items() if name not in derived.relations]
         self.values: Values = {name: x.values for name, x in derived.variables.items()}
-        self._blocks: dict[Any, Floats] = {}
+        self._blocks = {x.name: x.as_predictors(x.values) for x in derived.fixed_predictors()}
         for variable in self.variables:
             self._set(variable, start[variable.name] if start else self._donated(rng, variable), settle=False)
         derived.recompute(self.values, derived.variables)
@@ -105,6 +105,7 @@ class Chain:
 
     def _conditional(self, variable: Variable) -> Conditional:
         others = [x for x in self.variables if x is not variable and x not in self._followers[variable.name]]
+        others += self.derived.fixed_predictors(variable.name)
         return self._with_regression(
             variable, others, is_weighed=bool(self.derived.restrictions(variable.name))
         )
@@ -209,9 +210,7 @@ class Chain:
         gaps, values = np.flatnonzero(~variable.seen[units]), self.values[variable.name][units].copy()
         eta = own.regression.eta(predictors.take(gaps)) + shift
         if own.is_weighed:
-            # With the current value among the candidates, this step is exact however few they are.
-            drawn = own.regression.draw(rng, np.tile(eta, (_CANDIDATES, 1)))
-            values[gaps] = self._choose(rng, variable, gaps, np.append(values[gaps], drawn))
+            values[gaps] = self._choose(rng, variable, gaps, *_candidates(rng, own, eta, values[gaps]))
         else:
             values[gaps] = own.regression.draw(rng, eta)
         self._set(
@@ -219,7 +218,7 @@ class Chain:
         )
 
     def _choose(
-        self, rng: np.random.Generator, variable: Variable, gaps: Codes, candidates: Floats
+        self, rng: np.random.Generator, variable: Variable, gaps: Codes, candidates: Floats, priors: Floats
     ) -> Floats:
         """Pick one candidate for each gap. They come as one round of all gaps after another."""
         missing, copies = np.flatnonzero(~variable.seen), len(candidates) // len(gaps)
@@ -231,7 +230,7 @@ class Chain:
         self.derived.recompute(trial, [variable.name], rows)
         weights, keep = self._log_weights(variable, trial, rows, owners)
         weights[owners[self.derived.is_ruled_out(variable.name, trial, rows)]] = -np.inf
-        noisy = (weights + rng.gumbel(size=len(weights))).reshape(copies, -1)
+        noisy = (weights + priors + rng.gumbel(size=len(weights))).reshape(copies, -1)
         chosen = np.argmax(noisy, axis=0) * len(gaps) + np.arange(len(gaps))
         keep(chosen)
         return candidates[chosen]
@@ -252,6 +251,30 @@ class Chain:
         self.values[variable.name], self._blocks[variable.name] = values, variable.as_predictors(values)
         if settle:
             self.derived.recompute(self.values, [variable.name])
+
+
+def _candidates(
+    rng: np.random.Generator, own: Conditional, eta: Floats, current: Floats
+) -> tuple[Floats, Floats]:
+    """Values for the gaps, and the log weights that make up for how they were proposed.
+
+    The current ones come first. With them among the candidates, the step is exact however few there are.
+    """
+    variable, scale, count = own.variable, own.variable.scale, len(current)
+    if variable.method in ("ordinal", "logistic", "pmm") or rng.random() < 0.6:
+        drawn = np.append(current, own.regression.draw(rng, np.tile(eta, (_CANDIDATES, 1))))
+        return drawn, np.zeros(len(drawn))
+    # Draws from the regression seldom reach a far tail, so some rounds look around the current value.
+    steps = (
+        rng.normal(size=(_CANDIDATES + 1, count)) * variable.known.std() * 10 ** rng.uniform(-1.3, 0.3, count)
+    )
+    steps = scale.rounded(steps)
+    near = scale.rounded(current + (steps - steps[0]))
+    is_inside = (near > scale.low) & (near < scale.high)
+    is_inside &= is_inside[0]
+    near = np.where(is_inside, near, current).ravel()
+    logs = own.regression.log_density(np.tile(eta, (_CANDIDATES + 1, 1)), near)
+    return near, np.where(is_inside.ravel(), logs, -np.inf)
 
 
 class _Rows(dict[Any, Floats]):

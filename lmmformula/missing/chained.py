@@ -22,6 +22,7 @@ from .compatible import CompatibleChain
 from .derived import Derived, Values
 from .linear import Grouping, Predictors, intercepts
 from .patterns import chosen_columns, missing_cells
+from .scales import tails_off
 from .support import RECORD, describe
 from .terms import is_same_grouping, levels_of
 from .variables import Variable, at_its_level, find_group, read_variables
@@ -108,7 +109,7 @@ def impute(
         chain, sides, outcomes = _compatible_chain(rng, table, derived, groups, keys, analysis)
     else:
         chain, sides, outcomes = _plain_chain(rng, table, derived, groups, keys)
-    record = describe(table, derived, sides, outcomes, analysis.predictors if analysis else [], options)
+    record = describe(table, derived, sides, outcomes, analysis.predictors if analysis else None, options)
     rounds = chain.rounds_between_tables(iterations)
     chain.advance(rng, max(_FIRST_ROUNDS, 3 * rounds))
     tables = []
@@ -174,15 +175,17 @@ def _completed(table: pd.DataFrame, derived: Derived, values: Values) -> pd.Data
 
 
 def _warn_of_doubtful_counts(variables: Sequence[Variable], tables: Sequence[pd.DataFrame]) -> None:
-    """A short run of whole numbers from 0 that thins out may also be a rating with a floor."""
+    """A small count looks like a rating with a floor. Say so where the choice changed the imputed values."""
     for x in variables:
-        if x.is_complete or x.scale.levels is not None or x.scale.step != 1 or x.known.min() != 0:
+        most = x.known.max()
+        if x.is_complete or x.is_labelled or x.known.min() != 0 or most > 10 or not tails_off(x.known):
             continue
-        if x.known.max() <= 7 and max(table[x.name].max() for table in tables) > x.known.max():
+        imputed = np.concatenate([table[x.name].to_numpy(float)[~x.seen] for table in tables])
+        if imputed.max() > most or np.mean(imputed == most) > 0.1:
             warn(
-                f"'{x.name}' looks like a count, so some imputed values exceed its largest observed one, "
-                f"{x.known.max():g}. If its scale ends there, give method={{{x.name!r}: 'ordinal'}}; if not, "
-                f"method={{{x.name!r}: 'count'}} ends this warning."
+                f"'{x.name}' may be a rating that ends at {most:g}, or a count that can be higher. It was "
+                f"taken for a {'count' if imputed.max() > most else 'rating'}, which changes its imputed "
+                f"values. Choose with method={{{x.name!r}: 'ordinal'}} or method={{{x.name!r}: 'count'}}."
             )
 
 

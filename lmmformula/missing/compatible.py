@@ -48,7 +48,8 @@ class CompatibleChain(Chain):
         if analysis.sigma:
             used = {names[x]: groups[names[x]] for x in analysis.sigma.slopes if x in names}
             self._sigma = SideMatrices(analysis.sigma, frame, used, names)
-        self._memory, self._evaluated = frame.memory, None
+        self._memory = frame.memory
+        self._evaluated: tuple[Predictors, Mask] | None = None
         self._sources = {x for name in analysis.predictors for x in derived.origins(name)}
         super().__init__(rng, derived, Predictors(np.ones((len(table), 1)), groups), start)
 
@@ -115,10 +116,7 @@ class CompatibleChain(Chain):
         if variable in self._covariates:
             others = [x for x in self._covariates if x is not variable]
             return self._with_regression(variable, others, is_weighed=True, rows=np.ones_like(variable.seen))
-        if variable in self.outcomes:
-            candidates = [*self._auxiliary, *self.outcomes]
-        else:
-            candidates = self.variables
+        candidates = [*self._auxiliary, *self.outcomes] if variable in self.outcomes else self.variables
         others = [x for x in candidates if x is not variable and x not in self._followers[variable.name]]
         return self._with_regression(
             variable, others, is_weighed=bool(self.derived.restrictions(variable.name))

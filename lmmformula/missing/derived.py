@@ -37,10 +37,15 @@ class Derived:
         order = TopologicalSorter({name: [x.name for x in own.sources] for name, own in found.items()})
         self.relations: dict[Any, Relation] = {}
         for name in order.static_order():
-            if name in found:
-                self.relations[name] = found[name]
-                if all(self.variables[x].is_complete for x in {name, *self.origins(name)}):
-                    del self.relations[name]
+            if name not in found:
+                continue
+            self.relations[name] = found[name]
+            if all(self.variables[x].is_complete for x in self.origins(name)):
+                # With nothing left to draw, it is an ordinary complete column.
+                values = {x.name: self.variables[x.name].values for x in found[name].sources}
+                filled = self._with_gaps_computed(name, values, slice(None))
+                self.variables[name] = replace(self.variables[name], values=filled)
+                del self.relations[name]
         self._discard_skipped_sources()
         # The rows in which a derived column says something about missing values.
         self.informative: dict[Any, Mask] = {}
@@ -67,12 +72,16 @@ class Derived:
             if any(x.name in changed for x in relation.sources) and (
                 rows is None or relation.kind != "group mean"
             ):
-                variable = self.variables[name]
-                given = variable.values if rows is None else variable.values[rows]
-                scale, computed = variable.scale, self._computed(name, values)
-                computed = scale.nearest(computed) if variable.is_labelled else scale.rounded(computed)
-                values[name] = np.where(np.isnan(given), computed, given)
+                values[name] = self._with_gaps_computed(name, values, slice(None) if rows is None else rows)
                 changed.add(name)
+
+    def fixed_predictors(self, of: Any = None) -> list[Variable]:
+        """The complete splits and curves, which can predict any column but their own sources."""
+        return [
+            self.variables[name]
+            for name, relation in self.relations.items()
+            if self.variables[name].is_complete and relation.kind != "linear" and of not in self.origins(name)
+        ]
 
     def restrictions(self, source: Any) -> list[Any]:
         """The derived columns that rule out some values of `source`."""
@@ -123,7 +132,9 @@ class Derived:
         slopes = []  # in each part's SDs
         for part in parts:
             nudged = shortfall({part.name: own[part.name] + 1e-4 * part.known.std()})
-            slopes.append(np.nan_to_num(1e4 * (gap - nudged)) * ~part.seen[rows])
+            slope, current = np.nan_to_num(1e4 * (gap - nudged)), own[part.name]
+            has_room = np.where(slope * gap > 0, current < part.scale.high, current > part.scale.low)
+            slopes.append(slope * (has_room & ~part.seen[rows]))
         remaining = np.cumsum(np.square(slopes)[::-1], axis=0)[::-1]
         for part, slope, total in zip(parts, slopes, remaining, strict=True):
             step = np.nan_to_num(shortfall({}) * slope / np.where(total > 0, total, 1)) * part.known.std()
@@ -136,12 +147,16 @@ class Derived:
         if relation.kind == "steps":
             return name in self.informative
         # Indicators that sum to 1 cannot be combined freely, and a count of 0 has no log.
-        may_be_undefined = relation.kind == "curved" and any(
-            x.scale.low < x.known.min() and not np.isfinite(relation.function(np.array([[x.scale.low]])))
-            for x in relation.sources
-            if len(relation.sources) == 1 and np.isfinite(x.scale.low)
-        )
-        return self.variables[name].is_labelled or may_be_undefined
+        if relation.kind == "curved" and len(relation.sources) == 1:
+            lowest = relation.sources[0].scale.low
+            return bool(np.isfinite(lowest) and not np.isfinite(relation.function(np.array([[lowest]]))))
+        return self.variables[name].is_labelled
+
+    def _with_gaps_computed(self, name: Any, values: Values, rows: Any) -> Floats:
+        variable, computed = self.variables[name], self._computed(name, values)
+        possible = variable.scale.nearest if variable.is_labelled else variable.scale.rounded
+        computed = np.where(np.isfinite(computed), possible(computed), np.nan)
+        return np.where(variable.seen[rows], variable.values[rows], computed)
 
     def _computed(self, name: Any, values: Mapping[Any, Floats]) -> Floats:
         relation = self.relations[name]
@@ -151,52 +166,55 @@ class Derived:
         return np.logical_and.reduce([self.variables[x.name].seen for x in relation.sources])
 
     def _discard_skipped_sources(self) -> None:
-        """Treat as missing a value that was computed as if its missing sources did not exist."""
+        """Treat as missing the values that ignore a missing source, and those computed from them."""
         discarded: dict[Any, Mask] = {}
         for name, relation in self.relations.items():
             variable = self.variables[name]
-            rows = variable.seen & ~np.logical_and.reduce([x.seen for x in relation.sources])
-            if relation.kind == "group mean":
-                rows = variable.seen & (relation.function(~relation.sources[0].seen[:, None] * 1.0) > 0)
-            elif rows.any() and not _skips_missing(variable, relation, rows):
-                rows = np.zeros_like(rows)
-            rows = np.logical_or.reduce(
-                [rows, *(discarded[x.name] for x in relation.sources if x.name in discarded)]
-            )
+            inherited = (discarded[x.name] for x in relation.sources if x.name in discarded)
+            rows = np.logical_or.reduce([_skipped_rows(variable, relation), *inherited])
             if (rows := rows & variable.seen).any():
                 discarded[name] = rows
                 values = np.where(rows, np.nan, variable.values)
                 self.variables[name] = replace(variable, values=values, given=variable.given & ~rows)
                 sources = list_some(f"'{x.name}'" for x in relation.sources)
                 warn(
-                    f"'{name}' is computed from {sources}, but in {rows.sum()} rows it ignores missing values. "
-                    "There it is computed again from the imputed ones. To keep it as it is, leave it out of "
-                    "columns=."
+                    f"'{name}' is computed from {sources}, but in {rows.sum()} rows it ignores missing "
+                    "values. There it is computed again from the imputed ones. To keep it as it is, leave it "
+                    "out of columns=."
                 )
+
+
+def _skipped_rows(target: Variable, relation: Relation) -> Mask:
+    """The rows in which a derived column was computed as if its missing sources did not exist."""
+    is_lacking = ~np.logical_and.reduce([x.seen for x in relation.sources])
+    if relation.kind == "group mean":
+        return target.seen & (relation.function(is_lacking[:, None] * 1.0) > 0)
+    rows = target.seen & is_lacking
+    return rows & (rows.any() and _skips_missing(target, relation, rows))
 
 
 def _skips_missing(target: Variable, relation: Relation, rows: Mask) -> bool:
     """Tell a sum or mean of the answered items, or a split that sends all gaps one way, from a real one."""
     y, x = target.values[rows], np.column_stack([source.values[rows] for source in relation.sources])
-    if len(relation.sources) == 1:
-        (source,) = relation.sources
-        rest = source.seen & target.seen
+    if relation.kind != "linear" or len(relation.sources) == 1:
+        rest = target.seen & np.logical_and.reduce([source.seen for source in relation.sources])
+        source = relation.sources[0]
         others = source.values[rest & (target.values != y[0])]
         # A missing amount for those who said yes is a real answer: all the others have zero.
         is_filter = len(np.unique(others)) == 1 and others[0] == source.known.min()
         share = max(np.mean(target.values[rest] == y[0]), 0.2)
         return bool(np.ptp(y) == 0 and share ** len(y) < 0.02 and not (source.is_nominal or is_filter))
-    if relation.kind != "linear":
-        return False
     counts, base = np.sum(~np.isnan(x), axis=1), relation.function(np.zeros_like(x[:1]))
     summed = relation.function(np.nan_to_num(x))
+    amounts = [tolerance(own) * (own.distinct > FEW_VALUES) for own in relation.sources]
+    allowed = 1.5 * (tolerance(target) + np.linalg.norm(relation.weights * amounts))
     patterns = pd.factorize(pd.Series(map(bytes, np.isnan(x))))[0]
     for skipped in (summed, base + (summed - base) * x.shape[1] / counts.clip(1)):
         # A reversed or standardised item leaves a constant for each pattern of gaps.
         errors = y - skipped
         within = errors - (np.bincount(patterns, errors) / np.bincount(patterns))[patterns]
         has_repeats = len(y) - patterns.max() > 6
-        if np.abs(within if has_repeats else errors).max() <= 1.5 * tolerance(target):
+        if np.abs(within if has_repeats else errors).max() <= allowed:
             return True
     return False
 
@@ -231,7 +249,7 @@ def _find_relations(
     tried: set[tuple[Any, Any]] = set()
     # A complete column matters only as a function of an incomplete or derived one, hence the second pass.
     for is_first_pass in (True, False):
-        for target in (x for x in targets if x.name not in found):
+        for target in (x for x in targets if x.name not in found):  # evaluated as it goes
             others = [x for x in variables if not _depends(x.name, target.name, found)]
             rows, relation = np.flatnonzero(target.seen), None
             if target.level is not None:
@@ -251,5 +269,29 @@ def _find_relations(
                 basic = [x for x in others if x.name not in found or found[x.name].kind != "linear"]
                 relation = of_several_columns(target, basic, rows)
             if relation:
-                found[target.name] = relation
+                name, relation = _turned(target, relation, found) or (target.name, relation)
+                found[name] = relation
     return found
+
+
+def _turned(
+    target: Variable, relation: Relation, found: Mapping[Any, Relation]
+) -> tuple[Any, Relation] | None:
+    """The relation solved for a source that ignores the target's gaps, and so must be the derived one."""
+    sources = [x for x in relation.sources if (x.seen & ~target.seen).any()]
+    if relation.kind == "linear" and len(relation.sources) > 1:
+        # Solved for any part, a sum that skips a gap would still seem to. The sum has only positive weights.
+        rising = [x for x, weight in zip(relation.sources, relation.weights, strict=True) if weight > 0]
+        sources = [] if len(rising) == len(relation.sources) else rising if len(rising) == 1 else sources
+    for source in sources:
+        if source.name in found or relation.kind == "group mean":
+            continue
+        rest, rows = [x for x in relation.sources if x is not source], np.flatnonzero(source.seen)
+        if any(_depends(x.name, source.name, found) for x in rest):
+            continue
+        turned = (
+            of_several_columns(source, [target, *rest], rows) if rest else of_one_column(source, target, rows)
+        )
+        if turned and _skipped_rows(source, turned).any():
+            return source.name, turned
+    return None

@@ -18,6 +18,7 @@ DONORS = 5
 FURTHEST = 20  # an imputed value lies within this many times the observed range
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 _LEAST_SD = 1e-6  # of the standardised column, so that an exact fit keeps a tiny residual
+_TOP = 0.98  # the quantile of the fitted predictions up to which a log link is trusted
 _HOPELESS = 30  # log likelihood by which a model must trail to be given up
 
 
@@ -64,7 +65,8 @@ class Normal(Regression):
         if predictors.sigma and len(self._log_sigma.linear.coefficients):
             sigmas = np.exp(self._log_sigma.linear(predictors.sigma)).clip(_LEAST_SD)
         self.linear[0].update(rng, predictors, target, sigmas**-2)
-        squares = (target - self.linear[0](predictors)) ** 2
+        fitted = self.linear[0](predictors)
+        squares, self._top = (target - fitted) ** 2, np.quantile(fitted, _TOP)
         if not predictors.sigma:
             self._sigma = max(np.sqrt(squares.sum() / rng.chisquare(len(y))), _LEAST_SD)
             return
@@ -76,7 +78,12 @@ class Normal(Regression):
         self._log_sigma.fit(rng, predictors.sigma, derivatives)
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
-        mean, sigma = eta[:, 0], self._sigmas(eta)
+        mean, spread = eta[:, 0], self._spread
+        if self._logged:
+            mean = _straightened(spread * mean, spread * self._top) / spread
+        return self._draw_around(rng, mean, self._sigmas(eta))
+
+    def _draw_around(self, rng: np.random.Generator, mean: Floats, sigma: Floats | float) -> Floats:
         errors = truncated_normal(rng, *((bound - mean) / sigma for bound in self._bounds))
         values = self._centre + self._spread * (mean + sigma * errors)
         return self.scale.nearest(np.exp(values) if self._logged else values)
@@ -117,6 +124,34 @@ class Matching(Normal):
         ]
 
 
+class ExGaussian(Normal):
+    """A linear mean with skewed errors, normal plus exponential, whose shape follows from their moments."""
+
+    shape_parameters = 2
+
+    def fit(self, rng: np.random.Generator, predictors: Predictors, y: Floats) -> None:
+        super().fit(rng, predictors, y)
+        errors = self._standard(y) - self.linear[0](predictors)
+        skew = np.mean(((errors - errors.mean()) / max(errors.std(), _LEAST_SD)) ** 3)
+        share = np.cbrt(np.clip(abs(skew) / 2, 0.01, 0.95))
+        self._tail = np.copysign(share, skew) * self._sigma
+        self._bulk = np.sqrt(1 - share**2) * self._sigma
+
+    def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
+        return self._draw_around(
+            rng, eta[:, 0] + self._tail * (rng.standard_exponential(len(eta)) - 1), self._bulk
+        )
+
+    def log_density(self, eta: Floats, y: Floats) -> Floats:
+        scaled, ratio = (self._standard(y) - eta[:, 0]) / self._tail + 1, self._bulk / abs(self._tail)
+        return (
+            ratio**2 / 2
+            - scaled
+            + special.log_ndtr(scaled / ratio - ratio)
+            - np.log(abs(self._tail) * self._spread)
+        )
+
+
 class LogLink(Regression):
     """A negative binomial regression for counts, or a gamma regression for positive amounts."""
 
@@ -134,13 +169,16 @@ class LogLink(Regression):
 
         self._scoring.fit(rng, predictors, derivatives)
         # The variance is mean**2 / shape, plus the mean for counts. The shape follows from those moments.
-        mean = self._mean(self.linear[0](predictors))
+        eta = self.linear[0](predictors)
+        mean, self._top = self._mean(eta), np.quantile(eta, _TOP)
         weights = (mean + self._counts * self._shape) ** -2
         squares = weights @ (y - mean) ** 2 * len(y) / rng.chisquare(len(y))
-        self._shape = 1 / np.clip((squares - self._counts * weights @ mean) / (weights @ mean**2), 1e-4, 50)
+        excess = (squares - self._counts * weights @ mean) / (weights @ mean**2)
+        self._shape = 1 / float(np.clip(excess, 1e-4, 50))
 
     def draw(self, rng: np.random.Generator, eta: Floats) -> Floats:
-        amounts = rng.gamma(self._shape, self._mean(eta[:, 0]) / self._shape).clip(max=self._highest)
+        mean = self._mean(_straightened(eta[:, 0], self._top))
+        amounts = rng.gamma(self._shape, mean / self._shape).clip(max=self._highest)
         return self.scale.nearest(rng.poisson(amounts).astype(float) if self._counts else amounts)
 
     def log_density(self, eta: Floats, y: Floats) -> Floats:
@@ -177,7 +215,7 @@ class _Scoring:
         def derivatives(b: Floats) -> Derivatives:
             logs, scores, weights = by_row((x @ b + offset).clip(-30, 30))
             information = (x.T * weights) @ x + np.diag(prior)
-            return logs.sum() - 0.5 * prior @ b**2, scores @ x - prior * b, information
+            return float(logs.sum() - 0.5 * prior @ b**2), scores @ x - prior * b, information
 
         start = self._mode if len(self._mode) else np.zeros(len(prior))
         self._mode, self.linear.coefficients = draw_near_mode(rng, derivatives, start)
@@ -284,6 +322,11 @@ def truncated_normal(rng: np.random.Generator, lower: Floats, upper: Floats) -> 
     top, bottom = special.log_ndtr(np.minimum(upper, -lower)), special.log_ndtr(np.minimum(lower, -upper))
     drawn = special.ndtri_exp(top + np.log1p(rng.random(len(top)) * np.expm1(bottom - top)))
     return np.where(is_mirrored, -drawn, drawn)
+
+
+def _straightened(logs: Floats, top: float) -> Floats:
+    """Beyond the fitted predictions, let a mean grow in a straight line and not exponentially."""
+    return np.minimum(logs, top) + np.log1p((logs - top).clip(0))
 
 
 def _log_total(eta: Floats) -> Floats:

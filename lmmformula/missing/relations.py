@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from ..arrays import Floats
-from ..matrices.values import Codes
+from ..matrices.values import Codes, Mask
 from .linear import Grouping
-from .scales import FEW_VALUES
+from .scales import FEW_VALUES, read_scale
 from .variables import Variable
 
 _LEAST_EVIDENCE = 15  # minus the log of the chance that unrelated columns would agree as well
@@ -31,43 +32,54 @@ class Relation:
     function: Function
     kind: Literal["linear", "curved", "steps", "group mean"]
 
+    @property
+    def weights(self) -> Floats:
+        """Those of a linear relation."""
+        count = len(self.sources)
+        return self.function(np.eye(count)) - self.function(np.zeros((1, count)))
+
 
 def _same(x: Floats) -> Floats:
     return x
 
 
-_CURVES: tuple[Function, ...] = (
-    np.log,
-    np.log1p,
-    np.sqrt,
-    np.reciprocal,
-    special.logit,
-    lambda x: np.arcsin(np.sqrt(x)),
-    lambda x: np.hstack([x, x**2]),
-    lambda x: np.hstack([x, x**2, x**3]),
+# The features of one source, and whether they give the target's log.
+_FORMS: tuple[tuple[Function, bool], ...] = (
+    (_same, False),
+    (np.log, False),
+    (np.log1p, False),
+    (np.sqrt, False),
+    (np.reciprocal, False),
+    (special.logit, False),
+    (lambda x: np.arcsin(np.sqrt(x)), False),
+    (_same, True),
+    (np.log, True),
+    (lambda x: np.hstack([x, x**2]), False),
+    (lambda x: np.hstack([x, x**2, x**3]), False),
 )
 
 
 def of_one_column(target: Variable, source: Variable, rows: Codes) -> Relation | None:
     """A recoding, a split, or any function that only rises or only falls."""
     shared = rows[source.seen[rows]]
-    is_few = source.distinct <= FEW_VALUES or source.is_labelled
-    holds = _is_recoding if is_few else is_monotone
     x, y = source.values[shared], target.values[shared]
-    if (
-        len(x) < _SPARE_ROWS
-        or not (holds(x[:50], y[:50]) and holds(x, y))
-        or (target.is_nominal and not is_few)
-    ):
-        return _of_bands(target, source, x, y) if target.is_nominal and not is_few else None
+    is_few = source.distinct <= FEW_VALUES or source.is_labelled
+    if len(x) < _SPARE_ROWS:
+        return None
+    if target.is_nominal and not is_few:
+        y_in_order = pd.Series(x).groupby(y).transform("mean").to_numpy()  # as of "low", "middle", "high"
+    else:
+        y_in_order = y
+    holds = _is_recoding if is_few else is_monotone
+    if not (holds(x[:50], y_in_order[:50]) and holds(x, y_in_order)):
+        return None
     points, firsts, places = np.unique(x, return_index=True, return_inverse=True)
     _, kinds, counts = np.unique(y, return_inverse=True, return_counts=True)
     surprises = -np.log(counts[kinds] / len(y))
     if (surprises.sum() - surprises[firsts].sum() if is_few else _log_orders(counts)) < _LEAST_EVIDENCE:
         return None
     if not (source.is_labelled or target.is_labelled):
-        forms = [(_same, False), *((curve, False) for curve in _CURVES), (_same, True), (np.log, True)]
-        for curve, logged in forms:
+        for curve, logged in _FORMS:
             if found := _fitted(target, [source], rows, curve, logged=logged, spare=2):
                 return found
     unmatched = source.values[source.seen & ~target.seen]
@@ -77,34 +89,20 @@ def of_one_column(target: Variable, source: Variable, rows: Codes) -> Relation |
     if is_new.sum() > (0 if source.is_labelled else 2):
         return None
     if target.is_labelled or target.distinct <= FEW_VALUES:
-        relation = _steps(source, points, y[firsts])
-        return relation if np.mean(relation.function(x[:, None]) != y) <= 0.02 else None
+        cuts, levels = (points[1:] + points[:-1]) / 2, y[firsts]
+        is_exact = np.mean(levels[places] != y) <= 0.05  # a rounded source has both levels at each cut
+        return (
+            Relation((source,), lambda x: levels[np.searchsorted(cuts, x[:, 0])], "steps")
+            if is_exact
+            else None
+        )
     heights = np.bincount(places, y) / np.bincount(places)
     if np.var(y - heights[places]) > _MOST_UNEXPLAINED * y.var():
         return None
     return Relation((source,), lambda x: np.interp(x[:, 0], points, heights), "curved")
 
 
-def _of_bands(target: Variable, source: Variable, x: Floats, y: Floats) -> Relation | None:
-    """Labels such as low, middle and high, whose alphabetical order says nothing."""
-    order, counts = np.argsort(x, kind="stable"), np.unique(y, return_counts=True)[1]
-    changes = np.count_nonzero(np.diff(y[order]))
-    if changes >= len(counts) or _log_orders(counts) - special.gammaln(len(counts) + 1) < _LEAST_EVIDENCE:
-        return None
-    points, firsts = np.unique(x, return_index=True)
-    return (
-        _steps(source, points, y[firsts])
-        if np.mean(y[firsts][np.searchsorted(points, x)] != y) <= 0.02
-        else None
-    )
-
-
-def _steps(source: Variable, points: Floats, heights: Floats) -> Relation:
-    cuts = (points[1:] + points[:-1]) / 2
-    return Relation((source,), lambda x: heights[np.searchsorted(cuts, x[:, 0])], "steps")
-
-
-def _log_orders(counts: Floats) -> float:
+def _log_orders(counts: Codes) -> float:
     return special.gammaln(counts.sum() + 1) - special.gammaln(counts + 1).sum()
 
 
@@ -130,29 +128,34 @@ def of_group_means(target: Variable, source: Variable, group: Grouping) -> Relat
 
 def of_several_columns(target: Variable, candidates: Sequence[Variable], rows: Codes) -> Relation | None:
     """A weighted sum, which may hold a square or a product, or a product of powers such as a ratio."""
-    candidates = [x for x in candidates if not x.is_nominal and x.distinct > 1]
-    if target.is_nominal or not candidates or len(rows) < _SPARE_ROWS:
+    # A rating is not computed from something finer, even if the relation can be solved for it.
+    finest = target.distinct if target.distinct <= FEW_VALUES else np.inf
+    everything = [x for x in candidates if not x.is_nominal and x.distinct > 1]
+    if target.is_nominal or not everything or len(rows) < _SPARE_ROWS:
         return None
     sample = rows[:: -(-len(rows) // _SEARCH_ROWS)]
-    everything, y = np.column_stack([x.values[sample] for x in candidates]), target.values[sample]
+    x, y = np.column_stack([own.values[sample] for own in everything]), target.values[sample]
     if np.ptp(y) == 0:
         return None
-    chosen, complete = _observed_together(everything, y)
+    chosen, complete = _observed_together(x, y, [own.distinct <= finest for own in everything])
     if chosen and np.ptp(y[complete]) > 0:
-        sources = [candidates[k] for k in chosen]
-        if found := _search(target, sources, everything[complete][:, chosen], y[complete], rows):
+        found = _search(target, [everything[k] for k in chosen], x[complete][:, chosen], y[complete], rows)
+        if found:
             return found
-    return _scale_score(target, candidates, everything, y, rows)
+    for items in _equally_weighted(x, y):
+        if found := _of_sum(target, tuple(everything[k] for k in items), rows):
+            return found
+    return None
 
 
 def _search(target: Variable, sources: list[Variable], x: Floats, y: Floats, rows: Codes) -> Relation | None:
-    if kept := _needed(x, y):
-        if found := _fitted(target, [sources[k] for k in kept], rows, _same):
-            return found
+    kept = _needed(x, y)
+    if found := _fitted(target, [sources[k] for k in kept], rows, _same):
+        return found
     positive = [k for k, source in enumerate(sources) if source.scale.low > 0]
-    if positive and y.min() > 0 and (kept := _needed(np.log(x[:, positive]), np.log(y))):
-        if found := _fitted(target, [sources[positive[k]] for k in kept], rows, np.log, logged=True):
-            return found
+    kept = _needed(np.log(x[:, positive]), np.log(y)) if y.min() > 0 else []
+    if found := _fitted(target, [sources[positive[k]] for k in kept], rows, np.log, logged=True):
+        return found
     for i, j in _likely_products(x, y):
         if len(sources) in (
             kept := _needed(np.column_stack([x, _standard(x[:, i]) * _standard(x[:, j])]), y)
@@ -183,7 +186,7 @@ def _inverse(x: Floats) -> Floats:
     return np.linalg.inv(x.T @ x + 1e-10 * np.eye(x.shape[1]))
 
 
-def _observed_together(x: Floats, y: Floats) -> tuple[list[int], Floats]:
+def _observed_together(x: Floats, y: Floats, is_allowed: list[bool]) -> tuple[list[int], Mask]:
     """As many candidates as leave enough complete rows: first those with no gap, then the most correlated."""
     is_seen = ~np.isnan(x)
     strengths = np.abs(_standard(y) @ _standard(_filled(x)))
@@ -191,7 +194,9 @@ def _observed_together(x: Floats, y: Floats) -> tuple[list[int], Floats]:
     complete = np.ones(len(y), bool)
     for k in np.lexsort((-strengths, ~is_seen.all(axis=0)))[:_MOST_CANDIDATES]:
         remaining = complete & is_seen[:, k]
-        if remaining.sum() > (len(chosen) + 2 + _SPARE_ROWS) * (1 if is_seen[:, k].all() else 1.5):
+        if is_allowed[k] and remaining.sum() > (len(chosen) + 2 + _SPARE_ROWS) * (
+            1 if is_seen[:, k].all() else 1.5
+        ):
             chosen, complete = [*chosen, int(k)], remaining
     return sorted(chosen), complete
 
@@ -221,31 +226,40 @@ def _likely_products(x: Floats, y: Floats) -> Iterator[tuple[int, int]]:
         yield divmod(int(place), x.shape[1])
 
 
-def _scale_score(
-    target: Variable, candidates: Sequence[Variable], x: Floats, y: Floats, rows: Codes
-) -> Relation | None:
-    """A plain sum or mean of so many incomplete items that too few rows are complete to estimate weights."""
-    if len(y) < x.shape[1] + _SPARE_ROWS or not np.isnan(x).any():
-        return None
+def _equally_weighted(x: Floats, y: Floats) -> Iterator[Codes]:
+    """Sets of columns with similar large weights, found with the gaps filled by means and then by zeros."""
+    if len(y) < x.shape[1] + _SPARE_ROWS or x.shape[1] > _MOST_CANDIDATES:
+        return
     for filled in (_filled(x), np.nan_to_num(x)):
-        standard = _standard(filled)
-        weights = _inverse(standard) @ (y @ standard) / filled.std(axis=0).clip(1e-12)
-        clear = weights[np.abs(weights) * filled.std(axis=0) > 0.2 * np.max(weights * filled.std(axis=0))]
-        if not len(clear):
+        standard, spreads = _standard(filled), filled.std(axis=0).clip(1e-12)
+        weights = _inverse(standard) @ (_standard(y) @ standard)
+        if weights @ (_standard(y) @ standard) < 0.4:
             continue
-        sources = tuple(
-            own for own, weight in zip(candidates, weights, strict=True) if weight > np.median(clear) / 2
-        )
-        if len(sources) < 2:
-            continue
-        items = np.column_stack([source.values[rows] for source in sources])
-        counts, sums = np.sum(~np.isnan(items), axis=1), np.nansum(items, axis=1)
-        for weight, of_observed in ((1.0, sums), (1 / len(sources), sums / counts.clip(1))):
-            agrees = np.abs(of_observed - target.values[rows]) <= tolerance(target)
-            complete = agrees[counts == len(sources)]
-            if agrees[counts > 0].all() or (len(complete) >= _SPARE_ROWS and complete.all()):
-                return Relation(sources, _times_sum(weight), "linear")
-    return None
+        weights *= np.sign(weights[np.argmax(np.abs(weights))])
+        typical = np.median((weights / spreads)[weights > 0.4 * weights.max()])
+        if (
+            len(items := np.flatnonzero((weights / spreads > typical / 2) & (weights > 0.1 * weights.max())))
+            > 1
+        ):
+            yield items
+
+
+def _of_sum(target: Variable, sources: tuple[Variable, ...], rows: Codes) -> Relation | None:
+    """A function of a plain sum. This needs fewer complete rows than estimating each item's weight does."""
+    items = np.column_stack([source.values for source in sources])
+    counts, sums = np.sum(~np.isnan(items[rows]), axis=1), np.nansum(items[rows], axis=1)
+    for weight, of_answered in ((1.0, sums), (1 / len(sources), sums / counts.clip(1))):
+        errors = np.abs(of_answered - target.values[rows])[counts > 0]
+        if errors.max() <= min(tolerance(target), 0.1 * target.known.std()):
+            return Relation(sources, _times_sum(weight), "linear")
+    totals = items.sum(axis=1).round(9)
+    if len(np.unique(known := totals[~np.isnan(totals)])) < 2:
+        return None
+    total = Variable(target.column, totals, ~np.isnan(totals), "normal", read_scale(known), False)
+    found = of_one_column(target, total, rows)
+    return found and Relation(
+        sources, lambda x: found.function(x.sum(axis=1, keepdims=True).round(9)), found.kind
+    )
 
 
 def _times_sum(weight: float) -> Function:
@@ -262,6 +276,8 @@ def _fitted(
     spare: int = _SPARE_ROWS,
 ) -> Relation | None:
     """Regress the target, or its log, on features of the sources, and keep the result if it is exact."""
+    if not sources:
+        return None
     rows = rows[np.logical_and.reduce([source.seen[rows] for source in sources])]
     x, y = np.column_stack([source.values[rows] for source in sources]), target.values[rows]
     with np.errstate(all="ignore"):
@@ -271,12 +287,14 @@ def _fitted(
     cases = len(counts) if len(counts) > FEW_VALUES or len(sources) == 1 else len(y) - counts.max()
     if not (np.isfinite(columns).all() and np.isfinite(response).all()) or cases < columns.shape[1] + spare:
         return None
-    centres, spreads, centre = columns.mean(axis=0), columns.std(axis=0).clip(1e-300), response.mean()
-    weights = np.linalg.lstsq((columns - centres) / spreads, response - centre)[0] / spreads
+    centres, spreads = columns.mean(axis=0), columns.std(axis=0).clip(1e-300)
+    trust = y if logged else np.ones(len(y))  # rounding moves the log of a small value most
+    design = np.column_stack([np.ones(len(y)), (columns - centres) / spreads])
+    weights = np.linalg.lstsq(design * trust[:, None], response * trust)[0]
 
     def function(x: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            values = centre + (features(x) - centres) @ weights
+            values = weights[0] + (features(x) - centres) @ (weights[1:] / spreads)
             return np.exp(values) if logged else values
 
     fitted, expected = function(x), np.full(len(y), _rounding(target) ** 2)

@@ -35,12 +35,11 @@ type Spelt = list[list[str]]  # terms, by the texts of their variables
 class Record:
     """Kept as JSON text, which pandas copies cheaply and can write to a Parquet file."""
 
-    rows: int
     columns: list[str]  # all that the table had
     linear: dict[str, list[str]]  # the functions of each column by which it predicted the others
     derived: dict[str, list[str]]  # with the columns that each is computed from
     outcomes: list[str]  # the columns whose regressions had the further terms
-    in_formula: list[str]  # those that predicted the outcomes only through the further terms
+    in_formula: list[str] | None  # a formula's predictors, which had no effect beyond its terms
     terms: dict[str, Spelt]  # by parameter
     groups: dict[str, list[tuple[list[str], Spelt]]]  # by parameter: each grouping factor, with its slopes
     options: str  # the call's other arguments, for a remedy
@@ -51,20 +50,20 @@ def describe(
     derived: Derived,
     sides: Mapping[str, Side],
     outcomes: Collection[Any],
-    in_formula: Collection[Any],
+    in_formula: Collection[Any] | None,
     options: Mapping[str, Any],
 ) -> str:
     def spelt(terms: Sequence[Term]) -> Spelt:
         return [list(map(str, term)) for term in terms]
 
     basic = [x for name, x in derived.variables.items() if name not in derived.relations]
+    basic += derived.fixed_predictors() if in_formula is None else []
     record = Record(
-        len(table),
         list(map(str, table.columns)),
         {str(x.name): [node.function for (node,) in linear_terms(x)] for x in basic},
         {str(name): list(map(str, derived.origins(name))) for name in derived.relations},
         list(map(str, outcomes)),
-        list(map(str, in_formula)),
+        None if in_formula is None else list(map(str, in_formula)),
         {name: spelt(side.terms) for name, side in sides.items()},
         {
             name: [(spelt([group])[0], spelt(slopes)) for group, slopes in side.slopes.items()]
@@ -90,7 +89,8 @@ def refuse_unsupported(
             continue
         if grouped := [x for group in analysis.groups for x in analysis.read_by(group) if x in varying]:
             raise DataError(
-                f"the group '{grouped[0]}' holds imputed values. Fill it in or remove those rows before imputing."
+                f"the group '{grouped[0]}' holds imputed values. "
+                "Fill it in, or remove those rows, before imputing."
             )
         analysis.refuse_other_parameters(list(varying))
         if problem := next(_Check(record, analysis, table[kept], varying).problems(), None):
@@ -107,7 +107,8 @@ class _Check:
         self, record: Record, analysis: Analysis, table: pd.DataFrame, imputed: Mapping[Any, Mask]
     ) -> None:
         self.record, self.analysis, self.imputed, self.frame = record, analysis, imputed, Frame(table)
-        self._used = {*record.linear, *record.derived, *record.in_formula}
+        self._used = {*record.linear, *record.derived, *(record.in_formula or ())}
+        self._used |= {text for own in record.groups.values() for texts, _ in own for text in texts}
         # Without its sources in the table, a derived column can only be taken on trust.
         self._trusted = [
             name
@@ -116,41 +117,48 @@ class _Check:
         ]
 
     def problems(self) -> Iterator[str]:
-        analysis, record = self.analysis, self.record
+        analysis = self.analysis
         for name in analysis.responses:
             if name not in self.imputed and not self._is_function_of(name, self._used):
                 yield f"the imputation left out the response '{name}'"
-        is_outcome = any(self._is_function_of(name, record.outcomes) for name in analysis.responses)
-        for parameter, side in {"mu": analysis.mean, "sigma": analysis.sigma or Side()}.items():
-            where = "" if parameter == "mu" else " in the formula of sigma"
-            groups = [
-                (levels_of(self.frame, group[0]), self._parsed(slopes) if is_outcome else [])
-                for texts, slopes in record.groups.get(parameter, [])
-                if (group := self._parsed([texts]))
-            ]
-            allowed = self._parsed(record.terms.get(parameter, [])) if is_outcome else []
-            if parameter == "mu":
-                allowed += self._linear(
-                    [x for x in record.linear if not (is_outcome and x in record.in_formula)]
-                )
-            terms = [term for term in side.terms if not self._is_grouping(term, groups)]
-            span = TermMatrix(allowed, self.frame)(self.frame)[0]
-            if parameter == "mu" and not record.in_formula:
-                span = np.hstack([span, *(intercepts(codes).means(span)[codes] for codes, _ in groups)])
-            for term, columns in self._outside(terms, span):
-                if left_out := [x for x in analysis.read_by(term) if str(x) not in self._used]:
-                    yield f"the imputation left out '{left_out[0]}'"
-                elif where or self._matters(term, span, columns):
-                    yield f"the imputation did not allow for the term '{label(term)}'{where}"
-            for group, slopes in side.slopes.items():
-                codes = levels_of(self.frame, group)
-                matches = [own for levels, own in groups if is_same_grouping(levels, codes)]
-                if not matches and codes.max() + 1 < len(codes):
-                    yield f"the imputation did not allow for differences between the levels of '{label(group)}'{where}"
-                varied = TermMatrix([term for own in matches for term in own], self.frame)(self.frame)[0]
-                for term, columns in self._outside(slopes, varied):
-                    if where or self._matters(term, np.hstack([span, columns]), columns, codes):
-                        yield f"the imputation did not let '{label(term)}' vary by '{label(group)}'{where}"
+        is_outcome = any(self._is_function_of(name, self.record.outcomes) for name in analysis.responses)
+        yield from self._lacking("mu", analysis.mean, is_outcome)
+        if analysis.sigma:
+            yield from (
+                f"{x} in the formula of sigma" for x in self._lacking("sigma", analysis.sigma, is_outcome)
+            )
+
+    def _lacking(self, parameter: str, side: Side, is_outcome: bool) -> Iterator[str]:
+        """Unless the response `is_outcome`, its regression had only linear terms and varying intercepts."""
+        record, is_mean = self.record, parameter == "mu"
+        groups = [
+            (levels_of(self.frame, group), self._parsed(slopes) if is_outcome else [])
+            for texts, slopes in record.groups.get(parameter, [])
+            for group in self._parsed([texts])
+        ]
+        allowed = self._parsed(record.terms.get(parameter, [])) if is_outcome else []
+        if is_mean:
+            by_terms = record.in_formula if is_outcome and record.in_formula else []
+            allowed += self._linear([name for name in record.linear if name not in by_terms])
+        span = self._matrix(allowed)
+        if is_mean and record.in_formula is None:
+            span = np.hstack([span, *(intercepts(codes).means(span)[codes] for codes, _ in groups)])
+        for term, columns in self._outside([x for x in side.terms if not self._is_grouping(x, groups)], span):
+            if left_out := [x for x in self.analysis.read_by(term) if str(x) not in self._used]:
+                yield f"the imputation left out '{left_out[0]}'"
+            elif not is_mean or self._matters(term, columns):
+                yield f"the imputation did not allow for the term '{label(term)}'"
+        for group, slopes in side.slopes.items():
+            codes = levels_of(self.frame, group)
+            matches = [own for levels, own in groups if is_same_grouping(levels, codes)]
+            if not matches and codes.max() + 1 < len(codes):
+                yield f"the imputation did not allow for differences between the levels of '{label(group)}'"
+            for term, columns in self._outside(slopes, self._matrix([x for own in matches for x in own])):
+                if not is_mean or self._matters(term, columns, codes):
+                    yield f"the imputation did not let '{label(term)}' vary by '{label(group)}'"
+
+    def _matrix(self, terms: Sequence[Term]) -> Floats:
+        return TermMatrix(terms, self.frame)(self.frame)[0]
 
     def _parsed(self, terms: Spelt) -> list[Term]:
         """Those of some recorded terms whose columns are still in the table."""
@@ -181,9 +189,7 @@ class _Check:
         if str(name) in names or set(self.record.derived.get(str(name), [""])) & set(names):
             return True
         values, present = self._numbers(name), [x for x in names if x in self.frame.columns]
-        span = TermMatrix([(Name(x),) for x in present if x not in self.record.derived], self.frame)(
-            self.frame
-        )[0]
+        span = self._matrix([(Name(x),) for x in present if x not in self.record.derived])
         if residuals(span, values[:, None]).var() <= _MOST_UNEXPLAINED * values.var():
             return True
         sources = map(self._numbers, present)
@@ -203,19 +209,17 @@ class _Check:
             if added.size and np.linalg.norm(residuals(span, added), 2) ** 2 > _MOST_UNEXPLAINED:
                 yield term, added
 
-    def _matters(self, term: Term, span: Floats, columns: Floats, codes: Codes | None = None) -> bool:
+    def _matters(self, term: Term, columns: Floats, codes: Codes | None = None) -> bool:
         """Whether it biases the fit that the imputation lacked a term, or its slopes in the groups `codes`.
 
         If neither it nor the response is imputed, the bias is about the share of rows with imputed values
         times the share of the response's residual variance that the term explains.
         """
-        if any(name in self.imputed for name in (*self.analysis.responses, *self.analysis.read_by(term))):
+        analysis = self.analysis
+        if any(name in self.imputed for name in (*analysis.responses, *analysis.read_by(term))):
             return True
-        response = self.analysis.responses[0]
-        others = self._linear([x for x in self.record.linear if x != str(response)])
-        y = self._numbers(response)[:, None]
-        # The span holds the response itself, which is taken out again here.
-        x = np.hstack([TermMatrix(others, self.frame)(self.frame)[0], *([] if codes is None else [columns])])
+        y = self._numbers(analysis.responses[0])[:, None]
+        x = self._matrix(self._linear(list(map(str, analysis.predictors))))
         left, columns = residuals(x, y), residuals(x, columns) if codes is None else columns
         group = intercepts(np.zeros(len(y), np.intp) if codes is None else codes)
         left, columns = (own - group.means(own)[group.codes] for own in (left, columns))

@@ -2,7 +2,7 @@
 
 The function is a sum of fixed rising curves with positive weights, which are drawn with the coefficients.
 Each value stands for an interval, which is open at a floor or ceiling. So the model can predict beyond the
-observed rows and still give only possible values. With a step between each two levels it is an ordinal probit.
+observed rows and still give only possible values. With a step for each level it is an ordinal probit.
 """
 
 from collections.abc import Callable
@@ -85,8 +85,8 @@ class Transformed(Regression):
         return (
             lower - self._centres,
             upper - lower,
-            -_OPEN * (y <= self.scale.low),
-            _OPEN * (y >= self.scale.high),
+            np.where(y <= self.scale.low, -_OPEN, 0.0),
+            np.where(y >= self.scale.high, _OPEN, 0.0),
         )
 
     def _halves(self, y: Floats) -> Floats:
@@ -149,4 +149,4 @@ class Ordinal(Transformed):
         return lambda y: (y[:, None] > starts).astype(float)
 
     def _choose_grid(self, known: Floats) -> Floats:
-        return np.arange(len(self._levels) - 1) + 0.5
+        return np.arange(0.5, len(self._levels) - 1, dtype=float)

@@ -15,7 +15,7 @@ from ..matrices.values import Codes, Factor, Mask, Numbers, factor_of
 from ..reading.reshaping import person_columns
 from .linear import Grouping
 from .patterns import missing_cells
-from .regressions import Alternatives, Logistic, LogLink, Matching, Normal, Regression
+from .regressions import Alternatives, ExGaussian, Logistic, LogLink, Matching, Normal, Regression
 from .scales import FEW_VALUES, Scale, read_scale, scale_of_levels
 from .transformed import Ordinal, Transformed
 
@@ -32,7 +32,7 @@ class Variable:
     method: str
     scale: Scale
     is_labelled: bool  # the values are positions
-    has_indicators: bool  # it predicts other columns with an effect for each level
+    is_crowded: bool = False  # rows are too few for it to predict by its log too, or by each ordered level
     level: str | None = None  # the grouping factor within whose levels it is constant
 
     @property
@@ -59,10 +59,15 @@ class Variable:
     def is_nominal(self) -> bool:
         return self.method == "logistic" and self.distinct > 2
 
+    @property
+    def has_indicators(self) -> bool:
+        return self.method == "logistic" or (self.is_labelled and not self.is_crowded)
+
     @cached_property
     def log_offset(self) -> int | None:
-        """A skewed column also predicts by its log, after this is added, since either may be the linear one."""
-        if self.method not in ("transformed", "count") or self.scale.low < 0 or _skew(self.known) < 0.5:
+        """What to add before taking the log, by which a skewed column also predicts the others."""
+        is_skewed = self.method in ("transformed", "count") and _skew(self.known) > 0.5
+        if self.is_crowded or not is_skewed or self.scale.low < 0:
             return None
         return 0 if self.scale.low > 0 else 1 if self.scale.step == 1 else None
 
@@ -86,13 +91,17 @@ class Variable:
         if has_sigma:
             return Alternatives([Normal(known, scale), *logged])
         if self.method == "ordinal":
+            assert scale.levels is not None
             # A fit gives an ordered factor an effect for each level, and those need not rise in order.
             is_free = self.is_labelled and width * (self.distinct - 1) <= _MOST_ORDERED_COEFFICIENTS
-            return Alternatives([Ordinal(known, np.unique(known)), *[Logistic(self.distinct)] * is_free])
-        if self.method == "count":
-            return Alternatives([Transformed(known, scale), LogLink(known, scale, counts=True)])
-        gamma = [LogLink(known, scale, counts=False)] if is_positive else []
-        return Alternatives([Transformed(known, scale), *logged, *gamma])
+            return Alternatives([Ordinal(known, scale.levels), *[Logistic(self.distinct)] * is_free])
+        models: list[Regression] = [Transformed(known, scale)]
+        if (counts := self.method == "count") or is_positive:
+            models.append(LogLink(known, scale, counts=counts))
+        if not counts:
+            is_open = scale.low < known.min() and known.max() < scale.high
+            models += [*logged, *[ExGaussian(known, scale)] * bool(is_open)]
+        return Alternatives(models)
 
     def cells(self, values: Floats) -> Any:
         """Values as the user's column would hold them."""
@@ -144,7 +153,7 @@ def read_variables(
             if is_missing.any():
                 remedy = "Name the columns to use with columns=."
                 raise DataError(
-                    f"'{name}' cannot be imputed: it holds dates, or more than {MAX_LEVELS} different labels. "
+                    f"'{name}' cannot be imputed: it holds dates, or more than {MAX_LEVELS} labels. "
                     + ("Fill it in, or remove those rows." if name in in_formula else remedy)
                 )
             is_id = is_date or len(value.used().levels) == len(column)
@@ -153,12 +162,11 @@ def read_variables(
         variables.append(_variable(column, value, methods.get(name)))
     if unused:
         warn(
-            f"{list_some(map(repr, unused))} has more than {MAX_LEVELS} labels, so the imputation does not use "
-            "it. If it names participants or items, give it as group= or in a group term of formula=."
+            f"{list_some(map(repr, unused))} has more than {MAX_LEVELS} labels, so the imputation does not "
+            "use it. If it names participants or items, give it as group= or in a group term of formula=."
         )
     if 3 * sum(x.width for x in variables) > min((len(x.known) for x in variables), default=0):
-        # Too few rows for an effect of each level of every ordered factor.
-        return [replace(x, has_indicators=x.method == "logistic") for x in variables]
+        return [replace(x, is_crowded=True) for x in variables]
     return variables
 
 
@@ -186,12 +194,12 @@ def _variable(column: pd.Series, value: Numbers | Factor, method: str | None) ->
     if isinstance(value, Factor) or method == "logistic":
         factor = factor_of(value).used()
         scale = scale_of_levels(np.arange(len(factor.levels), dtype=float))
-        return Variable(column, np.where(seen, factor.codes, np.nan), seen, method, scale, True, True)
-    if method == "ordinal":
+        return Variable(column, np.where(seen, factor.codes, np.nan), seen, method, scale, True)
+    if method == "ordinal" and scale.levels is None:
         scale = scale_of_levels(np.unique(value.values[seen]))
-    elif method == "count" and method != allowed[0]:
+    elif method == "count" and scale.high < np.inf:
         scale = Scale(0, np.inf, 1)
-    return Variable(column, value.values, seen, method, scale, False, False)
+    return Variable(column, value.values, seen, method, scale, False)
 
 
 def _methods_for(known: Floats, scale: Scale) -> tuple[str, ...]:

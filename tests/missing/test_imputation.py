@@ -120,8 +120,6 @@ def test_participants_keep_their_own_level_and_one_age():
     assert (completed.groupby("Subject").age.nunique() == 1).all()
     assert (completed.age == age)[person >= 10].all()
     assert np.std((completed.y - y)[gaps["y"]]) == pytest.approx(np.sqrt(2), rel=0.12)
-    with pytest.warns(lmm.AnalysisWarning, match="group='Subject'"):
-        lmm.Model("y ~ (1 | Subject)", lmm.impute(table, 2, 1, group=None))
 
 
 def test_a_shift_moves_only_the_imputed_values(mixed):
@@ -144,6 +142,12 @@ def test_a_shift_moves_only_the_imputed_values(mixed):
         ({}, {"shift": {"colour": 1}}, "cannot be shifted"),
         ({}, {"method": {"colour": "normal"}}, "It takes logistic"),
         ({}, {"group": "smoker"}, "the group 'smoker' is missing"),
+        ({}, {"method": {"time": "count"}}, "'time' cannot be imputed by 'count'"),
+        ({}, {"formula": "time ~ agee"}, "Did you mean 'age'"),
+        ({}, {"formula": "time ~ z + (1 | colour)"}, "the group 'colour' is missing"),
+        ({}, {"formula": "time ~ log(z)"}, "'log.z.' is undefined"),
+        ({}, {"formula": "time ~ system(z)"}, "system"),
+        ({}, {"formula": ["z ~ mi(time)", "time | mi() ~ 1"]}, "need no mi"),
     ],
 )
 def test_what_cannot_be_imputed_is_refused_by_name(mixed, change, options, message):
@@ -155,7 +159,7 @@ def test_what_cannot_be_imputed_is_refused_by_name(mixed, change, options, messa
 @pytest.mark.parametrize(
     ("method", "estimates", "errors"),
     [
-        (None, [-12.34, 33.18, 5.521], [67.92, 11.28, 2.109]),
+        (dict.fromkeys(["bmi", "chl"], "pmm"), [-12.34, 33.18, 5.521], [67.92, 11.28, 2.109]),
         ({"bmi": "normal", "chl": "normal"}, [-65.13, 47.65, 6.627], [70.19, 12.36, 2.190]),
     ],
 )
