@@ -99,7 +99,10 @@ def impute(
         analysis.refuse_other_parameters([name for name in in_formula if missing_cells(table[name]).any()])
     variables = read_variables(table, names, methods, in_formula)
     variables = [at_its_level(x, groups, participants and keys.get(participants)) for x in variables]
-    derived = Derived(variables, groups, [*in_formula, *methods, *shifts])
+    barred = (
+        dict.fromkeys(analysis.predictors, {*analysis.responses} - {*analysis.predictors}) if analysis else {}
+    )
+    derived = Derived(variables, groups, [*in_formula, *methods, *shifts], barred)
     _check_shifts(shifts, derived)
     if all(x.given.all() for x in variables):
         warn("no value is missing, so the completed tables are all the same. Fit the data as they are.")

@@ -91,7 +91,9 @@ class CompatibleChain(Chain):
         self._likelihood: list[Conditional] = []
         if all(x.is_complete for x in self._covariates):
             return
-        columns = sorted((x for x in columns if x.distinct > 1), key=lambda x: -len(x.known))
+        columns = sorted(
+            (x for x in columns if x.distinct > 1 and x not in self._covariates), key=lambda x: -len(x.known)
+        )
         incomplete = [x for x in self.outcomes if not x.is_complete]
         for k, column in enumerate(columns):
             # The rows that lack the one incomplete outcome say nothing about the predictors.

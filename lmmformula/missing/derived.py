@@ -29,11 +29,18 @@ class Derived:
     """The derived columns among some variables, each after those that it is computed from."""
 
     def __init__(
-        self, variables: Sequence[Variable], groups: Mapping[str, Grouping], preferred: Collection[Any]
+        self,
+        variables: Sequence[Variable],
+        groups: Mapping[str, Grouping],
+        preferred: Collection[Any],
+        barred: Mapping[Any, Collection[Any]],
     ) -> None:
-        """Of two columns that determine each other, a `preferred` one is imputed and the other recomputed."""
+        """Of two columns that determine each other, a `preferred` one is imputed and the other recomputed.
+
+        `barred` gives a column those that it must not be computed from, as a predictor its response.
+        """
         self.variables = {x.name: x for x in variables}
-        found = _find_relations(variables, groups, preferred)
+        found = _find_relations(variables, groups, preferred, barred)
         order = TopologicalSorter({name: [x.name for x in own.sources] for name, own in found.items()})
         self.relations: dict[Any, Relation] = {}
         for name in order.static_order():
@@ -234,7 +241,10 @@ def _depends(name: Any, on: Any, relations: Mapping[Any, Relation]) -> bool:
 
 
 def _find_relations(
-    variables: Sequence[Variable], groups: Mapping[str, Grouping], preferred: Collection[Any]
+    variables: Sequence[Variable],
+    groups: Mapping[str, Grouping],
+    preferred: Collection[Any],
+    barred: Mapping[Any, Collection[Any]],
 ) -> dict[Any, Relation]:
     found: dict[Any, Relation] = {}
     if all(x.is_complete for x in variables):
@@ -250,7 +260,8 @@ def _find_relations(
     # A complete column matters only as a function of an incomplete or derived one, hence the second pass.
     for is_first_pass in (True, False):
         for target in (x for x in targets if x.name not in found):  # evaluated as it goes
-            others = [x for x in variables if not _depends(x.name, target.name, found)]
+            unusable = [target.name, *barred.get(target.name, ())]
+            others = [x for x in variables if not any(_depends(x.name, name, found) for name in unusable)]
             rows, relation = np.flatnonzero(target.seen), None
             if target.level is not None:
                 group = groups[target.level]
@@ -271,7 +282,11 @@ def _find_relations(
             if relation:
                 name, relation = _turned(target, relation, found) or (target.name, relation)
                 found[name] = relation
-    return found
+    return {
+        name: own
+        for name, own in found.items()
+        if not any(_depends(name, x, found) for x in barred.get(name, ()))
+    }
 
 
 def _turned(

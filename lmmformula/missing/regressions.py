@@ -63,7 +63,7 @@ class Normal(Regression):
     def fit(self, rng: np.random.Generator, predictors: Predictors, y: Floats) -> None:
         target, sigmas = self._standard(y), np.full(len(y), self._sigma)
         if predictors.sigma and len(self._log_sigma.linear.coefficients):
-            sigmas = np.exp(self._log_sigma.linear(predictors.sigma)).clip(_LEAST_SD)
+            sigmas = _bounded_sd(self._log_sigma.linear(predictors.sigma))
         self.linear[0].update(rng, predictors, target, sigmas**-2)
         fitted = self.linear[0](predictors)
         squares, self._top = (target - fitted) ** 2, np.quantile(fitted, _TOP)
@@ -94,7 +94,7 @@ class Normal(Regression):
         return -0.5 * ((self._standard(y) - eta[:, 0]) / sigma) ** 2 - np.log(unit) - LOG_ROOT_2PI
 
     def _sigmas(self, eta: Floats) -> Floats | float:
-        return np.exp(eta[:, 1]) if eta.shape[1] > 1 else self._sigma
+        return _bounded_sd(eta[:, 1]) if eta.shape[1] > 1 else self._sigma
 
     def _standard(self, y: Floats) -> Floats:
         return ((np.log(y) if self._logged else y) - self._centre) / self._spread
@@ -322,6 +322,10 @@ def truncated_normal(rng: np.random.Generator, lower: Floats, upper: Floats) -> 
     top, bottom = special.log_ndtr(np.minimum(upper, -lower)), special.log_ndtr(np.minimum(lower, -upper))
     drawn = special.ndtri_exp(top + np.log1p(rng.random(len(top)) * np.expm1(bottom - top)))
     return np.where(is_mirrored, -drawn, drawn)
+
+
+def _bounded_sd(logs: Floats) -> Floats:
+    return np.exp(logs.clip(np.log(_LEAST_SD), -np.log(_LEAST_SD)))
 
 
 def _straightened(logs: Floats, top: float) -> Floats:

@@ -67,9 +67,9 @@ class Variable:
     def log_offset(self) -> int | None:
         """What to add before taking the log, by which a skewed column also predicts the others."""
         is_skewed = self.method in ("transformed", "count") and _skew(self.known) > 0.5
-        if self.is_crowded or not is_skewed or self.scale.low < 0:
+        if self.is_crowded or not is_skewed or (least := min(self.scale.low, self.known.min())) < 0:
             return None
-        return 0 if self.scale.low > 0 else 1 if self.scale.step == 1 else None
+        return 0 if least > 0 else 1 if self.scale.step == 1 else None
 
     @property
     def width(self) -> int:

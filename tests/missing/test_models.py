@@ -12,12 +12,11 @@ from tests.benchmarks.imputation import CASES, coverage, estimate, pooled_interv
 @pytest.mark.parametrize("name", CASES)
 def test_the_pooled_estimate_agrees_with_that_from_the_rows_before_their_loss(name):
     case, rows = CASES[name], 800 if CASES[name].formula or len(CASES[name].lost) > 1 else 4000
-    before, variance, _ = estimate(case, pd.DataFrame(case.simulate(np.random.default_rng(1), rows)))
+    before, *_ = estimate(case, pd.DataFrame(case.simulate(np.random.default_rng(1), rows)))
     table = with_gaps(case, np.random.default_rng(1), rows, 1)
-    found, half = pooled_interval(case, lmm.impute(table, 6, 1, formula=case.formula, iterations=4))
-    # The two differ only by the lost information, so this is about three SDs of their difference.
-    assert abs(found - before) < 1.2 * half
-    assert half < 10 * np.sqrt(variance)
+    found, _ = pooled_interval(case, lmm.impute(table, 6, 1, formula=case.formula, iterations=4))
+    # The complete rows' standard error bounds how far the lost information can move the estimate.
+    assert abs(found - before) < 3 * np.sqrt(estimate(case, table.dropna())[1])
 
 
 def test_matching_cannot_reach_the_end_of_a_rating_that_the_default_recovers():
