@@ -18,7 +18,7 @@ DONORS = 5
 FURTHEST = 20  # an imputed value lies within this many times the observed range
 LOG_ROOT_2PI = 0.5 * np.log(2 * np.pi)
 _LEAST_SD = 1e-6  # of the standardised column, so that an exact fit keeps a tiny residual
-_TOP = 0.98  # the quantile of the fitted predictions up to which a log link is trusted
+_TOP = 0.995  # the quantile of the fitted predictions up to which a log link is trusted
 _HOPELESS = 30  # log likelihood by which a model must trail to be given up
 
 
