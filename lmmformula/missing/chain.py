@@ -52,9 +52,10 @@ class Chain:
         self._schedule = self._plan()
 
     def rounds_between_tables(self, iterations: int) -> int:
-        """A lone column with a plain regression forgets its last values at once."""
-        is_lone = len(self._schedule) <= 1 and not (self.common.groups or self.derived.informative)
-        return 1 if is_lone and not any(own.is_weighed for own in self._schedule) else iterations
+        """A lone column forgets its last values at once, and the variances of its group terms soon."""
+        if len(self._schedule) > 1 or self.derived.informative or any(x.is_weighed for x in self._schedule):
+            return iterations
+        return -(-iterations // 3) if self.common.groups else 1
 
     def advance(self, rng: np.random.Generator, rounds: int) -> None:
         parts = [own for own in self._schedule if own.variable.name in self.derived.parts]

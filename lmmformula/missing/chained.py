@@ -114,7 +114,7 @@ def impute(
         chain, sides, outcomes = _plain_chain(rng, table, derived, groups, keys)
     record = describe(table, derived, sides, outcomes, analysis.predictors if analysis else None, options)
     rounds = chain.rounds_between_tables(iterations)
-    chain.advance(rng, max(_FIRST_ROUNDS, 3 * rounds))
+    chain.advance(rng, max(2 * _FIRST_ROUNDS, 3 * rounds))
     tables = []
     for _ in range(m):
         chain.advance(rng, rounds)

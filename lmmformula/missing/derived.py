@@ -16,7 +16,7 @@ from ..arrays import Floats
 from ..errors import list_some, warn
 from ..matrices.values import Mask
 from .linear import Grouping
-from .relations import Relation, of_group_means, of_one_column, of_several_columns, tolerance
+from .relations import Relation, of_group_means, of_one_column, of_several_columns, tolerance, worth_searching
 from .scales import FEW_VALUES
 from .variables import Variable
 
@@ -257,8 +257,9 @@ def _find_relations(
     }
     targets = sorted((x for x in variables if x.distinct > 1), key=lambda x: ranks[x.name], reverse=True)
     tried: set[tuple[Any, Any]] = set()
+    unsearched = set(worth_searching(variables))
     # A complete column matters only as a function of an incomplete or derived one, hence the second pass.
-    for is_first_pass in (True, False):
+    for _ in range(2):
         for target in (x for x in targets if x.name not in found):  # evaluated as it goes
             unusable = [target.name, *barred.get(target.name, ())]
             others = [x for x in variables if not any(_depends(x.name, name, found) for name in unusable)]
@@ -276,7 +277,8 @@ def _find_relations(
                 if not relation and matters and (target.name, source.name) not in tried:
                     tried.add((target.name, source.name))
                     relation = of_one_column(target, source, rows)
-            if not relation and is_first_pass:
+            if not relation and target in unsearched:
+                unsearched.remove(target)
                 basic = [x for x in others if x.name not in found or found[x.name].kind != "linear"]
                 relation = of_several_columns(target, basic, rows)
             if relation:

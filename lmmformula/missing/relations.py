@@ -22,6 +22,7 @@ _MOST_UNEXPLAINED = 0.01  # of the variance; coarser rounding is not exact enoug
 _SPARE_ROWS = 6  # beyond the number of coefficients
 _SEARCH_ROWS = 1000
 _MOST_CANDIDATES = 150
+_WIDE = 50  # columns
 
 type Function = Callable[[Floats], Floats]  # of a column for each source
 
@@ -126,6 +127,17 @@ def of_group_means(target: Variable, source: Variable, group: Grouping) -> Relat
     return Relation((source,), lambda x: group.means(x)[group.codes, 0], "group mean")
 
 
+def worth_searching(variables: Sequence[Variable]) -> list[Variable]:
+    """In a wide table, pass over the complete columns that all the others together predict only loosely."""
+    if len(variables) <= _WIDE:
+        return list(variables)
+    x = np.column_stack([own.values[:: -(-len(own.values) // _SEARCH_ROWS)] for own in variables])
+    inflations = np.max([np.diag(_inverse(_standard(own))) for own in (_filled(x), np.nan_to_num(x))], axis=0)
+    return [
+        own for own, factor in zip(variables, inflations, strict=True) if factor > 5 or not own.is_complete
+    ]
+
+
 def of_several_columns(target: Variable, candidates: Sequence[Variable], rows: Codes) -> Relation | None:
     """A weighted sum, which may hold a square or a product, or a product of powers such as a ratio."""
     # A rating is not computed from something finer, even if the relation can be solved for it.
@@ -157,9 +169,8 @@ def _search(target: Variable, sources: list[Variable], x: Floats, y: Floats, row
     if found := _fitted(target, [sources[positive[k]] for k in kept], rows, np.log, logged=True):
         return found
     for i, j in _likely_products(x, y):
-        if len(sources) in (
-            kept := _needed(np.column_stack([x, _standard(x[:, i]) * _standard(x[:, j])]), y)
-        ):
+        kept = _needed(np.column_stack([x, _standard(x[:, i]) * _standard(x[:, j])]), y)
+        if len(sources) in kept:
             used = sorted({*kept, i, j} - {len(sources)})
             product = _with_product(used.index(i), used.index(j))
             if found := _fitted(target, [sources[k] for k in used], rows, product):
