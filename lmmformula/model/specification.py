@@ -112,6 +112,6 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
         for x in tables[1:]
     )
     structures = [first, *(replace(other, centred_like=first, bases=first.bases) for other in others)]
-    check_completed(structures, tables)
+    check_completed(request.formula, structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)
