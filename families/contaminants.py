@@ -28,8 +28,6 @@ from .scales import Scale, positive, probability
 from .values import ABSENT, Values
 
 _ANTICIPATION = 0.2  # of the median time
-_LATE = 8  # the other guesses are half-Cauchy, with a scale this many times above it
-_FLAT = 1e8  # a half-Cauchy this many times as wide as its range is uniform to the last digit
 _EARLY = 1 / 3  # medians in the scale of the anticipations' half-normal distribution
 _LATE = 3  # medians in that of the lapses' log-logistic distribution, whose shape is 2
 _GUESSING = (0.15, 0.35)  # shares of fast guesses from which the search for the best mode also starts
@@ -138,7 +136,7 @@ def with_contaminant(family: Family, density: Callable[[Values], Tensor] | None 
             *family.parameters,
             replace(probability_parameter("contaminant", 0.0), implied="participants"),
         ),
-        options=(*family.options, "guess_limit"),
+        options=(*family.options, "guess_limit", "guess_scale"),
         read=read,
         scales=scales,
         logp=logp,
@@ -181,8 +179,11 @@ def _guess_mean(v: Values) -> Array | float:
 
 def _with_guesses(design: Design, outcome: Outcome) -> Outcome:
     times, limit = outcome.columns["y"], design.formulas.fixed.get("guess_limit")
+    for name in ("guess_limit", "guess_scale"):
+        if design.formulas.fixed.get(name, 1) <= 0:
+            raise design.formulas.error(name, f"{name} is a time, and must be above 0.")
     if limit is None:
-        unit = float(np.nanmedian(times))
+        unit = design.formulas.fixed.get("guess_scale", float(np.nanmedian(times)))
         how = f"anticipations, mostly under {2 * _EARLY * unit:.2g}, or lapses, mostly over {unit:.2g}"
     else:
         unit, how = limit, f"at times that are uniform from 0 to {limit:g}"
@@ -198,5 +199,6 @@ def _with_guesses(design: Design, outcome: Outcome) -> Outcome:
         outcome,
         columns={**outcome.columns, **columns},
         settings={**outcome.settings, "guess_unit": unit, "anticipates": limit is None},
+        learnt={} if {"guess_limit", "guess_scale"} & {*design.formulas.fixed} else {"guess_scale": unit},
         notes=(*outcome.notes, f"Contaminants are guesses: {how}."),
     )

@@ -6,7 +6,6 @@ in the tail. So where it is the mean, `beta` follows the first formula.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt

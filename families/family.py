@@ -59,6 +59,7 @@ class Outcome:
     sets: Array | None = None
     # By parameter: columns that the data cannot identify, whose effects are 0 unless given a prior.
     pinned: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    learnt: Mapping[str, float] = field(default_factory=dict)  # the family's options that the data have set
 
 
 @dataclass(frozen=True)

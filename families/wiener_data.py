@@ -77,7 +77,7 @@ def read_seconds(column: Column, family: str) -> Array:
         warn(
             f"'{column.text}' is up to {times.max():g} s in {name_rows(column.values.index, is_far)}, though "
             f"its median is {median:g} s. If those are milliseconds or codes for a missed trial, convert or "
-            "exclude them: they distort every parameter."
+            "exclude them: they are otherwise taken for lapses, or without a contaminant distort the fit."
         )
     return times
 

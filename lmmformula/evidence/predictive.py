@@ -198,7 +198,7 @@ def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) ->
                 elpd[fold], k[fold], is_refitted[fold] = found, 0.0, True
         fitted, elpd, k, is_refitted = (x[cases.repeats] for x in (fitted, elpd, k, is_refitted))
         if (is_bad := k > _good_k(posterior)).any():
-            why = "A refit without them did not converge." if refit else "Leave out refit=False."
+            why = "A refit without them did not converge." if refit else "Use refit=True."
             warn(
                 f"leave-one-out is unreliable for {cases.describe(is_bad)}, whose Pareto k is above "
                 f"{_good_k(posterior):.2g}. {why}"

@@ -10,6 +10,7 @@ from dataclasses import replace
 import pandas as pd
 
 from ..errors import Error
+from ..formula import parse_formulas
 from ..model.specification import Specification, specify
 from ..model.structure import Structure
 from ..priors.distribution import truncated
@@ -35,7 +36,9 @@ def with_data(model: Specification, table: pd.DataFrame) -> Specification:
     """
     # The user's priors may name a category that these responses lack, and only the frozen ones are kept.
     needed = tuple(prior for prior in model.request.prior if prior.dpar not in _categories(model.structure))
-    fresh = specify(replace(model.request, prior=needed), table)
+    lines = [f"{name} = {value!r}" for name, value in model.structure.outcome.learnt.items()]
+    formula = [*parse_formulas(model.request.formula).texts, *lines]
+    fresh = specify(replace(model.request, formula=formula, prior=needed), table)
     old, new = model.structure.outcome, fresh.structure.outcome
     if (new.labels, list(fresh.priors)) != (old.labels, list(model.priors)):
         raise Error("the simulated responses lack some of the categories.")

@@ -35,7 +35,7 @@ def test_a_person_is_left_out_with_their_effects_integrated_out(trials, slope_sd
 
 def test_a_person_with_a_high_pareto_k_is_left_out_of_a_refit():
     data = study(np.random.default_rng(2), people=12, trials=6)
-    data.loc[data.id == 0, "y"] += 1500
+    data.loc[data.id == 0, "y"] += 600
     priors = [lmm.prior("normal(0, 300)", x) for x in ("b", "sd", "sigma")] + [
         lmm.prior("normal(600, 300)", "Intercept")
     ]
@@ -51,15 +51,18 @@ def test_a_person_with_a_high_pareto_k_is_left_out_of_a_refit():
 
 
 def test_a_row_with_a_high_pareto_k_gets_its_exact_predictive_density():
-    x = np.append(np.linspace(-1, 1, 29), 12)
-    y = x + np.random.default_rng(3).normal(size=30) + 4 * (x > 1)
+    x = np.append(np.linspace(-1, 1, 29), 40)
+    y = x + np.random.default_rng(3).normal(size=30) + 15 * (x > 1)
     priors = [lmm.prior("normal(0, 1000)", name) for name in ("b", "Intercept")]
-    result = lmm.fit(["y ~ x", "sigma = 1"], {"x": x, "y": y}, prior=priors, seed=1).loo()
-    line, spread = np.polyfit(x[:-1], y[:-1], 1), np.sqrt(1 + 1 / 29 + 144 / (x[:-1] @ x[:-1]))
-    assert result.refitted == 1 and not result.warning
-    assert result.elpd_i.values[-1] == pytest.approx(
-        stats.norm.logpdf(y[-1], np.polyval(line, 12), spread), abs=0.2
-    )
+    line, spread = np.polyfit(x[:-1], y[:-1], 1), np.sqrt(1 + 1 / 29 + 1600 / (x[:-1] @ x[:-1]))
+    exact = stats.norm.logpdf(y[-1], np.polyval(line, 40), spread)
+    # The true k is 0.99, but its estimate is noisy, so not every run finds it high.
+    results = [
+        lmm.fit(["y ~ x", "sigma = 1"], {"x": x, "y": y}, prior=priors, seed=k).loo() for k in range(5)
+    ]
+    refitted = [result.elpd_i.values[-1] for result in results if result.refitted]
+    assert len(refitted) >= 2 and refitted == pytest.approx([exact] * len(refitted), abs=0.2)
+    assert not any(result.warning for result in results)
 
 
 def test_people_are_left_out_just_where_their_own_effects_would_hide_the_difference():

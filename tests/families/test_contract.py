@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import lmmformula as lmm
 from lmmformula.families.links import LINKS, NUMERIC
+from lmmformula.families.registry import find_family
 from lmmformula.model.assembly import assemble
 from lmmformula.model.specification import Request, specify
 from tests.families import contract
@@ -83,7 +84,11 @@ def test_the_simulator_follows_the_density_and_the_mean(case):
 def test_a_fit_recovers_the_true_values(case):
     formula, data, truth = experiment(case)
     link = case.settings.get("curve")
-    one_tail = [lmm.prior("gamma(2, 1)", "beta")] * (case.name == "exgaussian")
+    one_tail = [
+        lmm.prior("gamma(2, 0.5)", x.name)
+        for x in find_family(case.name).parameters
+        if x.implied == "first formula"
+    ]
     fit = lmm.fit(
         formula,
         data,

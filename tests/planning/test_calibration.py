@@ -52,11 +52,18 @@ def test_frozen_priors_and_test_priors_ignore_the_new_data():
 @pytest.mark.parametrize("factor", [0.5, 2])
 def test_ndt_keeps_its_frozen_prior_below_the_new_fastest_response(factor):
     table = trials()
-    model = lmm.Model("y ~ x", table, "shifted_lognormal")._specification
+    model = lmm.Model(["y ~ x", "contaminant = 0"], table, "shifted_lognormal")._specification
     row = with_data(model, table.assign(y=factor * table["y"])).priors["ndt"]
     assert row.distribution.spelling == model.priors["ndt"].distribution.spelling
     assert row.distribution.upper == pytest.approx(min(factor, 1) * table["y"].min())
     assert 0 < row.unknown.start < row.distribution.upper
+
+
+def test_the_times_of_guesses_stay_those_of_the_models_own_data():
+    table = trials()
+    model = lmm.Model("y ~ x", table, "shifted_lognormal")._specification
+    frozen = with_data(model, table.assign(y=2 * table["y"]))
+    assert frozen.structure.outcome.settings["guess_unit"] == table["y"].median()
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "less"])
@@ -98,7 +105,10 @@ def test_what_cannot_be_calibrated_is_refused():
         lmm.calibrate(lmm.Model("y | weights(n) ~ x", trials()))
     with pytest.raises(lmm.Error, match="the data bound 'ndt'"):
         lmm.calibrate(
-            lmm.Model("y ~ x", trials(), "shifted_lognormal"), "ndt", null=0.1, prior="normal(0, 1)"
+            lmm.Model(["y ~ x", "contaminant = 0"], trials(), "shifted_lognormal"),
+            "ndt",
+            null=0.1,
+            prior="normal(0, 1)",
         )
     with pytest.raises(lmm.Error, match="tied to other parameters"):
         lmm.calibrate(lmm.Model("rating ~ x", trials(), "cumulative"), "b_Intercept[1]")

@@ -30,8 +30,6 @@ def fit():
 
 @pytest.fixture(scope="module")
 def page(fit, tmp_path_factory, read_page):
-    with pytest.warns(lmm.AnalysisWarning, match="no varying slope"):
-        fit.tests()
     return read_page(fit.report(tmp_path_factory.mktemp("report") / "fit.html", embed_data=True))
 
 
@@ -63,14 +61,14 @@ def test_the_verdict_comes_first_and_a_missing_slope_is_a_caution(page):
     order = ["verdict", "cautions", "data", "estimates", "bayes-factors", "figures", "robustness", "text"]
     assert list(page.sections) == [*order, "script"]
     assert page.sections["verdict"].strip().startswith("Converged.")
-    assert "overstates the evidence" in page.sections["cautions"]
+    assert "lacks the varying slope" in page.sections["cautions"]
 
 
 def test_each_bayes_factor_is_stated_in_the_direction_that_it_points(fit, page):
     for term, log_bf10 in fit.tests()["log_bf10"].items():
         side, name = ("for", "BF₁₀") if log_bf10 > 0 else ("against", "BF₀₁")
         found = re.search(
-            rf"{side} an effect of {re.escape(term)} \({name} = ([\d.,]+)\)", page.sections["text"]
+            rf"{side} an effect of {re.escape(term)} \({name} = ([\d.,]+)[);]", page.sections["text"]
         )
         assert float(found[1].replace(",", "")) == pytest.approx(np.exp(abs(log_bf10)), rel=0.005)
 

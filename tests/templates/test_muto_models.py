@@ -14,13 +14,14 @@ MODELS = [
 # The generators' values, for the default variant, which is the one that matches each.
 TRUTHS = {
     "mental_rotation": {
-        "b_Intercept": 0.445,
+        "b_Intercept": 0.745,
         "b_angle": 0.0061,
         "sd_participant__Intercept": 0.15,
         "sd_participant__angle": 0.0016,
         "cor_participant__Intercept__angle": 0.58,
         "sigma": 0.08,
-        "beta": 0.3,
+        "b_beta_Intercept": np.log(0.3),
+        "b_beta_angle": 0,
     },
     "constant_stimuli": {
         "b_conditioninwards": 0.902,
