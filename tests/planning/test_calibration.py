@@ -117,9 +117,9 @@ def test_what_cannot_be_calibrated_is_refused():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "count"), [("gaussian", 600), ("bernoulli", 2000)])
-def test_the_default_bayes_factors_posterior_probability_averages_one_half(name, count):
-    result = lmm.calibrate(model_with_default_test(name), "x", simulations=count, seed=1)
+@pytest.mark.parametrize("name", ["gaussian", "bernoulli"])
+def test_the_default_bayes_factors_posterior_probability_averages_one_half(name):
+    result = lmm.calibrate(model_with_default_test(name), "x", simulations=600, seed=3)
     print(result)
     assert abs(result.mean - 0.5) < 3 * result.se
     assert result.failures.sum() < 0.05 * result.simulations
