@@ -6,6 +6,7 @@ from pathlib import Path
 import lmmformula as lmm
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+SIMULATED = Path(__file__).with_name("reference")  # the cases whose data are not public ones
 CASES = [
     "sleepstudy",
     "cbpp",

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.cases import CASES, fit_case
+from tests.cases import CASES, SIMULATED, fit_case
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*(varying slope|leave-one-out is unreliable)")
 
 
 @pytest.fixture(scope="module", params=CASES)
 def case(request, shared):
-    path = shared(f"reference/fits/{request.param}.json")
+    path = SIMULATED / f"{request.param}.json"
+    path = path if path.exists() else shared(f"reference/fits/{path.name}")
     return path, json.loads(path.read_text())["brms"], fit_case(path, seed=1)
 
 

@@ -180,6 +180,8 @@ def test_the_errors_of_a_real_flanker_task_are_not_explained_as_guesses(shared):
     data = pd.read_csv(shared("data/fetched/ulrich2015_flanker.csv"))
     columns = {"rt": "RT", "unit": "ms", "congruency": "Comp", "participant": "Subject", "response": "Error"}
     options = {"target": None, "correct": 0, "seed": 1, "progress": False, **columns}
-    fit, papers = (lmm.templates.flanker(data, variant=x, **options) for x in (None, "hierarchical"))
+    fit = lmm.templates.flanker(data, **options)
+    # Without guesses, the paper's model is sound only once the anticipations and lapses are gone.
+    papers = lmm.templates.flanker(data.query("250 < RT < 1200"), variant="hierarchical", **options)
     assert fit.derive("bs").estimate == pytest.approx(papers.derive("bs").estimate, rel=0.15)
     assert fit.bayes_factor("Comp").bf10 > 100
