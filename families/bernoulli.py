@@ -4,12 +4,12 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
 
-from . import checks
-from .family import Family, Outcome, probability_parameter
-from .scales import probability
-from .values import Values
+from .base import checks
+from .base.family import Family, Outcome, probability_parameter
+from .base.scales import probability
+from .base.values import Values
 
 
 def read(design: Design) -> Outcome:

@@ -7,14 +7,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor, log_beta
-from lmmformula.kernels.tails import Tails, beta_tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, beta_tails, within_support
+from lmmformula.numerics.special import Tensor, log_beta
 
-from . import checks
-from .family import Array, Family, Outcome, positive_parameter, probability_parameter
-from .links import LINKS
-from .scales import Scale, precision, probability
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, positive_parameter, probability_parameter
+from .base.links import LINKS
+from .base.scales import Scale, precision, probability
+from .base.values import Values
 
 
 def shapes(v: Values) -> tuple[Tensor, Tensor]:

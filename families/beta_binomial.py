@@ -6,15 +6,15 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor, log_choose
-from lmmformula.kernels.tails import Tails, beta_binomial_remainder, log_rising, within_support
+from lmmformula.numerics.log_cdfs import Tails, beta_binomial_remainder, log_rising, within_support
+from lmmformula.numerics.special import Tensor, log_choose
 
-from . import checks
+from .base import checks
+from .base.family import Family, Outcome
+from .base.scales import Scale, precision
+from .base.values import Values
 from .beta import BETA, draw_proportions, shapes
 from .binomial import BINOMIAL
-from .family import Family, Outcome
-from .scales import Scale, precision
-from .values import Values
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:

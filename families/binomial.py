@@ -4,13 +4,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor, log_choose
-from lmmformula.kernels.tails import Tails, beta_tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, beta_tails, within_support
+from lmmformula.numerics.special import Tensor, log_choose
 
-from . import checks
+from .base import checks
+from .base.family import Family
+from .base.values import Values
 from .bernoulli import BERNOULLI
-from .family import Family
-from .values import Values
 
 
 def count_logp(v: Values, log_yes: Tensor, log_no: Tensor) -> Tensor:

@@ -10,15 +10,15 @@ import pytensor.tensor as pt
 from pytensor.gradient import disconnected_grad
 from scipy import special
 
+from lmmformula.designs import Design
+from lmmformula.designs.values import level_name
 from lmmformula.errors import DataError
-from lmmformula.kernels.special import Tensor
-from lmmformula.matrices import Design
-from lmmformula.matrices.values import level_name
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter
-from .scales import Scale, probability
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter
+from .base.scales import Scale, probability
+from .base.values import Values
 
 MOST_CATEGORIES = 101  # a scale from 0 to 100
 

@@ -5,17 +5,17 @@ from collections.abc import Mapping
 import numpy as np
 import pytensor.tensor as pt
 
+from lmmformula.designs import Design
+from lmmformula.designs.records import Column
 from lmmformula.errors import DataError, list_some, warn
-from lmmformula.kernels.special import Tensor, log_between
-from lmmformula.matrices import Design
-from lmmformula.matrices.records import Column
+from lmmformula.numerics.special import Tensor, log_between
 
-from . import checks
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter
+from .base.links import LINKS, PROBABILITY_LINKS
+from .base.scales import Scale, positive, probability
+from .base.values import Values
 from .categorical import draw_codes, pick, refuse_category_count
-from .family import Array, Family, Outcome, Parameter, positive_parameter
-from .links import LINKS, PROBABILITY_LINKS
-from .scales import Scale, positive, probability
-from .values import Values
 
 
 def _asked_thresholds(design: Design) -> int | None:

@@ -9,17 +9,17 @@ from typing import Any, NoReturn
 import numpy as np
 import pytensor.tensor as pt
 
+from lmmformula.designs import Design
 from lmmformula.errors import Error, did_you_mean
-from lmmformula.kernels.scalars import as_scalar_graph
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails
-from lmmformula.matrices import Design
+from lmmformula.numerics.log_cdfs import Tails
+from lmmformula.numerics.scalar_graphs import as_scalar_graph
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .custom_scales import fit_pooled, pooled_scales
-from .family import Array, Family, Outcome, Parameter
-from .links import PROBABILITY_LINKS
-from .values import Values
+from .base import checks
+from .base.custom_scales import fit_pooled, pooled_scales
+from .base.family import Array, Family, Outcome, Parameter
+from .base.links import PROBABILITY_LINKS
+from .base.values import Values
 
 _DOMAINS = {"identity": (-math.inf, math.inf), "log": (0.0, math.inf), "softplus": (0.0, math.inf)}
 _DOMAINS |= {"logm1": (1.0, math.inf)} | dict.fromkeys(PROBABILITY_LINKS, (0.0, 1.0))

@@ -8,14 +8,15 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 from scipy import special
 
+from lmmformula.designs import Design
 from lmmformula.errors import DataError, name_rows
-from lmmformula.kernels.special import Tensor
-from lmmformula.matrices import Design
+from lmmformula.numerics.special import Tensor
 
-from . import categorical, checks
-from .family import Family, Outcome, Parameter, positive_parameter
-from .scales import Scale, precision
-from .values import Values
+from . import categorical
+from .base import checks
+from .base.family import Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, precision
+from .base.values import Values
 
 _ROUNDING = 0.005  # of a share that was saved with two decimals
 

@@ -11,13 +11,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.numerics.special import Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter, positive_parameter, spread_parameter
-from .scales import Scale, location, positive
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter, spread_parameter
+from .base.scales import Scale, location, positive
+from .base.values import Values
 
 _ONE_TAIL = (
     "Effects are on the location of the Gaussian part, with one tail for all rows. "

@@ -7,13 +7,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, gamma_tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, gamma_tails, within_support
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter, positive_parameter
-from .scales import Scale, positive_mean, precision
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, positive_mean, precision
+from .base.values import Values
 
 POSITIVE_MEAN = Parameter("mu", ("log", "identity", "inverse", "softplus"), (0.0, math.inf))
 

@@ -6,13 +6,13 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor, log_ndtr
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.numerics.special import LOG_SQRT_2PI, Tensor, log_ndtr
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter, positive_parameter
-from .scales import Scale, location, positive
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, location, positive
+from .base.values import Values
 
 
 def read(design: Design) -> Outcome:

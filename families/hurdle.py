@@ -7,17 +7,17 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor, log_between
-from lmmformula.kernels.tails import Tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, within_support
+from lmmformula.numerics.special import Tensor, log_between
 
-from . import checks
-from .family import Array, Family
+from .base import checks
+from .base.family import Array, Family
+from .base.values import Values
 from .gamma import GAMMA
 from .inflated import with_zeros
 from .lognormal import LOGNORMAL
 from .negbinomial import NEGBINOMIAL, log_dispersion
 from .poisson import POISSON, draw_counts
-from .values import Values
 
 
 def _without_zeros(

@@ -8,20 +8,20 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
+from lmmformula.designs import Design
 from lmmformula.errors import DataError
-from lmmformula.kernels.special import Tensor, log_add
-from lmmformula.kernels.tails import Tails, within_support
-from lmmformula.matrices import Design
+from lmmformula.numerics.log_cdfs import Tails, within_support
+from lmmformula.numerics.special import Tensor, log_add
 
-from . import checks
+from .base import checks
+from .base.family import Array, Family, Outcome, probability_parameter
+from .base.scales import Scale, probability
+from .base.values import Values
 from .beta import BETA
 from .beta_binomial import BETA_BINOMIAL
 from .binomial import BINOMIAL
-from .family import Array, Family, Outcome, probability_parameter
 from .negbinomial import NEGBINOMIAL
 from .poisson import POISSON
-from .scales import Scale, probability
-from .values import Values
 
 
 def _base_scales(

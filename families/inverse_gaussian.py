@@ -7,14 +7,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
-from lmmformula.kernels.tails import Tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, within_support
+from lmmformula.numerics.special import LOG_SQRT_2PI, Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
 
-from . import checks
-from .family import Family, Outcome, Parameter, positive_parameter
+from .base import checks
+from .base.family import Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, positive_mean, precision
+from .base.values import Values
 from .gamma import POSITIVE_MEAN, moment_shape
-from .scales import Scale, positive_mean, precision
-from .values import Values
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:

@@ -7,15 +7,15 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.printing import ROUNDING
-from lmmformula.kernels.special import Tensor, magnitude
-from lmmformula.kernels.tails import Tails, from_one_tail
+from lmmformula.backends.compiled.printing import ROUNDING
+from lmmformula.numerics.log_cdfs import Tails, from_one_tail
+from lmmformula.numerics.special import Tensor, magnitude
 
-from . import checks
-from .family import Family, Outcome, probability_parameter
+from .base import checks
+from .base.family import Family, Outcome, probability_parameter
+from .base.scales import Scale, probability
+from .base.values import Values
 from .gaussian import GAUSSIAN, normal_scales
-from .scales import Scale, probability
-from .values import Values
 
 
 def _rounding(v: Values, width: float) -> Tensor:

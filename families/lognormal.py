@@ -4,13 +4,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, within_support
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.numerics.log_cdfs import Tails, within_support
+from lmmformula.numerics.special import Tensor
 
-from . import checks, gaussian
-from .family import Family, Outcome, Parameter, positive_parameter
-from .values import Values
+from . import gaussian
+from .base import checks
+from .base.family import Family, Outcome, Parameter, positive_parameter
+from .base.values import Values
 
 
 def read(design: Design) -> Outcome:

@@ -2,13 +2,20 @@
 
 import numpy as np
 
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.responses.choosing import (
+    cancelled_columns,
+    cancelled_note,
+    log_shares,
+    mark_largest,
+    read_choice,
+    stacked,
+)
 
-from . import checks
-from .choices import cancelled_columns, cancelled_note, log_shares, mark_largest, read_choice, stacked
-from .family import Array, Family, Outcome, Parameter
-from .scales import probability
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter
+from .base.scales import probability
+from .base.values import Values
 
 
 def read(design: Design) -> Outcome:

@@ -6,14 +6,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, beta_tails, log_rising, within_support
+from lmmformula.numerics.log_cdfs import Tails, beta_tails, log_rising, within_support
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .family import Family, Outcome, positive_parameter
+from .base import checks
+from .base.family import Family, Outcome, positive_parameter
+from .base.scales import Scale, positive
+from .base.values import Values
 from .poisson import POISSON, draw_counts
-from .scales import Scale, positive
-from .values import Values
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:

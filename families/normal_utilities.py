@@ -12,15 +12,21 @@ import pytensor.tensor as pt
 from pytensor.tensor.elemwise import Elemwise
 from scipy import special
 
-from lmmformula.kernels.special import LOG_SQRT_2PI, Compiled, Tensor, log_ndtr
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.numerics.special import LOG_SQRT_2PI, Compiled, Tensor, log_ndtr
+from lmmformula.responses.choice_sets import read_sets, refuse_sets
+from lmmformula.responses.choosing import (
+    cancelled_columns,
+    cancelled_note,
+    mark_largest,
+    read_choice,
+    stacked,
+)
 
-from . import checks
-from .choices import cancelled_columns, cancelled_note, mark_largest, read_choice, stacked
-from .family import Array, Family, Outcome, Parameter, positive_parameter
-from .scales import Scale, positive, probability
-from .sets import read_sets, refuse_sets
-from .values import ABSENT, Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, positive, probability
+from .base.values import ABSENT, Values
 
 _UNREACHABLE = 40.0  # SDs by which a chosen utility leads an alternative that the set lacks
 _SHARE_NODES = np.linspace(-6, 6, 41)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from lmmformula.errors import FormulaError, did_you_mean
 
 if TYPE_CHECKING:
-    from .family import Family
+    from .base.family import Family
 
 # Each name's module, in which the family is the constant of that name in capitals.
 MODULES = {
@@ -44,12 +44,12 @@ MODULES = {
     "cumulative": "cumulative",
     "categorical": "categorical",
     "dirichlet": "dirichlet",
-    "psychometric": "psychometric",
-    "wiener": "wiener",
-    "wiener_pair": "wiener_pair",
-    "lba": "lba",
-    "lba_untruncated": "lba",
-    "lba_softmax": "lba",
+    "psychometric": "psychometric.curve",
+    "wiener": "wiener.single",
+    "wiener_pair": "wiener.pair",
+    "lba": "lba.race",
+    "lba_untruncated": "lba.race",
+    "lba_softmax": "lba.race",
     "multinomial_logit": "multinomial_logit",
     "multinomial_probit": "normal_utilities",
     "ranked_probit": "normal_utilities",
@@ -73,7 +73,7 @@ def family_name(family: object) -> str:
 
 def find_family(family: "str | Family") -> "Family":
     """Load a family by its name."""
-    from .family import Family
+    from .base.family import Family
 
     if isinstance(family, Family):
         return family

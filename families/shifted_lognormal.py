@@ -5,15 +5,16 @@ from collections.abc import Mapping
 import numpy as np
 import pytensor.tensor as pt
 
-from lmmformula.kernels.special import Tensor
-from lmmformula.matrices import Design
+from lmmformula.designs import Design
+from lmmformula.numerics.special import Tensor
 
-from . import checks, gaussian, lognormal
-from .contaminants import earliest_decision, ndt_ceiling, ndt_scale, with_contaminant
-from .family import Family, Outcome, positive_parameter
+from . import gaussian, lognormal
+from .base import checks
+from .base.contaminants import earliest_decision, ndt_ceiling, ndt_scale, with_contaminant
+from .base.family import Family, Outcome, positive_parameter
+from .base.scales import Scale
+from .base.values import Values
 from .lognormal import LOGNORMAL
-from .scales import Scale
-from .values import Values
 
 
 def read(design: Design) -> Outcome:

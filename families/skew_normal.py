@@ -7,14 +7,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor, log_ndtr
-from lmmformula.kernels.tails import Tails, skew_normal_tails
+from lmmformula.numerics.log_cdfs import Tails, skew_normal_tails
+from lmmformula.numerics.special import LOG_SQRT_2PI, Tensor, log_ndtr
 
-from . import checks
-from .family import Family, Outcome, Parameter, spread_parameter
+from .base import checks
+from .base.family import Family, Outcome, Parameter, spread_parameter
+from .base.scales import Scale
+from .base.values import Values
 from .gaussian import GAUSSIAN, normal_scales
-from .scales import Scale
-from .values import Values
 
 
 def _location_and_scale(v: Values) -> tuple[Tensor, Tensor]:

@@ -7,14 +7,14 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import LOG_SQRT_2PI, Tensor
-from lmmformula.kernels.tails import log_rising, student_tails
+from lmmformula.numerics.log_cdfs import log_rising, student_tails
+from lmmformula.numerics.special import LOG_SQRT_2PI, Tensor
 
-from . import checks
-from .family import Family, Outcome, Parameter
+from .base import checks
+from .base.family import Family, Outcome, Parameter
+from .base.scales import Scale
+from .base.values import Values
 from .gaussian import GAUSSIAN, normal_scales
-from .scales import Scale
-from .values import Values
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:

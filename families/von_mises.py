@@ -6,15 +6,15 @@ from collections.abc import Mapping
 import numpy as np
 import pytensor.tensor as pt
 
+from lmmformula.designs.records import Column
 from lmmformula.errors import warn
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, log_i0e, von_mises_arc, within_support
-from lmmformula.matrices.records import Column
+from lmmformula.numerics.log_cdfs import Tails, log_i0e, von_mises_arc, within_support
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter, positive_parameter
-from .scales import Scale, precision
-from .values import Values
+from .base import checks
+from .base.family import Array, Family, Outcome, Parameter, positive_parameter
+from .base.scales import Scale, precision
+from .base.values import Values
 
 _NEAR_THE_CUT = 2.6  # 150 degrees
 

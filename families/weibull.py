@@ -7,15 +7,15 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.kernels.special import Tensor
-from lmmformula.kernels.tails import Tails, within_support
+from lmmformula.numerics.log_cdfs import Tails, within_support
+from lmmformula.numerics.special import Tensor
 
-from . import checks
-from .family import Family, Outcome, spread_parameter
+from .base import checks
+from .base.family import Family, Outcome, spread_parameter
+from .base.links import LINKS
+from .base.scales import Scale, positive_mean, precision
+from .base.values import Values
 from .gamma import POSITIVE_MEAN, moment_shape
-from .links import LINKS
-from .scales import Scale, positive_mean, precision
-from .values import Values
 
 
 def _log_scale(v: Values) -> Tensor:

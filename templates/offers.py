@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lmmformula.errors import DataError, list_some, name_rows, warn
-from lmmformula.reading import as_table
-from lmmformula.reading.reshaping import as_text, refuse_taken, require_columns
+from lmmformula.io.reshaping import as_text, refuse_taken, require_columns
+from lmmformula.io.sources import as_table
 
 type Attributes = Sequence[str] | Mapping[str, Sequence[str] | Mapping[Any, str]]
 

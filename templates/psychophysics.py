@@ -10,12 +10,12 @@ from scipy.special import ndtr
 from lmmformula.errors import DataError, list_some
 from lmmformula.formula import Literal
 
-from .coefficients import cell_means, coefficients, person_factor
-from .columns import Columns
+from .model_facts import cell_means, coefficients, person_factor
+from .roles import Roles
 from .template import Figures, Recipe, Template
 
 if TYPE_CHECKING:
-    from lmmformula.interface.fitting import Fit
+    from lmmformula.api.fitting import Fit
     from lmmformula.posterior.quantity import Quantity
 
 _COLUMNS = {
@@ -28,7 +28,7 @@ _EVENT = {"event": 'the response whose probability the curve is; by default "com
 _SMALLEST, _LARGEST, _REVERSALS, _MOST_TRIALS = 92, 108, 6, 40
 
 
-def _response(columns: Columns, event: object) -> str:
+def _response(columns: Roles, event: object) -> str:
     levels = columns.levels("response")
     if len(levels) > 2:
         # A comparison would count every invalid answer as the other stimulus.
@@ -38,7 +38,7 @@ def _response(columns: Columns, event: object) -> str:
     return f"{answer} | stim({columns.number('stimulus')})"
 
 
-def _write_constant(columns: Columns, variant: str, event: object = None) -> Recipe:
+def _write_constant(columns: Roles, variant: str, event: object = None) -> Recipe:
     has_conditions = "condition" in columns and len(columns.levels("condition")) > 1
     terms = f"0 + {columns.factor('condition')}" if has_conditions else "1"
     formula = f"{_response(columns, event)} ~ {terms}"
@@ -81,7 +81,7 @@ def _draw_constant(fit: "Fit") -> Figures:
     return {"curves": fit.plot_effects} | ({"participants": fit.plot_groups} if person_factor(fit) else {})
 
 
-def _write_staircase(columns: Columns, variant: str, event: object = None, control: object = None) -> Recipe:
+def _write_staircase(columns: Roles, variant: str, event: object = None, control: object = None) -> Recipe:
     levels = columns.levels("condition")
     if len(levels) != 2:
         raise DataError(

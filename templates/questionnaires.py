@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from lmmformula.errors import DataError, did_you_mean, list_some, name_rows, warn
-from lmmformula.reading import as_table
-from lmmformula.reading.reshaping import as_text, in_order, refuse_taken, require_columns, require_complete
+from lmmformula.io.reshaping import as_text, in_order, refuse_taken, require_columns, require_complete
+from lmmformula.io.sources import as_table
 
-from .columns import Columns
+from .roles import Roles
 
 REFERENCE = "first"
 _KEY = ["block", "item", "trait", "keying"]
@@ -53,7 +53,7 @@ def _is_reference(key: pd.DataFrame) -> np.ndarray:
     return np.isin(items, np.unique(linked, return_index=True)[1])
 
 
-def read_statements(columns: Columns, key: Any) -> pd.DataFrame:
+def read_statements(columns: Roles, key: Any) -> pd.DataFrame:
     """The user's rows, with the key's columns, `participant`, `chosen` and, if blocks were ranked, `rank`."""
     table, names = columns.table, columns.names
     # A column that the user named must exist; a default name only tells the layout.
@@ -100,7 +100,7 @@ def _match(given: pd.Series, known: pd.Series, kind: str) -> None:
 
 
 def _from_statements(
-    table: pd.DataFrame, columns: Columns, key: pd.DataFrame, has: dict[str, bool]
+    table: pd.DataFrame, columns: Roles, key: pd.DataFrame, has: dict[str, bool]
 ) -> pd.DataFrame:
     on = ["item", "block"] if has["block"] else ["item"]
     given = pd.DataFrame({role: as_text(table[columns.names[role]]).to_numpy() for role in on})
@@ -120,7 +120,7 @@ def _ranked(table: pd.DataFrame, ranks: np.ndarray) -> pd.DataFrame:
     return table.assign(rank=ranks, chosen=np.where(np.isnan(ranks), np.nan, ranks == 1))
 
 
-def _from_blocks(table: pd.DataFrame, columns: Columns, key: pd.DataFrame) -> pd.DataFrame:
+def _from_blocks(table: pd.DataFrame, columns: Roles, key: pd.DataFrame) -> pd.DataFrame:
     """The response is the chosen statement's position from 1, or its name."""
     require_columns(table, [columns.names["response"]])
     refuse_taken(table.drop(columns=columns.names["response"]), ["rank", "chosen"])
@@ -149,7 +149,7 @@ def _from_people(table: pd.DataFrame, key: pd.DataFrame) -> pd.DataFrame:
         if key["item"].duplicated().any():
             raise DataError("a statement stands in several blocks, so one column cannot hold its rank.")
         used = key["item"].tolist()
-        ranks = np.column_stack([Columns(table, {"rank": name}).numbers("rank") for name in used])
+        ranks = np.column_stack([Roles(table, {"rank": name}).numbers("rank") for name in used])
     for _, block in () if has_ranks else key.groupby("block", sort=False):
         for (i, first), (k, second) in combinations(block["item"].items(), 2):
             name, first_won = _comparison(table, first, second)
@@ -175,7 +175,7 @@ def _comparison(table: pd.DataFrame, first: str, second: str) -> tuple[str, np.n
     for a, b in ((first, second), (second, first)):
         for name in (f"{a}{joint}{b}" for joint in ("", "_", ".", "-")):
             if name in table.columns:
-                won = Columns(table, {"response": name}).numbers("response")
+                won = Roles(table, {"response": name}).numbers("response")
                 if (is_bad := ~np.isin(won, (0, 1)) & ~np.isnan(won)).any():
                     raise DataError(
                         f"'{name}' must be 1 or 0, but is not in {name_rows(table.index, is_bad)}."

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from lmmformula.api.arguments import refuse_unknown
 from lmmformula.arguments import whole_number
 from lmmformula.errors import Error, did_you_mean
-from lmmformula.interface.arguments import refuse_unknown
-from lmmformula.reading import as_table
+from lmmformula.io.sources import as_table
 
-from .columns import Columns
+from .roles import Roles
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lmmformula.interface.fitting import Fit
+    from lmmformula.api.fitting import Fit
     from lmmformula.posterior.quantity import Quantity
 
 type Figures = Mapping[str, Callable[[], "Figure"]]
@@ -46,7 +46,7 @@ class Recipe:
     def with_options(self, given: Mapping[str, Any]) -> "Recipe":
         """The user's options replace the template's, but a prior replaces only those that it covers."""
         from lmmformula.priors.merging import with_defaults
-        from lmmformula.priors.spelling import as_priors
+        from lmmformula.priors.syntax import as_priors
 
         options = {**self.options, **given}
         if "prior" in given:
@@ -86,7 +86,7 @@ class Template:
         Keywords name the columns, choose the template's settings, or go on to `lmmformula.fit`.
         With `progress=False` nothing is printed.
         """
-        from lmmformula.interface.fitting import fit
+        from lmmformula.api.fitting import fit
 
         options = [x.name for x in inspect.signature(fit).parameters.values() if x.kind is x.KEYWORD_ONLY]
         refuse_unknown(self.name, keywords, [*self.columns, *self.settings, *options])
@@ -116,7 +116,7 @@ class Template:
                 f"There are {', '.join(self.variants)}."
             )
         names = {role: keywords.pop(role, role) for role in self.columns}
-        return self.write(Columns(as_table(data), names), variant, **keywords)
+        return self.write(Roles(as_table(data), names), variant, **keywords)
 
     def simulate(self, seed: int | None = None, **design: Any) -> pd.DataFrame:
         """Simulate an experiment of this kind, with the default column names."""

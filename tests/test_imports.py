@@ -35,15 +35,20 @@ def imports():
 
 
 def test_no_files_import_each_other(imports):
-    assert "lmmformula.plots.bayes_factors" in imports["lmmformula.evidence.bayes_factor"]  # a lazy one
+    assert "lmmformula.plots.bayes_factors" in imports["lmmformula.bayes_factors.result"]  # a lazy one
     assert "lmmformula.errors" in imports["lmmformula.families.registry"]
     TopologicalSorter(imports).prepare()  # its CycleError names the ring
+
+
+def folder_of(module):
+    """A module at the package's top counts as a folder of its own."""
+    return module.removeprefix("lmmformula.").rpartition(".")[0] or module
 
 
 def test_no_folders_import_each_other(imports):
     folders = {}
     for module, used in imports.items():
-        own = module.split(".")[1]
-        folders.setdefault(own, set()).update({name.split(".")[1] for name in used} - {own})
-    assert "posterior" in folders["interface"]
+        own = folder_of(module)
+        folders.setdefault(own, set()).update(set(map(folder_of, used)) - {own})
+    assert "posterior" in folders["api"]
     TopologicalSorter(folders).prepare()

@@ -1,4 +1,4 @@
-"""Results that no change to the code's structure may move. `python -m tests.test_recorded_results` records them."""
+"""Results that no change to the code's structure may move. Running this module records them."""
 
 import json
 from pathlib import Path
@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lmmformula.model.assembly import assemble
-from lmmformula.posterior.record import scalar_draws
+from lmmformula.backends.compiled.assembly import assemble
+from lmmformula.posterior.draws import scalar_draws
 from tests.catalogue import NAMES, model_of
 from tests.posterior.assumed import assumed_fit
 
@@ -33,7 +33,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
 def exact_results(name):
     model = model_of(name)
     assembly = assemble(model._specification)
-    program, waves = assembly.program, np.sin(np.arange(assembly.program.size) + 1.0)
+    program = assembly.program
+    # A point that does not depend on the order in which the scalars were declared.
+    marks = 1 + 7 * program.scalars["centre"] + 3 * program.scalars["scale"]
+    waves = np.sin(np.r_[marks, np.arange(program.size - len(marks))])
     logp, gradient = program(0.05 * waves)
     values = {
         key: x.item()
@@ -65,7 +68,7 @@ def recorded():
 @pytest.mark.parametrize("name", NAMES)
 def test_priors_densities_and_predictions_are_those_on_record(recorded, name):
     found, expected = exact_results(name), recorded[name]
-    assert list(found["priors"].items()) == list(expected["priors"].items())
+    assert found["priors"] == expected["priors"]
     assert list(found["parameters"]) == list(expected["parameters"])
     for part in ("parameters", "numbers"):
         assert found[part] == pytest.approx(expected[part], rel=1e-9, abs=1e-12)

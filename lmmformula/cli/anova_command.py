@@ -39,7 +39,7 @@ def run(
       lmmformula anova long.csv "rt ~ a * b + (a + b | id)"
       lmmformula anova wide.csv "score ~ time" --within time --cell pre --cell post
     """
-    from ..classical.variance_analysis import anova
+    from ..default_tests.variance_analysis import anova
 
     options.check_outputs(data, report=report)
     result = anova(

@@ -30,7 +30,7 @@ def run(
       lmmformula binomial 4 15
       lmmformula binomial trials.csv "outcome == 'correct'" --alternative greater
     """
-    from ..classical.binomial import binomial_test
+    from ..default_tests.binomial import binomial_test
 
     counts = [options.number_or_text(data), options.number_or_text(outcome)]
     has_counts = all(isinstance(count, float) for count in counts)

@@ -33,7 +33,7 @@ def run(
       lmmformula contingency people.csv "~ treatment + recovered"
       lmmformula contingency counts.csv --sampling total
     """
-    from ..classical.contingency_tables import contingency
+    from ..default_tests.contingency_tables import contingency
 
     options.check_outputs(data, report=report)
     table = options.load(data, read)

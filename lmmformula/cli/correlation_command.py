@@ -30,7 +30,7 @@ def run(
       lmmformula correlation survey.csv anxiety sleep --alternative less
       lmmformula correlation survey.csv --method kendall
     """
-    from ..classical.correlations import correlation
+    from ..default_tests.correlations import correlation
 
     options.check_outputs(data, report=report)
     if columns and len(columns) == 1 and "~" not in columns[0]:

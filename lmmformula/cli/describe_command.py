@@ -26,7 +26,7 @@ def run(
     Example:
       lmmformula describe trials.csv "rt ~ congruency * posture" --id participant
     """
-    from ..classical.descriptives import describe
+    from ..default_tests.descriptives import describe
 
     options.check_outputs(data, report=report)
     id = id or ("id" if cells else None)

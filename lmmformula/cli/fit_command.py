@@ -10,7 +10,7 @@ from . import options
 from .output import announce, print_json, print_text
 
 if TYPE_CHECKING:
-    from ..interface.fitting import Fit
+    from ..api.fitting import Fit
 
 
 def run(
@@ -105,12 +105,12 @@ def run(
     }
     table = options.reshape(options.load(data, read), formulas[0], cells, within)
 
+    from ..api.fitting import Model
+    from ..designs.participants import ungrouped_people
     from ..formula import Name, parse_formulas
-    from ..interface.fitting import Model
-    from ..matrices.people import ungrouped_people
 
     if save is not None:
-        from ..posterior.storage import check_destination
+        from ..io.fits.storage import check_destination
 
         check_destination(save)
     if cells and (people := ungrouped_people(parse_formulas(formulas), table)):
@@ -136,7 +136,7 @@ def run(
 def _show_fit(
     fit: "Fit", level: float, tests: list[str] | bool, in_text: list[str] | bool | None, as_json: bool
 ) -> None:
-    from ..fit_report.term_evidence import weigh_terms
+    from ..report.fits.term_evidence import weigh_terms
 
     summary = fit.summary(level)
     if not as_json:

@@ -27,8 +27,8 @@ def run(
       lmmformula new flanker
       lmmformula new mental_rotation study1.py --data "raw/*.csv"
     """
-    from ..files import write_atomically
-    from ..finding import find_files
+    from ..io.files import write_atomically
+    from ..io.finding import find_files
     from ..templates.registry import find_template, template_names
     from .starters import write_starter
 

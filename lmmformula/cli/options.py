@@ -74,8 +74,8 @@ def check_outputs(data: str | None, *, report: str | None, save: str | None = No
         raise Error(f"the data file comes first, and then the formula '{data}'.")
     if report is None and save is None:
         return
-    from ..files import check_output, check_report_path
-    from ..finding import find_files
+    from ..io.files import check_output, check_report_path
+    from ..io.finding import find_files
 
     inputs = find_files(data) if data else []
     page = None if report is None else check_report_path(report, inputs)
@@ -97,8 +97,8 @@ def load(path: str, options: list[str] | None) -> Any:
         return path
     from dataclasses import fields
 
-    from ..reading import read
-    from ..reading.options import Options
+    from ..io.options import Options
+    from ..io.sources import read
 
     known = [field.name for field in fields(Options)]
     given: dict[str, Any] = {}
@@ -131,8 +131,8 @@ def reshape(
         if within:
             raise Error("--within is for a wide table, so name its columns with --cell.")
         return data
-    from ..classical.tables import names_for_wide
-    from ..classical.wide import from_wide
+    from ..default_tests.table_inputs import names_for_wide
+    from ..default_tests.wide import from_wide
 
     parts = [cell.partition("=") for cell in cells]
     mapped = {name: levels.split(",") for name, has_levels, levels in parts if has_levels}

@@ -3,7 +3,7 @@
 from ..errors import FormulaError, PriorError, did_you_mean
 from ..formula import Call, Expression, Literal, evaluate, parse_expression
 from ..formula.syntax import split
-from ..priors.spelling import Prior, prior
+from ..priors.syntax import Prior, prior
 
 _MAKERS = ("prior", "set_prior", "prior_string")
 _ARGUMENTS = ("prior", "class", "coef", "group", "dpar", "nlpar", "lb", "ub")

@@ -23,7 +23,7 @@ def run(
     Example:
       lmmformula regression survey.csv "wellbeing ~ sleep + income + age"
     """
-    from ..classical.regressions import regression
+    from ..default_tests.regressions import regression
 
     options.check_outputs(data, report=report)
     result = regression(

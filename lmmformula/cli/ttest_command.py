@@ -59,7 +59,7 @@ def run(
       lmmformula ttest wide.csv post pre --paired
       lmmformula ttest scores.csv iq --mu 100
     """
-    from ..classical.ttests import DEFAULT_SCALE, ttest
+    from ..default_tests.ttests import DEFAULT_SCALE, ttest
 
     options.check_outputs(data, report=report)
     if independent and (paired or paired_columns):

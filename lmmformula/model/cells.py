@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..families.family import Array
-from ..matrices.records import Matrices
+from ..designs.records import Matrices
+from ..families.base.family import Array
 
 
 def distinct(columns: Iterable[Array], rows: int) -> tuple[Array, Array]:

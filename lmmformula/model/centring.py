@@ -11,14 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Floats
+from ..designs import Design
+from ..designs.records import GroupTerm, Matrices
+from ..designs.values import Factor, Numbers
 from ..errors import warn
 from ..formula.special import is_special
 from ..formula.terms import Bar, label
-from ..matrices import Design
-from ..matrices.records import GroupTerm, Matrices
-from ..matrices.values import Factor, Numbers
 from ..priors.defaults import geometry
-from ..priors.spelling import Prior
+from ..priors.syntax import Prior
 
 _NEGLIGIBLE = 0.1  # SDs between a column's mean and zero
 _DISTANT = 4

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
-from ..engine.builder import Bounds, Builder
-from ..engine.layout import Slots
+from ..backends.compiled.builder import Bounds, Builder
+from ..backends.compiled.memory_layout import Slots
 from ..priors.distribution import Distribution, prior_kernel, truncated
-from ..priors.matching import Assigned
-from ..priors.spelling import Spelling
+from ..priors.matching import ResolvedPrior
+from ..priors.syntax import NamedDistribution
 from . import names
 from .groups import Effect, Grouping
 from .specification import Specification
@@ -53,9 +53,9 @@ class Declarer:
             rows = [distribution.kernel_data for distribution in distributions]
             self.builder.add(prior_kernel(), {"x": slots} | {k: [row[k] for row in rows] for k in rows[0]})
 
-    def scalar(self, row: Assigned, *, domain: Bounds | None = None, drives: bool = True) -> int:
+    def scalar(self, row: ResolvedPrior, *, domain: Bounds | None = None, drives: bool = True) -> int:
         """The slot of one unknown, free or fixed."""
-        unknown, distribution = row.unknown, row.distribution
+        unknown, distribution = row.parameter, row.distribution
         if unknown.name == self.tested:
             return self.tested_scalar(domain, drives)
         if distribution.fixed is not None:
@@ -92,7 +92,7 @@ class Declarer:
         rows = [self.priors[name] for name in names.threshold_names(self.structure.outcome.thresholds)]
         if not rows:
             return np.empty(0, np.intp)
-        starts, unit = [row.unknown.start for row in rows], rows[0].unknown.unit
+        starts, unit = [row.parameter.start for row in rows], rows[0].parameter.unit
         steps = [self.builder.scalar(starts[0], unit)]
         steps += [self.builder.scalar(step, unit, (0.0, math.inf)) for step in np.diff(starts)]
         slots = self.builder.linear(steps, np.tri(len(rows)))
@@ -104,7 +104,7 @@ class Declarer:
     def group_effects(self, grouping: Grouping) -> GroupSlots | None:
         rows = {effect: self.priors[names.sd_name(grouping.name, effect.name)] for effect in grouping.effects}
         values = {
-            e: self.tested_value if x.unknown.name == self.tested else x.distribution.fixed
+            e: self.tested_value if x.parameter.name == self.tested else x.distribution.fixed
             for e, x in rows.items()
         }
         kept = [effect for effect, value in values.items() if value != 0]
@@ -118,21 +118,23 @@ class Declarer:
         kept.sort(key=lambda effect: all(effect != a for a, _ in pinned))
 
         sds = np.array([self.scalar(rows[effect], drives=False) for effect in kept])
-        slots_of = {rows[effect].unknown.name: slot for effect, slot in zip(kept, sds, strict=True)}
+        slots_of = {rows[effect].parameter.name: slot for effect, slot in zip(kept, sds, strict=True)}
         for shared in (x for x in self.priors.shared_scales if x.names[0] in slots_of):
             inputs = {str(k): slots_of[name] for k, name in enumerate(shared.names)}
-            self.builder.add(shared.kernel(), inputs | {"scale": shared.scale, "circle": shared.circle})
+            self.builder.add(
+                shared.kernel(), inputs | {"scale": shared.scale, "covariance_block": shared.covariance_block}
+            )
         partials = np.full((len(kept), len(kept)), self.zero)
         for i, k in zip(*np.tril_indices(len(kept), -1), strict=True):
             if (kept[k], kept[i]) in pinned:
                 partials[i, k] = self.tested_scalar(None, False)
-            elif kept[i].circle == kept[k].circle:
-                size = sum(effect.circle == kept[k].circle for effect in grouping.effects)
-                place = sum(effect.circle == kept[k].circle for effect in kept[:k])
+            elif kept[i].covariance_block == kept[k].covariance_block:
+                size = sum(effect.covariance_block == kept[k].covariance_block for effect in grouping.effects)
+                place = sum(effect.covariance_block == kept[k].covariance_block for effect in kept[:k])
                 eta = self.priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
                 partials[i, k] = self.builder.scalar(0.0, 0.5, (-1.0, 1.0), drives=False)
                 self.add_prior(partials[i, k], partial_correlation_prior(eta, size, place))
-        units = np.array([rows[effect].unknown.unit for effect in kept])
+        units = np.array([rows[effect].parameter.unit for effect in kept])
         slots = self.builder.effects(sds, partials, units, grouping.codes, len(grouping.levels))
         return GroupSlots(tuple(kept), sds, partials, slots)
 
@@ -148,7 +150,7 @@ def mean_row(structure: Structure, parameter: str) -> tuple[Floats, float]:
 
 def partial_correlation_prior(eta: float, size: int, place: int = 0) -> Distribution:
     """Under LKJ, the partial correlations are independent. At place 0 they are plain correlations."""
-    return truncated(Spelling("lkj", (eta + (size - 2 - place) / 2,)))
+    return truncated(NamedDistribution("lkj", (eta + (size - 2 - place) / 2,)))
 
 
 def _log_chance_of_order(distributions: Sequence[Distribution]) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..matrices.records import Matrices
+from ..designs.records import Matrices
 from .names import correlation_name, qualified, sd_name
 
 
@@ -19,7 +19,7 @@ class Effect:
     coefficient: str
     term: int  # among the matrices' group terms
     column: int  # of that term's matrix
-    circle: int  # effects with the same number are correlated
+    covariance_block: int  # effects with the same number are correlated
 
     @property
     def name(self) -> str:
@@ -38,8 +38,12 @@ class Grouping:
         """Positions in `effects`, in brms's order."""
         pairs = combinations(range(len(self.effects)), 2)
         return sorted(
-            ((i, k) for i, k in pairs if self.effects[i].circle == self.effects[k].circle),
-            key=lambda pair: (self.effects[pair[0]].circle, pair[1]),
+            (
+                (i, k)
+                for i, k in pairs
+                if self.effects[i].covariance_block == self.effects[k].covariance_block
+            ),
+            key=lambda pair: (self.effects[pair[0]].covariance_block, pair[1]),
         )
 
     def is_nested_in(self, other: "Grouping") -> bool:
@@ -65,13 +69,13 @@ class Grouping:
 
 def gather_groupings(matrices: Matrices) -> tuple[Grouping, ...]:
     effects: dict[str, list[Effect]] = {}
-    circles: dict[tuple[object, ...], int] = {}
+    blocks: dict[tuple[object, ...], int] = {}
     for index, term in enumerate(matrices.group_terms):
         for column, coefficient in enumerate(term.matrix.names):
             key = (index, column) if not term.correlated else (term.group, term.tie) if term.tie else (index,)
-            circle = circles.setdefault(key, len(circles))
+            covariance_block = blocks.setdefault(key, len(blocks))
             effects.setdefault(term.group, []).append(
-                Effect(term.parameter, coefficient, index, column, circle)
+                Effect(term.parameter, coefficient, index, column, covariance_block)
             )
     terms = {term.group: term for term in matrices.group_terms}
     return tuple(

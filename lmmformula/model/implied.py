@@ -3,13 +3,13 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..families.family import Family
+from ..designs import Design
+from ..families.base.family import Family
 from ..formula import Formulas, Name, names_in, parse_formulas
 from ..formula.participants import participants_of
 from ..formula.terms import INTERCEPT, Term, Terms, expand, label
-from ..matrices import Design
 from ..priors.defaults import geometry
-from ..priors.spelling import Prior
+from ..priors.syntax import Prior
 
 
 def with_implied(

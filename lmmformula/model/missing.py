@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
+from ..designs import Design
+from ..designs.records import Matrices, imputed_name, missing_name
 from ..errors import DataError
-from ..families.family import Array, Family, Outcome, Parameter, positive_parameter
+from ..families.base.family import Array, Family, Outcome, Parameter, positive_parameter
+from ..families.base.scales import Scale
+from ..families.base.values import COVARIATE, Values
 from ..families.gaussian import normal_scales
-from ..families.scales import Scale
-from ..families.values import COVARIATE, Values
-from ..kernels.special import LOG_SQRT_2PI, Tensor
-from ..matrices import Design
-from ..matrices.records import Matrices, imputed_name, missing_name
+from ..numerics.special import LOG_SQRT_2PI, Tensor
+from ..responses.observations import Contribution, Observations
 from .cells import distinct
 from .names import imputed_sd_name
-from .observations import Contribution, Observations
 
 _BESIDE_MI = ("mi", "weights", "se")
 

@@ -1,6 +1,6 @@
 """brms's names for a model's parameters."""
 
-from ..matrices.records import SpecialCoefficient
+from ..designs.records import SpecialCoefficient
 
 
 def qualified(parameter: str, coefficient: str) -> str:

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..designs.records import HIDDEN, Matrices, Matrix, Monotonic, SpecialColumn, imputed_name, missing_name
 from ..errors import PriorError
-from ..families.family import Array
-from ..families.links import Namespace
-from ..families.values import COVARIATE, Values
-from ..kernels.special import Tensor
-from ..matrices.records import HIDDEN, Matrices, Matrix, Monotonic, SpecialColumn, imputed_name, missing_name
+from ..families.base.family import Array
+from ..families.base.links import Namespace
+from ..families.base.values import COVARIATE, Values
+from ..numerics.special import Tensor
 from ..priors.distribution import Distribution
-from ..priors.matching import Assigned, Unknown, matches, narrowest
-from ..priors.spelling import Prior, Spelling
+from ..priors.matching import ResolvedPrior, SampledParameter, matches, narrowest
+from ..priors.syntax import NamedDistribution, Prior
 from . import names
 
 if TYPE_CHECKING:
@@ -126,23 +126,25 @@ def normalised_simplexes(matrices: Matrices, draws: Mapping[str, Array]) -> dict
 class DirichletStep(Distribution):
     """One of the gamma variables behind a simplex. It prints as the whole simplex's prior."""
 
-    whole: Spelling
+    whole: NamedDistribution
 
     def __str__(self) -> str:
         return str(self.whole)
 
 
-def simplex_priors(matrices: Matrices, priors: Sequence[Prior]) -> list[Assigned]:
+def simplex_priors(matrices: Matrices, priors: Sequence[Prior]) -> list[ResolvedPrior]:
     """A prior for each share of each simplex. By default all simplexes are equally likely."""
     found = {
-        Unknown(simplex, "simo", None, 1.0, 1.0, None if parameter == "mu" else parameter, simplex): shares
+        SampledParameter(
+            simplex, "simo", None, 1.0, 1.0, None if parameter == "mu" else parameter, simplex
+        ): shares
         for (parameter, simplex), shares in simplexes(matrices).items()
     }
     _check_simplex_priors(priors, list(found))
     rows = []
     for unknown, shares in found.items():
         given = narrowest(priors, unknown)
-        whole = given.distribution if given else Spelling("dirichlet", (1.0,))
+        whole = given.distribution if given else NamedDistribution("dirichlet", (1.0,))
         if len(whole.arguments) not in (1, len(shares)):
             raise PriorError(
                 f"{given!r} has {len(whole.arguments)} values, but the simplex '{unknown.coef}' has "
@@ -151,12 +153,16 @@ def simplex_priors(matrices: Matrices, priors: Sequence[Prior]) -> list[Assigned
         for name, weight in zip(shares, np.broadcast_to(whole.arguments, len(shares)).tolist(), strict=True):
             share = replace(unknown, name=name, start=weight, unit=weight**0.5, bounds=(0.0, inf))
             rows.append(
-                Assigned(share, DirichletStep(Spelling("gamma", (weight, 1.0)), 0.0, inf, whole), not given)
+                ResolvedPrior(
+                    share,
+                    DirichletStep(NamedDistribution("gamma", (weight, 1.0)), 0.0, inf, whole),
+                    not given,
+                )
             )
     return rows
 
 
-def _check_simplex_priors(priors: Sequence[Prior], unknowns: Sequence[Unknown]) -> None:
+def _check_simplex_priors(priors: Sequence[Prior], unknowns: Sequence[SampledParameter]) -> None:
     targets = set()
     for prior in (p for p in priors if p.class_ == "simo" or p.distribution.name == "dirichlet"):
         if (prior.class_, prior.distribution.name, prior.lb, prior.ub) != ("simo", "dirichlet", None, None):

@@ -7,22 +7,22 @@ from typing import Any
 
 import pandas as pd
 
-from ..families.family import Family
-from ..families.links import SYMBOLIC
+from ..backends.compiled.kernel import Kernel, Symbols, compile_kernel
+from ..designs import Design, build_design
+from ..designs.columns import Exclude
+from ..designs.participants import ungrouped_people
+from ..families.base.family import Family
+from ..families.base.links import SYMBOLIC
+from ..families.base.values import Values
 from ..families.registry import find_family
-from ..families.values import Values
 from ..formula import Formulas, parse_formulas
-from ..kernels.kernel import Kernel, Symbols, compile_kernel
-from ..kernels.special import Tensor
-from ..matrices import Design, build_design
-from ..matrices.people import ungrouped_people
-from ..matrices.tables import Exclude
+from ..io.sources import as_table
+from ..numerics.special import Tensor
 from ..priors.matching import PriorTable
-from ..priors.spelling import Prior, as_priors
-from ..reading import as_table
-from .completed import check_completed, completed_tables, with_pooling_note
+from ..priors.syntax import Prior, as_priors
+from ..responses.observations import Contribution, Observations
 from .implied import lacking_intercept, with_implied
-from .observations import Contribution, Observations
+from .multiple_imputation import check_completed, completed_tables, with_pooling_note
 from .special import with_special_terms
 from .structure import LinkChoice, Structure, build_structure
 from .unknowns import applicable_priors, resolve_priors

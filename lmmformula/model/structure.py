@@ -8,25 +8,25 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
+from ..designs import Design, check_estimable
+from ..designs.records import HIDDEN, Matrices, Matrix
 from ..errors import DataError, FormulaError, did_you_mean
-from ..families.family import Family, Outcome, Parameter
-from ..families.links import LINKS
-from ..families.scales import Scale
-from ..families.sets import set_codes
-from ..families.values import SET, Wiring
+from ..families.base.family import Family, Outcome, Parameter
+from ..families.base.links import LINKS
+from ..families.base.scales import Scale
+from ..families.base.values import SET, Wiring
 from ..formula import Formulas, names_in
 from ..formula.participants import participants_of
 from ..formula.terms import label
-from ..matrices import Design, check_estimable
-from ..matrices.records import HIDDEN, Matrices, Matrix
 from ..priors.defaults import Geometry, geometry
-from ..priors.spelling import Prior
+from ..priors.syntax import Prior
+from ..responses.choice_sets import set_codes
+from ..responses.known_errors import with_known_errors
+from ..responses.observations import Observations, read_observations
 from .centring import centring_bases
 from .groups import Grouping, gather_groupings
-from .known_errors import with_known_errors
 from .missing import observed_part, predictor_observations, read_outcome, with_imputed_predictors
 from .names import threshold_names
-from .observations import Observations, read_observations
 
 type LinkChoice = str | Mapping[str, str] | None
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..families.links import LINKS, NUMERIC
+from ..families.base.links import LINKS, NUMERIC
 from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
-from ..priors.matching import PriorTable, Unknown, assign, assign_priors, matches, narrowest
-from ..priors.spelling import Prior, Spelling, parse_distribution
+from ..priors.matching import PriorTable, SampledParameter, assign, assign_priors, matches, narrowest
+from ..priors.syntax import NamedDistribution, Prior, parse_distribution
 from . import names
 from .special import simplex_priors
 from .structure import Structure
@@ -31,12 +31,12 @@ def applicable_priors(structure: Structure, offered: Sequence[Prior], priors: Se
     """Those `offered` that match a parameter. Non-linear parameters take their scales from all `priors`."""
     nonlinear = set(structure.matrices.predictors) - set(structure.wiring.links)
     unknowns = _unknowns(structure, [prior for prior in priors if prior.dpar in nonlinear])
-    unknowns += [row.unknown for row in simplex_priors(structure.matrices, ())]
+    unknowns += [row.parameter for row in simplex_priors(structure.matrices, ())]
     return [prior for prior in offered if any(matches(prior, unknown) for unknown in unknowns)]
 
 
-def _unknowns(structure: Structure, priors: Sequence[Prior]) -> list[Unknown]:
-    unknowns: list[Unknown] = []
+def _unknowns(structure: Structure, priors: Sequence[Prior]) -> list[SampledParameter]:
+    unknowns: list[SampledParameter] = []
     units = {name: scale.unit for name, scale in structure.scales.items()}
     for parameter in structure.matrices.predictors:
         if parameter in structure.wiring.links:
@@ -61,8 +61,12 @@ def _dpar(parameter: str) -> str | None:
     return None if parameter == "mu" else parameter
 
 
-def _pin(structure: Structure, parameter: str, column: str) -> Spelling | None:
-    return Spelling("constant", (0.0,)) if column in structure.outcome.pinned.get(parameter, ()) else None
+def _pin(structure: Structure, parameter: str, column: str) -> NamedDistribution | None:
+    return (
+        NamedDistribution("constant", (0.0,))
+        if column in structure.outcome.pinned.get(parameter, ())
+        else None
+    )
 
 
 def _tail_df(structure: Structure, parameter: str) -> int:
@@ -72,7 +76,7 @@ def _tail_df(structure: Structure, parameter: str) -> int:
     return 7 if is_latent or LINKS[structure.wiring.links[parameter]].latent_sd else 3
 
 
-def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
+def _coefficients(structure: Structure, parameter: str) -> Iterator[SampledParameter]:
     predictor, shape = structure.matrices.predictors[parameter], structure.geometries[parameter]
     scale = structure.scales[parameter]
     df = _tail_df(structure, parameter)
@@ -82,7 +86,7 @@ def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
             continue
         start, unit = centre * float(shape.level[column]), scale.unit * float(shape.reach[column])
         is_intercept = column == 0 and structure.is_centred(parameter)
-        yield Unknown(
+        yield SampledParameter(
             name,
             "Intercept" if is_intercept else "b",
             _pin(structure, parameter, predictor.matrix.names[column])
@@ -97,7 +101,7 @@ def _coefficients(structure: Structure, parameter: str) -> Iterator[Unknown]:
 
 def _nonlinear_coefficients(
     structure: Structure, parameter: str, priors: Sequence[Prior]
-) -> tuple[list[Unknown], float]:
+) -> tuple[list[SampledParameter], float]:
     """The user's priors are all that tells a non-linear parameter's scale."""
     found, units = [], []
     for column, reach in zip(
@@ -105,7 +109,9 @@ def _nonlinear_coefficients(
         structure.geometries[parameter].reach,
         strict=True,
     ):
-        unknown = Unknown(names.coefficient_name(parameter, column), "b", None, 0.0, 1.0, parameter, column)
+        unknown = SampledParameter(
+            names.coefficient_name(parameter, column), "b", None, 0.0, 1.0, parameter, column
+        )
         distribution = assign(unknown, narrowest(priors, unknown)).distribution
         if distribution.fixed is None:
             low, middle, high = distribution.quartiles
@@ -115,7 +121,7 @@ def _nonlinear_coefficients(
     return found, float(np.median(units)) if units else 1.0
 
 
-def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[Unknown]:
+def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[SampledParameter]:
     terms = enumerate(structure.matrices.group_terms)
     reaches = [geometry(structure.in_basis(k, term.matrix)).reach for k, term in terms]
     for grouping in structure.groupings:
@@ -123,7 +129,7 @@ def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[U
             unit = units[effect.parameter] * float(reaches[effect.term][effect.column])
             # What cancels from a utility cancels for everyone. A scale is pinned for the average person only.
             pin = _pin(structure, "mu", effect.coefficient) if effect.parameter == "mu" else None
-            yield Unknown(
+            yield SampledParameter(
                 names.sd_name(grouping.name, effect.name),
                 "sd",
                 pin or wide_prior(0.0, unit),
@@ -135,11 +141,11 @@ def _group_unknowns(structure: Structure, units: dict[str, float]) -> Iterator[U
                 bounds=(0.0, math.inf),
             )
         if grouping.correlated_pairs:
-            name, lkj = names.correlation_name(grouping.name), Spelling("lkj", (1.0,))
-            yield Unknown(name, "cor", lkj, 0.0, 0.5, group=grouping.name, bounds=(-1.0, 1.0))
+            name, lkj = names.correlation_name(grouping.name), NamedDistribution("lkj", (1.0,))
+            yield SampledParameter(name, "cor", lkj, 0.0, 0.5, group=grouping.name, bounds=(-1.0, 1.0))
 
 
-def _constants(structure: Structure) -> Iterator[Unknown]:
+def _constants(structure: Structure) -> Iterator[SampledParameter]:
     for parameter in structure.constants:
         scale, link = structure.scales[parameter.name], LINKS[structure.wiring.links[parameter.name]]
         start, further = (float(link.inverse(NUMERIC, scale.centre + step)) for step in (0, scale.unit))
@@ -150,7 +156,7 @@ def _constants(structure: Structure) -> Iterator[Unknown]:
         )
         bounds = (parameter.domain[0], min(parameter.domain[1], scale.upper))
         others = tuple(float(link.inverse(NUMERIC, x)) for x in scale.starts)
-        yield Unknown(
+        yield SampledParameter(
             parameter.name, parameter.name, default, start, further - start, bounds=bounds, starts=others
         )
     if count := structure.outcome.thresholds:
@@ -159,4 +165,4 @@ def _constants(structure: Structure) -> Iterator[Unknown]:
         starts = LINKS["logit"].forward(shares[:-1] / shares[-1]) * unit / COEFFICIENT_WIDTH
         for k, name in enumerate(names.threshold_names(count)):
             default = wide_prior(0.0, COEFFICIENT_WIDTH * unit, df=_tail_df(structure, "mu"))
-            yield Unknown(name, "Intercept", default, float(starts[k]), unit, coef=str(k + 1))
+            yield SampledParameter(name, "Intercept", default, float(starts[k]), unit, coef=str(k + 1))

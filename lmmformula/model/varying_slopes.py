@@ -11,11 +11,11 @@ from itertools import combinations
 
 import numpy as np
 
+from ..designs.values import Factor, Numbers
 from ..errors import AnalysisWarning
-from ..families.family import Array
+from ..families.base.family import Array
 from ..formula import Expression, Name
 from ..formula.terms import INTERCEPT, Bar, Term, Terms, label
-from ..matrices.values import Factor, Numbers
 from .cells import distinct
 from .groups import Grouping
 from .specification import Specification, specify

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..api.fitting import Fit, Model
 from ..arguments import whole_number
-from ..classical.inputs import as_finite
+from ..backends.numpy.parameters import Parameters
+from ..bayes_factors.hypotheses import Hypothesis
+from ..bayes_factors.prior_choice import PriorChoice, TestOptions
+from ..bayes_factors.testing import with_measured_unit
+from ..default_tests.array_inputs import as_finite
 from ..errors import Error, warn
-from ..evidence.contrasts import with_measured_unit
-from ..evidence.prior_choice import PriorChoice, TestOptions
-from ..evidence.questions import Question
-from ..files import PathLike
-from ..interface.fitting import Fit, Model
+from ..io.files import PathLike
 from ..model.specification import Request, Specification, specify
-from ..posterior.parameters import Parameters
 from ..posterior.pointwise import pointwise_log_likelihood
 from ..posterior.simulation import prior_scalars, simulate_data
 from .calibration_results import RANKED_DRAWS, BayesFactorCalibration, Calibration
@@ -24,7 +24,7 @@ from .frozen import refuse_unsimulable, with_data
 from .journal import Key, Result, open_journal
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
 from .runner import choose_workers, quietly, run_studies
-from .truths import as_posterior, describe_prior, draw_null, is_measured, question_of, with_effect
+from .truths import as_posterior, describe_prior, draw_null, hypothesis_of, is_measured, with_effect
 
 _FEWEST_SIMULATIONS = 10
 _WORRYING_SHARE = 0.1
@@ -107,7 +107,7 @@ def calibrate(
         )
     if asked is None:
         return Calibration(results, frozen.model.priors, journal.seed)
-    described = f"{asked.what}, with the prior {describe_prior(frozen.model, frozen.question, asked)}"
+    described = f"{asked.what}, with the prior {describe_prior(frozen.model, frozen.hypothesis, asked)}"
     return BayesFactorCalibration(results, frozen.model.priors, journal.seed, described)
 
 
@@ -131,7 +131,7 @@ class _Simulation:
         posterior = self.sampling.fit(with_data(model, table), rng)
         if self.test:
             return {"has_effect": has_effect, "log_bf10": self.test.run(posterior)}
-        return _locate(posterior.specification, truth, Parameters.of(posterior), rng)
+        return _locate(posterior.specification, truth, posterior.parameters, rng)
 
 
 class _Prepared:
@@ -141,26 +141,26 @@ class _Prepared:
             self.model = specify(study.request, study.table)
 
     @cached_property
-    def question(self) -> Question:
+    def hypothesis(self) -> Hypothesis:
         assert self.test
-        return question_of(self.model, prior_scalars(self.model, np.random.default_rng(0), 1), self.test)
+        return hypothesis_of(self.model, prior_scalars(self.model, np.random.default_rng(0), 1), self.test)
 
     def draw(self, has_effect: bool, rng: np.random.Generator) -> dict[str, Any]:
         assert self.test
-        question, values = self.question, prior_scalars(self.model, rng, 1)
-        values = draw_null(question, self.test, values, rng)
-        if is_measured(self.model, question, self.test):
+        hypothesis, values = self.hypothesis, prior_scalars(self.model, rng, 1)
+        values = draw_null(hypothesis, self.test, values, rng)
+        if is_measured(self.model, hypothesis, self.test):
             # The true unit is that of another study of this population. Both arms run one, to fail alike.
             other = self.sampling.fit(with_data(self.model, simulate_data(self.model, rng, values)[0]), rng)
-            question = with_measured_unit(other, question)
-        return with_effect(question, self.test, values, rng) if has_effect else values
+            hypothesis = with_measured_unit(other, hypothesis)
+        return with_effect(hypothesis, self.test, values, rng) if has_effect else values
 
     def check(self) -> None:
         if not self.test:
             return
         rng = np.random.default_rng(0)
-        with_effect(self.question, self.test, prior_scalars(self.model, rng, 1), rng)
-        name, structure = getattr(self.question, "name", ""), self.model.structure
+        with_effect(self.hypothesis, self.test, prior_scalars(self.model, rng, 1), rng)
+        name, structure = getattr(self.hypothesis, "name", ""), self.model.structure
         if name in structure.scales and np.isfinite(structure.scales[name].upper):
             raise Error(
                 f"the data bound '{name}', and so its test's prior, which therefore cannot be frozen."

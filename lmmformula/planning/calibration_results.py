@@ -122,7 +122,7 @@ class Calibration(_Checked):
 
     def plot(self) -> "Figure":
         """Each quantity's cumulative ranks less the uniform's, in a band that holds 95% of uniform sets."""
-        from .plots import plot_ranks
+        from .plan_figures import plot_ranks
 
         count = len(self.ranks)
         tail = np.quantile(_uniform_tails(count), 0.05)
@@ -185,7 +185,7 @@ class BayesFactorCalibration(_Checked):
 
     def plot(self) -> "Figure":
         """How often the effect was real, against the posterior probability that it was given."""
-        from .plots import plot_reliability
+        from .plan_figures import plot_reliability
 
         return plot_reliability(self.studies)
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arguments import choose_seed, whole_number
-from ..classical.inputs import as_finite
+from ..default_tests.array_inputs import as_finite
 from ..errors import Error, did_you_mean
-from ..files import PathLike
-from .arguments import TRUTHS, sizes
+from ..io.files import PathLike
+from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
 
 if TYPE_CHECKING:
-    from ..evidence.prior_choice import PriorChoice
-    from ..families.family import Family
-    from ..interface.fitting import Fit, Model
+    from ..api.fitting import Fit, Model
+    from ..bayes_factors.prior_choice import PriorChoice
+    from ..families.base.family import Family
 
 _SIMPLE_TESTS = ("ttest", "correlation")
 _SIMPLE_STUDIES, _MODEL_STUDIES = 10_000, 200
@@ -124,7 +124,7 @@ def plan(
         _refuse("is for a t-test", paired=(study == "correlation" and paired) or None)
         return _plan_simple(str(study), effect, paired, alternative, prior, n, goal, choose_seed(seed))
 
-    from ..evidence.prior_choice import TestOptions
+    from ..bayes_factors.prior_choice import TestOptions
     from .model_studies import plan_model
     from .refits import Sampling, Test
     from .runner import choose_workers
@@ -147,8 +147,8 @@ def _refuse(reason: str, **given: Any) -> None:
 
 
 def _as_model(study: Any, data: Any, family: Any, values: Any) -> "Model | Fit":
-    from ..interface.fitting import Fit, Model
-    from .stand_ins import model_of_design
+    from ..api.fitting import Fit, Model
+    from .placeholders import model_of_design
 
     if isinstance(study, Model | Fit):
         _refuse("goes with a formula, and this model has its own", data=data, family=family)

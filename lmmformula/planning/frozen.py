@@ -14,7 +14,7 @@ from ..formula import parse_formulas
 from ..model.specification import Specification, specify
 from ..model.structure import Structure
 from ..priors.distribution import truncated
-from ..priors.matching import Assigned, PriorTable
+from ..priors.matching import PriorTable, ResolvedPrior
 
 
 def refuse_unsimulable(structure: Structure) -> None:
@@ -52,11 +52,11 @@ def _categories(structure: Structure) -> set[str]:
     return {parameter.name for parameter in structure.family.parameters if parameter.follows}
 
 
-def _held(frozen: Assigned, fresh: Assigned) -> Assigned:
-    distribution, unknown = frozen.distribution, fresh.unknown
+def _held(frozen: ResolvedPrior, fresh: ResolvedPrior) -> ResolvedPrior:
+    distribution, unknown = frozen.distribution, fresh.parameter
     # Above the fastest response, ndt has no likelihood. So that bound changes only the prior's constant.
     if distribution.fixed is None and unknown.bounds[1] < distribution.upper:
         distribution = truncated(distribution.spelling, distribution.lower, unknown.bounds[1])
     if distribution.fixed is None and not distribution.lower < unknown.start < distribution.upper:
         unknown = replace(unknown, start=distribution.quartiles[1])
-    return Assigned(unknown, distribution, frozen.is_default)
+    return ResolvedPrior(unknown, distribution, frozen.is_default)

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..arguments import choose_seed
 from ..errors import Error
-from ..files import PathLike, check_output, write_atomically
+from ..io.files import PathLike, check_output, write_atomically
 
 type Key = tuple[int, ...]
 type Result = dict[str, Any]

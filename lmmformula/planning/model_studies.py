@@ -10,22 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..api.fitting import Fit, Model
 from ..arrays import Floats
+from ..bayes_factors.hypotheses import Hypothesis
+from ..bayes_factors.result import ALTERNATIVES
 from ..errors import Error, list_some
-from ..evidence.bayes_factor import ALTERNATIVES
-from ..evidence.questions import Question
-from ..files import PathLike
-from ..interface.fitting import Fit, Model
+from ..io.files import PathLike
 from ..model.specification import Request, Specification, specify
-from ..posterior.parameters import Parameters
 from ..posterior.simulation import assume, prior_scalars, simulate_data
-from .arguments import TRUTHS, sizes
 from .journal import Key, Result, open_journal
-from .layouts import Codes, Layout
+from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
+from .resizing import Codes, StudyLayout
 from .runner import Workers, quietly, run_studies
-from .truths import describe_prior, question_of, with_value
+from .truths import describe_prior, hypothesis_of, with_value
 
 _PILOT_DRAWS = 1000
 
@@ -35,7 +34,7 @@ class _Studies:
     """A study's key is its truth, its index, and then its size along each of `axes`."""
 
     request: Request
-    layout: Layout
+    layout: StudyLayout
     axes: tuple[Any, ...]  # grouping columns
     has_trials: bool  # then the last size is the number of trials
     looks: tuple[int, ...]  # along the first axis; none in a fixed design
@@ -43,26 +42,26 @@ class _Studies:
     values: Mapping[str, Floats]
     test: Test
     sampling: Sampling
-    _designs: dict[Key, tuple[Specification, Codes, Question]] = field(default_factory=dict)
+    _designs: dict[Key, tuple[Specification, Codes, Hypothesis]] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_designs": {}}  # they hold compiled code, and are quick to build again
 
-    def design(self, size: Key) -> tuple[Specification, Codes, Question]:
+    def design(self, size: Key) -> tuple[Specification, Codes, Hypothesis]:
         if size not in self._designs:
             counts = dict(zip(self.axes, size, strict=False))
             table, order = self.layout.resized(counts, size[-1] if self.has_trials else None)
             model = specify(self.request, table)
             first = assume(model, np.random.default_rng(0), {name: x[0] for name, x in self.values.items()})
-            self._designs[size] = model, order, question_of(model, first.scalars, self.test)
+            self._designs[size] = model, order, hypothesis_of(model, first.scalars, self.test)
         return self._designs[size]
 
     def __call__(self, key: Key, rng: np.random.Generator) -> Result:
-        model, order, question = self.design(key[2:])
+        model, order, hypothesis = self.design(key[2:])
         draw = rng.integers(len(next(iter(self.values.values()))))
         values = {name: x[draw : draw + 1] for name, x in self.values.items()}
         if TRUTHS[key[0]] == "null":
-            values = with_value(question, values, self.test.null)
+            values = with_value(hypothesis, values, self.test.null)
         table, _ = simulate_data(model, rng, values)
         path: list[float | None] = []
         reasons = []
@@ -94,7 +93,7 @@ def plan_model(
 ) -> Plan:
     specification = specification_of(model)
     request, table = used_rows(specification)
-    layout = Layout.of(specification.structure.design, table)
+    layout = StudyLayout.of(specification.structure.design, table)
     asked = n.items() if isinstance(n, Mapping) and n else [(None, n)]
     axes = {layout.counted(name): sizes("n", counts, 2) for name, counts in asked}
     grid = [*axes.values(), *([] if trials is None else [sizes("trials", trials, 1)])]
@@ -110,8 +109,8 @@ def plan_model(
         request, layout, tuple(axes), trials is not None, looks, threshold, assumed, test, sampling
     )
     labels = ["n", *map(str, list(axes)[1:]), "trials"][: len(grid)]
-    question = question_of(specification, {name: x[:1] for name, x in assumed.items()}, test)
-    effect = question.effect(assumed)
+    hypothesis = hypothesis_of(specification, {name: x[:1] for name, x in assumed.items()}, test)
+    effect = hypothesis.effect(assumed)
     if "effect" in goal.truths and np.allclose(effect, test.null, rtol=1e-12, atol=0):
         raise Error(f"the values give '{test.what}' no effect. Assume one: the null is simulated as well.")
     _check_designs(studies, grid, labels)
@@ -139,15 +138,15 @@ def plan_model(
 def _describe(studies: _Studies, size: Key, effect: Floats) -> str:
     test, values = studies.test, {name: x[:1] for name, x in studies.values.items()}
     with quietly():
-        model, _, question = studies.design(size)
+        model, _, hypothesis = studies.design(size)
         # The responses scale some default priors, and the design's own may be stand-ins.
         with suppress(Error):
             table, _ = simulate_data(model, np.random.default_rng(0), values)
-            question = question_of(specify(studies.request, table), values, test)
+            hypothesis = hypothesis_of(specify(studies.request, table), values, test)
     spread = f" on average (SD {_listed(effect.std(axis=0))})" if np.ptp(effect, axis=0).any() else ""
     return (
         f"The test of {test.what} {ALTERNATIVES[test.alternative][0]} {test.null:g} in the "
-        f"{model.structure.family.name} model, with the prior {describe_prior(model, question, test)}. "
+        f"{model.structure.family.name} model, with the prior {describe_prior(model, hypothesis, test)}. "
         f"The effect is {_listed(effect.mean(axis=0))}{spread}."
     )
 
@@ -170,7 +169,7 @@ def _assumed_values(model: Model | Fit, values: Any) -> dict[str, Floats]:
     if isinstance(model, Fit):
         if not model._posterior.convergence.converged:
             raise Error(f"the pilot cannot be planned from. {model._posterior.convergence}")
-        pilot = Parameters.of(model._posterior)
+        pilot = model._posterior.parameters
         own = prior_scalars(specification_of(model), np.random.default_rng(0), 1).keys()
         # A whole column of the summary may be given, but a derived row cannot replace anything.
         if (derived := given.keys() & (pilot.scalars.keys() - own)) and not own <= given.keys():

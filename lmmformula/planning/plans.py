@@ -114,7 +114,7 @@ class Plan:
 
     def plot(self) -> "Figure":
         """Each chance against `n`, with bands of two Monte Carlo errors."""
-        from .plots import plot_chances
+        from .plan_figures import plot_chances
 
         return plot_chances(self.to_frame(), self.threshold, self.sequential)
 

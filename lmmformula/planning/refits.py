@@ -9,14 +9,14 @@ import pandas as pd
 
 from .. import __version__
 from ..apa import as_plain
+from ..api.fitting import Fit, Model
+from ..bayes_factors import testing
+from ..bayes_factors.prior_choice import TestOptions
 from ..errors import Error
-from ..evidence import contrasts
-from ..evidence.prior_choice import TestOptions
-from ..interface.fitting import Fit, Model
+from ..io.fits.data_frames import digest
+from ..io.fits.models import describe_model
 from ..model.specification import Request, Specification
-from ..posterior.record import Posterior, sample_posterior
-from ..posterior.stored_models import describe_model
-from ..posterior.stored_tables import digest
+from ..posterior.draws import Posterior, sample_posterior
 from ..sampling.run import choose_settings
 
 _WARMUP = 150
@@ -32,7 +32,7 @@ class Test:
     options: TestOptions = TestOptions()  # noqa: RUF009 (it is frozen)
 
     def run(self, posterior: Posterior) -> float:
-        result = contrasts.bayes_factor(posterior, self.what, self.null, self.alternative, self.options)
+        result = testing.bayes_factor(posterior, self.what, self.null, self.alternative, self.options)
         if not np.isfinite(result.log_bf10):
             raise Error("the Bayes factor is not a finite number.")
         return float(result.log_bf10)

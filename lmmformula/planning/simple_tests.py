@@ -7,9 +7,9 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 
 from ..arrays import Floats
-from ..classical.correlations import correlation_from_stats
-from ..classical.inputs import as_numbers
-from ..classical.ttests import ttest_from_stats
+from ..default_tests.array_inputs import as_numbers
+from ..default_tests.correlations import correlation_from_stats
+from ..default_tests.ttests import ttest_from_stats
 from ..errors import Error
 
 _NODES = 81

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
+from ..bayes_factors.default_priors import Independent, StandardisedCauchy
+from ..bayes_factors.hypotheses import ContrastHypothesis, Hypothesis
+from ..bayes_factors.parsing import parse_hypothesis
+from ..bayes_factors.result import check_alternative
+from ..bayes_factors.testing import needs_measured_unit, within_bounds
 from ..errors import Error
-from ..evidence.asking import ask
-from ..evidence.bayes_factor import check_alternative
-from ..evidence.contrasts import needs_measured_unit, within_bounds
-from ..evidence.effect_priors import Independent, StandardisedCauchy
-from ..evidence.questions import ContrastQuestion, Question
-from ..families.links import NUMERIC
+from ..families.base.links import NUMERIC
 from ..model.specification import Specification
-from ..posterior.record import Posterior
+from ..posterior.draws import Posterior
 from ..priors.distribution import truncated
 from .refits import Test
 
@@ -30,57 +30,59 @@ def as_posterior(specification: Specification, scalars: Scalars, effects: Mappin
     return Posterior(specification, draws, varying, statistics, unsampled, unsampled, unsampled, unsampled)
 
 
-def question_of(specification: Specification, scalars: Scalars, test: Test) -> Question:
+def hypothesis_of(specification: Specification, scalars: Scalars, test: Test) -> Hypothesis:
     """What a fit of this model would make of the test. It is refused here if it would be refused there."""
     check_alternative(test.alternative)
-    question = ask(as_posterior(specification, scalars, {}), test.what, test.options.prior, test.null)
-    if not isinstance(question, ContrastQuestion) and question.fitted_prior is None:
+    hypothesis = parse_hypothesis(
+        as_posterior(specification, scalars, {}), test.what, test.options.prior, test.null
+    )
+    if not isinstance(hypothesis, ContrastHypothesis) and hypothesis.fitted_prior is None:
         raise Error(f"'{test.what}' is tied to other parameters, so its null cannot be simulated.")
-    numbers = question.effect(scalars).shape[1]
+    numbers = hypothesis.effect(scalars).shape[1]
     if numbers > 1 and (test.alternative != "two-sided" or test.null):
         raise Error(
             f"'{test.what}' has {numbers} coefficients, so it can only be tested two-sided against 0."
         )
-    if not (question.allows(test.null) and within_bounds(question, _side(test))):
+    if not (hypothesis.allows(test.null) and within_bounds(hypothesis, _side(test))):
         raise Error(f"'{test.what}' leaves no room for one of the hypotheses. Change null= or alternative=.")
-    return question
+    return hypothesis
 
 
-def is_measured(specification: Specification, question: Question, test: Test) -> bool:
+def is_measured(specification: Specification, hypothesis: Hypothesis, test: Test) -> bool:
     """Whether each study measures the unit of the test's prior in its own data."""
-    return test.options.unit == "participant" and needs_measured_unit(question, specification.structure)
+    return test.options.unit == "participant" and needs_measured_unit(hypothesis, specification.structure)
 
 
-def describe_prior(specification: Specification, question: Question, test: Test) -> str:
-    if is_measured(specification, question, test):
-        return f"JZS of scale {question.prior.scale:.3g}, in the SD of one participant's observed effect"
-    return str(question.prior)
+def describe_prior(specification: Specification, hypothesis: Hypothesis, test: Test) -> str:
+    if is_measured(specification, hypothesis, test):
+        return f"JZS of scale {hypothesis.prior.scale:.3g}, in the SD of one participant's observed effect"
+    return str(hypothesis.prior)
 
 
-def with_value(question: Question, scalars: Scalars, value: Floats | float) -> dict[str, Floats]:
+def with_value(hypothesis: Hypothesis, scalars: Scalars, value: Floats | float) -> dict[str, Floats]:
     """The same values with this as the effect. The grand mean and the other terms stay as they are."""
-    if not isinstance(question, ContrastQuestion):
-        return {**scalars, question.name: np.full(1, value)}
-    others = question.nuisance_rows @ question.space.draws(scalars)[0]
-    return question.with_coordinates(scalars, np.full(len(question.offsets), value), others)
+    if not isinstance(hypothesis, ContrastHypothesis):
+        return {**scalars, hypothesis.name: np.full(1, value)}
+    others = hypothesis.nuisance_rows @ hypothesis.space.draws(scalars)[0]
+    return hypothesis.with_coordinates(scalars, np.full(len(hypothesis.offsets), value), others)
 
 
 def draw_null(
-    question: Question, test: Test, scalars: Scalars, rng: np.random.Generator
+    hypothesis: Hypothesis, test: Test, scalars: Scalars, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """Turn a draw from the model's priors into one from the prior of the test's null model."""
-    if not isinstance(question, ContrastQuestion):
-        return with_value(question, scalars, test.null)
+    if not isinstance(hypothesis, ContrastHypothesis):
+        return with_value(hypothesis, scalars, test.null)
     # A test restates the other terms' priors so that the coding does not matter.
-    others = np.array([row.distribution.draw(rng, 1)[0] for row in question.nuisance])
-    return question.with_coordinates(scalars, np.full(len(question.offsets), test.null), others)
+    others = np.array([row.distribution.draw(rng, 1)[0] for row in hypothesis.nuisance])
+    return hypothesis.with_coordinates(scalars, np.full(len(hypothesis.offsets), test.null), others)
 
 
 def with_effect(
-    question: Question, test: Test, scalars: Scalars, rng: np.random.Generator
+    hypothesis: Hypothesis, test: Test, scalars: Scalars, rng: np.random.Generator
 ) -> dict[str, Floats]:
     """The same values with an effect from the test's prior."""
-    return with_value(question, scalars, _draw_effect(question, test, scalars, rng))
+    return with_value(hypothesis, scalars, _draw_effect(hypothesis, test, scalars, rng))
 
 
 def _side(test: Test) -> tuple[float, float]:
@@ -88,8 +90,8 @@ def _side(test: Test) -> tuple[float, float]:
     return sides.get(test.alternative, (-math.inf, math.inf))
 
 
-def _draw_effect(question: Question, test: Test, scalars: Scalars, rng: np.random.Generator) -> Floats:
-    prior, (low, high) = question.prior, _side(test)
+def _draw_effect(hypothesis: Hypothesis, test: Test, scalars: Scalars, rng: np.random.Generator) -> Floats:
+    prior, (low, high) = hypothesis.prior, _side(test)
     if isinstance(prior, Independent):
         cut = [truncated(x.spelling, max(low, x.lower), min(high, x.upper)) for x in prior.distributions]
         return np.concatenate([distribution.draw(rng, 1) for distribution in cut])
@@ -98,8 +100,8 @@ def _draw_effect(question: Question, test: Test, scalars: Scalars, rng: np.rando
             f"the model's own priors give '{test.what}' a prior only indirectly, so its null model cannot be "
             'simulated. Give the test its own, as in prior="normal(0, 1)".'
         )
-    width = prior.scale * prior.unit(NUMERIC, question.typical(scalars).__getitem__)
-    low, high = within_bounds(question, (low, high))[0]
+    width = prior.scale * prior.unit(NUMERIC, hypothesis.typical(scalars).__getitem__)
+    low, high = within_bounds(hypothesis, (low, high))[0]
     while True:
         standard = rng.standard_normal(len(prior.shape)) / abs(rng.standard_normal())
         effect = prior.centre + width * (prior.shape @ standard)

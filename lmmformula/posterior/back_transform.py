@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Floats
-from ..families.values import Values
+from ..backends.numpy.responses import expectation, is_truncated
+from ..families.base.values import Values
 from ..formula import Call
 from ..formula.syntax import unbracket
 from ..model.structure import Structure
-from .responses import expectation, is_truncated
 
 
 def _power(base: float) -> Callable[[Floats, Floats | float], Floats]:

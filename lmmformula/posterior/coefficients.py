@@ -5,9 +5,9 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..model.groups import Grouping
+from .conditional_coefficients import DrawScope, fitted_effects
+from .draws import Posterior
 from .intervals import describe_draws
-from .own_coefficients import Scope, fitted_effects
-from .record import Posterior
 
 
 def population_draws(posterior: Posterior) -> dict[str, Floats]:
@@ -24,9 +24,9 @@ def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bo
     if not with_population:
         effects = fitted_effects(posterior, grouping)
         return {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
-    scope, shape = Scope(posterior, grouping), (posterior.count, len(grouping.levels))
+    scope, shape = DrawScope(posterior, grouping), (posterior.count, len(grouping.levels))
     names = [name for name in scope if name.startswith(("b_", "bsp_"))]
-    if posterior.specification.structure.outcome.thresholds and "b_Intercept" in names:
+    if posterior.structure.outcome.thresholds and "b_Intercept" in names:
         names.remove("b_Intercept")  # it moves the thresholds
     return {name.partition("_")[2]: np.broadcast_to(scope[name], shape) for name in names}
 
@@ -38,7 +38,7 @@ def population_table(posterior: Posterior, level: float) -> pd.DataFrame:
 
 def group_tables(posterior: Posterior, level: float, *, with_population: bool) -> dict[str, pd.DataFrame]:
     tables = {}
-    for grouping in posterior.specification.structure.groupings:
+    for grouping in posterior.structure.groupings:
         levels = pd.Index(grouping.levels, name=grouping.name)
         draws = level_draws(posterior, grouping, with_population=with_population)
         stacked = pd.concat(

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..designs import Design
+from ..designs.records import Column
+from ..designs.values import Factor, Numbers
 from ..errors import Error, did_you_mean, list_some
-from ..families.family import Array
+from ..families.base.family import Array
 from ..formula import Call, Name, names_in
-from ..matrices import Design
-from ..matrices.records import Column
-from ..matrices.values import Factor, Numbers
 from ..model.structure import Structure
 
 _READ: WeakKeyDictionary[Design, dict[str, "Variable"]] = WeakKeyDictionary()

@@ -9,13 +9,12 @@ from scipy import special
 
 from ..arrays import Floats
 from ..errors import Error, list_some
-from ..families.family import Array
+from ..families.base.family import Array
 from ..model.cells import distinct
 from ..model.groups import Grouping
-from .own_coefficients import Scope, find_grouping, main_grouping, people_among
-from .parameters import Parameters
+from .conditional_coefficients import DrawScope, find_grouping, main_grouping, people_among
+from .draws import Posterior
 from .quantity import Quantity
-from .record import Posterior
 
 type Expressions = str | Sequence[str] | Mapping[str, str]
 
@@ -40,11 +39,11 @@ def derive(posterior: Posterior, expressions: Expressions, by: str | None, level
     texts = labelled(expressions)
     name = next(iter(texts)) if len(texts) == 1 else "Derived quantities"
     if by is None:
-        scope = Scope(posterior)
+        scope = DrawScope(posterior)
         index = pd.Index(list(texts)) if len(texts) > 1 else None
         return Quantity(name, np.hstack([scope.compute(x) for x in texts.values()]), index, level)
-    grouping = find_grouping(posterior.specification.structure, by)
-    scope = Scope(posterior, grouping, like=np.arange(len(grouping.levels)))
+    grouping = find_grouping(posterior.structure, by)
+    scope = DrawScope(posterior, grouping, like=np.arange(len(grouping.levels)))
     shape = (posterior.count, len(grouping.levels))
     draws = np.stack([np.broadcast_to(scope.compute(x), shape) for x in texts.values()], axis=-1)
     index = pd.Index(grouping.levels, name=by)
@@ -64,7 +63,7 @@ class NewLevels:
 
     def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
         self._posterior, self._grouping, self._size = posterior, grouping, len(grouping.effects)
-        self._root = Parameters.of(posterior).covariance_root(grouping)
+        self._root = posterior.parameters.covariance_root(grouping)
         # The probes go far out, so that they cross any kink, as that of abs(x).
         self._probes = 3 * posterior.rng("probes").standard_normal((posterior.count, self._size, _PROBES))
 
@@ -106,7 +105,7 @@ class NewLevels:
 
     def _kinds(self, text: str) -> tuple[Array, Floats]:
         """A fitted level of each kind that the expression tells apart, and the kinds' shares."""
-        weights = Scope(self._posterior, self._grouping, self._root).own_weights(text).values()
+        weights = DrawScope(self._posterior, self._grouping, self._root).own_weights(text).values()
         kind, first = distinct((w for own in weights for w in own.values()), len(self._grouping.levels))
         return first, np.bincount(kind) / len(kind)
 
@@ -118,7 +117,7 @@ class NewLevels:
         return bool((gaps <= 1e-6 * sd + 1e-12 * np.abs(if_linear)).all())
 
     def _at(self, text: str, normal: Floats, like: Array) -> Floats:
-        values = Scope(self._posterior, self._grouping, self._root @ normal, like).compute(text)
+        values = DrawScope(self._posterior, self._grouping, self._root @ normal, like).compute(text)
         return np.broadcast_to(values, (len(values), len(like)))
 
 
@@ -128,15 +127,15 @@ def prevalence(posterior: Posterior, text: str, group: str | None, above: float,
     grouping = grouping_that_varies(posterior, [text], group)
     shares = NewLevels(posterior, grouping).share_above(text, above)
     note = f"The share of new levels of {grouping.name} in which {text} is above {above:g}."
-    note += _OWN * bool(Scope(posterior, grouping).own_weights(text))
-    if len(posterior.specification.structure.groupings) > 1:
+    note += _OWN * bool(DrawScope(posterior, grouping).own_weights(text))
+    if len(posterior.structure.groupings) > 1:
         note += " The other grouping factors' effects are zero."
     return Quantity(f"P({text} > {above:g})", shares[:, None], None, level, note)
 
 
 def grouping_that_varies(posterior: Posterior, texts: Sequence[str], group: str | None) -> Grouping:
     """The one grouping factor over which some expressions vary. Among several, participants come first."""
-    structure = posterior.specification.structure
+    structure = posterior.structure
     named = main_grouping(structure, group)
     offered = list(structure.groupings) if group is None else [named]
     varying, refusals = [], []

@@ -7,18 +7,18 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
+from ..backends.numpy.parameters import Parameters
+from ..backends.numpy.responses import expectation
 from ..errors import Error, did_you_mean, list_some
-from ..families.family import Array
-from ..families.values import Values
+from ..families.base.family import Array
+from ..families.base.values import Values
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from . import grid
+from .conditional_coefficients import main_grouping
 from .conditions import Variable, names_of, stimulus_of, variables_of
 from .intervals import describe_draws
-from .own_coefficients import main_grouping
-from .parameters import Parameters
 from .prediction import natural
-from .responses import expectation
 
 MOST_PEOPLE = 60
 MOST_AVERAGED = 64  # combinations of the factors that are not shown
@@ -29,7 +29,7 @@ _MOST_CELLS = 400
 
 
 @dataclass(frozen=True, eq=False)
-class Effect:
+class ConditionalEffect:
     """A parameter, or else the response's mean, as a function of some variables. The first is the x axis."""
 
     structure: Structure
@@ -120,7 +120,7 @@ class Effect:
 
     def _measure(self, v: Values) -> Floats:
         if self.is_curve:
-            from ..families.psychometric import probability
+            from ..families.psychometric.curve import probability
 
             return np.moveaxis(probability(v, self.values[0][:, None, None]), 0, -1)
         if self.parameter is None:
@@ -143,7 +143,7 @@ def _inputs(structure: Structure, parameter: str | None) -> list[Variable]:
 
 def choose_effects(
     structure: Structure, effects: str | Sequence[str] | None, dpar: str | None, at: grid.At
-) -> list[Effect]:
+) -> list[ConditionalEffect]:
     """The named effects; by default each term that is not part of a higher one. There may be none."""
     held = grid.read_at(structure, at)
     predicted = [*structure.matrices.predictors, *structure.wiring.nonlinear]
@@ -165,7 +165,7 @@ def choose_effects(
             _refuse_unknown(listed, variables_of(structure) if by_parameter else list(inputs.values()), dpar)
             if all(name in inputs for name in listed):
                 variables = (*([stimulus] if stimulus else []), *(inputs[name] for name in listed))
-                found.append(Effect(structure, parameter, variables, held))
+                found.append(ConditionalEffect(structure, parameter, variables, held))
     return [effect for effect in found if effect.variables]
 
 

@@ -10,19 +10,18 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from ..backends.numpy.evaluation import Evaluation
 from ..errors import Error
-from .evaluation import Evaluation
-from .parameters import Parameters
+from .draws import Posterior
 from .pointwise import pointwise_log_likelihood
 from .prediction import prediction_draws
-from .record import Posterior
 
 _MOST_NUMBERS = 2**27  # a gigabyte
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
 
 
 def to_datatree(posterior: Posterior) -> xr.DataTree:
-    structure, axes = posterior.specification.structure, ("chain", "draw")
+    structure, axes = posterior.structure, ("chain", "draw")
     shape = posterior.statistics["diverging"].shape
     coords: dict[str, Any] = {axis: np.arange(length) for axis, length in zip(axes, shape, strict=True)}
     variables: dict[str, Any] = {name: (axes, _read_only(draws)) for name, draws in posterior.draws.items()}
@@ -54,8 +53,8 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
 def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], Any, dict[str, Any]]]:
     """The response, and its predictions and log likelihoods, which are computed when they are first read."""
     structure, observations = (
-        posterior.specification.structure,
-        posterior.specification.structure.observations,
+        posterior.structure,
+        posterior.structure.observations,
     )
     outcome, is_sets = structure.outcome, observations.sets is not None
     rows = np.arange(structure.matrices.rows) if is_sets else observations.observed
@@ -67,7 +66,7 @@ def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], A
     shape = posterior.statistics["diverging"].shape
 
     def predictions() -> Any:
-        evaluation = Evaluation(Parameters.of(posterior))
+        evaluation = Evaluation(posterior.parameters)
         return prediction_draws(evaluation, "response", posterior.rng("responses"))["y"][:, rows]
 
     def log_likelihoods() -> Any:

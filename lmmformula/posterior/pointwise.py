@@ -7,16 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..families.family import Array
-from ..families.values import ABSENT
-from ..model.observations import Observations
+from ..backends.numpy.evaluation import CHUNK, Evaluation
+from ..families.base.family import Array
+from ..families.base.values import ABSENT
 from ..model.specification import compile_contributions
+from ..responses.observations import Observations
 from ..sampling.nuts import available_cores
 from ..sampling.run import single_threaded
-from .evaluation import CHUNK, Evaluation
-from .parameters import Parameters
-from .pooled import refuse_pooled
-from .record import Posterior
+from .draws import Posterior
+from .pooled_draws import refuse_pooled
 
 
 def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterator[Floats]:
@@ -41,7 +40,7 @@ def reduce_pointwise[T](posterior: Posterior, reduce: Callable[[Floats], T], siz
 def _scorer(posterior: Posterior, size: int) -> tuple[Callable[[int], Floats], range]:
     """A function that scores the chunk of observations from a start, and the starts."""
     refuse_pooled(posterior.specification, "a pointwise likelihood, and so loo or waic,")
-    structure, evaluation = posterior.specification.structure, Evaluation(Parameters.of(posterior))
+    structure, evaluation = posterior.structure, Evaluation(posterior.parameters)
     observations = structure.observations
     # The evaluation's predictors already hold what mo() and mi() add.
     kernels = compile_contributions(structure, observations, special_terms=False)

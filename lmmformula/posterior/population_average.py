@@ -11,10 +11,10 @@ from itertools import product
 import numpy as np
 
 from ..arrays import Floats
-from ..families.family import Array
-from ..families.links import NUMERIC
-from ..families.values import Values
-from .evaluation import Evaluation
+from ..backends.numpy.evaluation import Evaluation
+from ..families.base.family import Array
+from ..families.base.links import NUMERIC
+from ..families.base.values import Values
 
 _NODES = {1: 64, 2: 12, 3: 6}  # along each axis, by the number of parameters that vary
 _QUASI_RANDOM = 256  # nodes in all, for more

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..backends.numpy.evaluation import Evaluation
+from ..backends.numpy.responses import expectation, is_truncated, simulate
 from ..errors import Error, did_you_mean, list_some, warn
-from ..families.family import Array
-from ..families.values import Values
+from ..families.base.family import Array
+from ..families.base.values import Values
 from ..model.structure import Structure
-from .evaluation import Evaluation
 from .intervals import describe_draws
 from .noted import noted
-from .responses import expectation, is_truncated, simulate
 
 KINDS = ("mean", "response", "linear")
 _STATISTICS = ["estimate", "est_error", "lower", "upper"]

@@ -8,15 +8,14 @@ import numpy as np
 
 from ..arguments import whole_number
 from ..arrays import Floats
+from ..backends.numpy.evaluation import Evaluation
+from ..backends.numpy.responses import simulate
 from ..errors import Error
-from ..families.family import Array
-from ..model.observations import censoring_codes
+from ..families.base.family import Array
 from ..model.structure import Structure
+from ..responses.observations import censoring_codes
 from .conditions import response_of
-from .evaluation import Evaluation
-from .parameters import Parameters
-from .record import Posterior
-from .responses import simulate
+from .draws import Posterior
 
 MOST_ROWS = 20_000
 _MOST_NUMBERS = 2**22  # rows times draws
@@ -59,8 +58,8 @@ class Replicates:
 def replicate(posterior: Posterior, draws: int) -> Replicates:
     """Simulate the fitted rows, with their own group effects, from evenly spaced draws."""
     whole_number("draws", draws, _LEAST_DRAWS)
-    structure, rng = posterior.specification.structure, posterior.rng("predictive check")
-    parameters = Parameters.of(posterior).thinned(draws)
+    structure, rng = posterior.structure, posterior.rng("predictive check")
+    parameters = posterior.parameters.thinned(draws)
     rows, note = _choose_rows(structure, min(MOST_ROWS, _MOST_NUMBERS // parameters.count), rng)
     order, pieces = [], []
     for positions, values in Evaluation(parameters).chunks(rows):

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..designs.frames import Frame
 from ..errors import Error
-from ..families.family import Array
+from ..families.base.family import Array
 from ..formula import Expression, Name
-from ..matrices.frames import Frame
-from ..model.observations import censoring_codes
 from ..model.structure import Structure
+from ..responses.observations import censoring_codes
 
 
 def table_with(structure: Structure, columns: Mapping[str, Array]) -> pd.DataFrame:

@@ -8,18 +8,18 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..backends.numpy.evaluation import Evaluation
+from ..backends.numpy.parameters import Parameters
+from ..backends.numpy.response_scale import response_scale_draws
 from ..errors import Error, PriorError, did_you_mean, list_some, warn
-from ..families.family import Array
+from ..families.base.family import Array
 from ..model import names, special
 from ..model.declaration import partial_correlation_prior
 from ..model.groups import Grouping
 from ..model.specification import Specification
 from ..model.unknowns import coefficient_unknowns
 from ..priors.distribution import Distribution
-from ..sampling.stand_in import covariance_factor
-from .evaluation import Evaluation
-from .natural import natural_scale
-from .parameters import Parameters
+from ..sampling.laplace import covariance_factor
 from .prediction import prediction_draws
 from .simulated_tables import table_with
 
@@ -45,7 +45,7 @@ def assume(
     examples = prior_scalars(specification, np.random.default_rng(0), 2)
     scalars = {name: np.zeros(count) for name in examples if name.startswith("cor_")}
     scalars |= {name: np.full(count, x[0]) for name, x in examples.items() if x[0] == x[1]}
-    derived = natural_scale(structure, examples)
+    derived = response_scale_draws(structure, examples)
     for name, value in values.items():
         if name in examples:
             scalars[name] = _checked(specification, name, value, count)
@@ -108,7 +108,7 @@ def _completed(
     specification: Specification, rng: np.random.Generator, count: int, scalars: dict[str, Floats]
 ) -> Parameters:
     structure = specification.structure
-    parameters = Parameters(structure, count, scalars | natural_scale(structure, scalars))
+    parameters = Parameters(structure, count, scalars | response_scale_draws(structure, scalars))
     effects = {
         g.name: parameters.covariance_root(g) @ rng.standard_normal((count, len(g.effects), len(g.levels)))
         for g in structure.groupings
@@ -170,7 +170,11 @@ def _spreads(
     partials = np.zeros((count, len(effects), len(effects)))
     for first, second in grouping.correlated_pairs:
         eta = priors[names.correlation_name(grouping.name)].distribution.spelling.arguments[0]
-        members = [k for k, effect in enumerate(effects) if effect.circle == effects[first].circle]
+        members = [
+            k
+            for k, effect in enumerate(effects)
+            if effect.covariance_block == effects[first].covariance_block
+        ]
         prior = partial_correlation_prior(eta, len(members), members.index(first))
         partials[:, second, first] = prior.draw(rng, count)
     root = covariance_factor(np.column_stack(sds), partials.clip(-1 + 1e-15, 1 - 1e-15))

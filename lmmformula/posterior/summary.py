@@ -14,12 +14,12 @@ from ..model import names
 from ..model.structure import Structure
 from ..model.varying_slopes import all_terms, describe_missing, needed_formula
 from ..sampling.convergence import Convergence
+from .draws import Posterior
 from .intervals import describe_draws
-from .record import Posterior
 
 
 @dataclass(frozen=True)
-class Section:
+class SummarySection:
     title: str
     labels: Mapping[str, str]  # each draw's name, to the label of its row
     subtitle: str = ""
@@ -30,7 +30,7 @@ class Summary:
     """Print it, or take `to_frame()` or `to_dict()`."""
 
     header: Mapping[str, list[str]]
-    sections: tuple[Section, ...]
+    sections: tuple[SummarySection, ...]
     notes: tuple[str, ...]
     convergence: Convergence
     level: float
@@ -56,7 +56,7 @@ class Summary:
             }
         )
 
-    def formatted(self, section: Section) -> pd.DataFrame:
+    def formatted(self, section: SummarySection) -> pd.DataFrame:
         """One section as text. Each row has enough decimals to show two digits of its error."""
         percent = format_level(self.level)
         rows = []
@@ -106,13 +106,13 @@ class Summary:
         # These classes stop a notebook from typesetting dollar signs in users' names.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
-    def _titled(self) -> Iterator[tuple[Section, str]]:
+    def _titled(self) -> Iterator[tuple[SummarySection, str]]:
         for k, section in enumerate(self.sections):
             yield section, "" if k and self.sections[k - 1].title == section.title else section.title
 
 
 def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -> Summary:
-    structure, settings = posterior.specification.structure, posterior.settings
+    structure, settings = posterior.structure, posterior.settings
     design = structure.design
     draws = np.column_stack([posterior.flat(name) for name in posterior.draws])
     table = describe_draws(draws, level, list(posterior.draws), robust).join(posterior.convergence.table)
@@ -153,7 +153,7 @@ def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -
 def model_notes(posterior: Posterior) -> list[str]:
     """What the defaults added to the formulas, and what the formulas lack."""
     if "model notes" not in posterior.cache:
-        structure, notes = posterior.specification.structure, []
+        structure, notes = posterior.structure, []
         copies = [p.name for p in structure.family.parameters if p.implied == "first formula"]
         for name in (name for name in copies if name in structure.design.formulas.implied):
             tied = ", with group effects that correlate with its own" * any(
@@ -183,15 +183,15 @@ def printed_links(structure: Structure) -> dict[str, str]:
     return links | ({"curve": wiring.settings["curve"]} if structure.family.curves else {})
 
 
-def _sections(posterior: Posterior) -> Iterator[Section]:
-    structure = posterior.specification.structure
+def _sections(posterior: Posterior) -> Iterator[SummarySection]:
+    structure = posterior.structure
     remaining = dict.fromkeys(posterior.draws)
 
-    def section(title: str, labels: Mapping[str, str], subtitle: str = "") -> list[Section]:
+    def section(title: str, labels: Mapping[str, str], subtitle: str = "") -> list[SummarySection]:
         present = {name: label for name, label in labels.items() if name in remaining}
         for name in present:
             del remaining[name]
-        return [Section(title, present, subtitle)] if present else []
+        return [SummarySection(title, present, subtitle)] if present else []
 
     for grouping in structure.groupings:
         effects = [effect.name for effect in grouping.effects]

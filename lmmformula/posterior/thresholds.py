@@ -7,14 +7,13 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import Error, list_some
-from ..families.values import Values
+from ..families.base.values import Values
 from ..formula import names_in
 from . import grid
+from .conditional_coefficients import find_grouping
 from .conditions import stimulus_of, variables_of
-from .own_coefficients import find_grouping
-from .parameters import Parameters
+from .draws import Posterior
 from .quantity import Quantity
-from .record import Posterior
 
 _MOST_LOST = 0.005  # the share of draws that may be left out because their curve stops short
 _MOST_NUMBERS = 2**27
@@ -23,9 +22,9 @@ _MOST_NUMBERS = 2**27
 def threshold(
     posterior: Posterior, performance: float | Sequence[float], by: str | None, at: grid.At, level: float
 ) -> Quantity:
-    from ..families.psychometric import level_at
+    from ..families.psychometric.curve import level_at
 
-    structure = posterior.specification.structure
+    structure = posterior.structure
     stimulus = stimulus_of(structure)
     if stimulus is None:
         raise Error(f"thresholds need a fit of the psychometric family, not of the {structure.family.name}.")
@@ -44,7 +43,7 @@ def threshold(
     def levels(v: Values) -> Floats:
         return np.stack([level_at(v, target) for target in targets], axis=-1)
 
-    parameters = Parameters.of(posterior)
+    parameters = posterior.parameters
     draws = rows.measured(parameters, levels).reshape(posterior.count, -1)
     labels = labels.loc[labels.index.repeat(len(targets))]
     if len(targets) > 1:

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..matrices.records import Matrix
-from .spelling import Spelling
+from ..designs.records import Matrix
+from .syntax import NamedDistribution
 
 COEFFICIENT_WIDTH = 2.5  # in units of a large but plausible difference
 
 
-def wide_prior(centre: float, scale: float, df: float = 3.0) -> Spelling:
+def wide_prior(centre: float, scale: float, df: float = 3.0) -> NamedDistribution:
     """Rounded to three digits of the scale, so that the prior that is printed is the one that is sampled."""
     digits = 2 - math.floor(math.log10(scale))
-    return Spelling("student_t", (float(df), round(float(centre), digits) + 0.0, round(float(scale), digits)))
+    return NamedDistribution(
+        "student_t", (float(df), round(float(centre), digits) + 0.0, round(float(scale), digits))
+    )
 
 
 @dataclass(frozen=True)

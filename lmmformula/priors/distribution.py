@@ -10,12 +10,12 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 
+from ..backends.compiled.kernel import Kernel, Symbols, compile_kernel
 from ..errors import PriorError
-from ..families.links import NUMERIC, Namespace
-from ..kernels.kernel import Kernel, Symbols, compile_kernel
-from ..kernels.special import Tensor
-from .spelling import Spelling
+from ..families.base.links import NUMERIC, Namespace
+from ..numerics.special import Tensor
 from .standard import STANDARD
+from .syntax import NamedDistribution
 
 # Stan's arguments to a standard distribution, its shapes, its location and its scale.
 _IN_STANDARD: dict[str, Callable[..., tuple[str, tuple[float, ...], float, float]]] = {
@@ -56,7 +56,7 @@ def prior_kernel() -> Kernel:
 class Distribution:
     """Make one with `truncated`."""
 
-    spelling: Spelling
+    spelling: NamedDistribution
     lower: float
     upper: float
 
@@ -145,7 +145,7 @@ class Distribution:
 
 
 @cache
-def truncated(spelling: Spelling, lower: float = -math.inf, upper: float = math.inf) -> Distribution:
+def truncated(spelling: NamedDistribution, lower: float = -math.inf, upper: float = math.inf) -> Distribution:
     """The distribution within the bounds, which narrow to its own support."""
     distribution = Distribution(spelling, lower, upper)
     if distribution.fixed is not None:

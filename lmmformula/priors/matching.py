@@ -9,16 +9,16 @@ import pandas as pd
 from ..errors import PriorError, did_you_mean, list_some
 from .distribution import Distribution, truncated
 from .shared_scale import SharedScale
-from .spelling import Prior, Spelling
+from .syntax import NamedDistribution, Prior
 
 
 @dataclass(frozen=True)
-class Unknown:
+class SampledParameter:
     """A number that needs a prior, or all the correlations of one grouping factor."""
 
     name: str  # as brms names its draws; "Intercept" is the one at the mean of the predictors
     class_: str
-    default: Spelling | None
+    default: NamedDistribution | None
     start: float
     unit: float  # a large but plausible change
     dpar: str | None = None
@@ -33,24 +33,24 @@ class Unknown:
 
 
 @dataclass(frozen=True)
-class Assigned:
-    unknown: Unknown
+class ResolvedPrior:
+    parameter: SampledParameter
     distribution: Distribution
     is_default: bool
 
 
-class PriorTable(Mapping[str, Assigned]):
+class PriorTable(Mapping[str, ResolvedPrior]):
     """Every prior of a model, by the name of its parameter."""
 
-    def __init__(self, rows: Sequence[Assigned], shared_scales: tuple[SharedScale, ...] = ()) -> None:
+    def __init__(self, rows: Sequence[ResolvedPrior], shared_scales: tuple[SharedScale, ...] = ()) -> None:
         self.shared_scales = shared_scales  # only the models of a default Bayes factor have any
-        self._rows = {row.unknown.name: row for row in rows}
+        self._rows = {row.parameter.name: row for row in rows}
         if len(self._rows) < len(rows):
-            names = pd.Index([row.unknown.name for row in rows])
+            names = pd.Index([row.parameter.name for row in rows])
             twice = names[names.duplicated()][0]
             raise PriorError(f"two parameters would both be named '{twice}'. Rename one of their columns.")
 
-    def __getitem__(self, name: str) -> Assigned:
+    def __getitem__(self, name: str) -> ResolvedPrior:
         return self._rows[name]
 
     def __iter__(self) -> Iterator[str]:
@@ -64,8 +64,8 @@ class PriorTable(Mapping[str, Assigned]):
         rows = [
             {
                 "prior": str(row.distribution),
-                "class": row.unknown.class_,
-                **{name: getattr(row.unknown, name) or "" for name in ("coef", "group", "dpar")},
+                "class": row.parameter.class_,
+                **{name: getattr(row.parameter, name) or "" for name in ("coef", "group", "dpar")},
                 "lb": _bound(row.distribution.lower),
                 "ub": _bound(row.distribution.upper),
                 "source": "default" if row.is_default else "user",
@@ -90,7 +90,7 @@ def _same_coefficient(given: str, actual: str | None) -> bool:
     return sorted(given.replace(" ", "").split(":")) == sorted((actual or "").replace(" ", "").split(":"))
 
 
-def matches(prior: Prior, unknown: Unknown) -> bool:
+def matches(prior: Prior, unknown: SampledParameter) -> bool:
     return (
         prior.class_ == unknown.class_
         and prior.dpar == unknown.dpar
@@ -99,7 +99,7 @@ def matches(prior: Prior, unknown: Unknown) -> bool:
     )
 
 
-def narrowest(priors: Sequence[Prior], unknown: Unknown) -> Prior | None:
+def narrowest(priors: Sequence[Prior], unknown: SampledParameter) -> Prior | None:
     found = [prior for prior in priors if matches(prior, unknown)]
     if unknown.default and unknown.default.name == "constant":
         # It is pinned to identify the model's scale, so only a prior that names it may free it.
@@ -107,7 +107,7 @@ def narrowest(priors: Sequence[Prior], unknown: Unknown) -> Prior | None:
     return max(found, key=lambda prior: (prior.coef is not None, prior.group is not None), default=None)
 
 
-def assign_priors(unknowns: Sequence[Unknown], priors: Sequence[Prior]) -> PriorTable:
+def assign_priors(unknowns: Sequence[SampledParameter], priors: Sequence[Prior]) -> PriorTable:
     targets = set()
     for prior in priors:
         if not any(matches(prior, unknown) for unknown in unknowns):
@@ -119,14 +119,14 @@ def assign_priors(unknowns: Sequence[Unknown], priors: Sequence[Prior]) -> Prior
     return PriorTable([assign(unknown, narrowest(priors, unknown)) for unknown in unknowns])
 
 
-def assign(unknown: Unknown, prior: Prior | None) -> Assigned:
+def assign(unknown: SampledParameter, prior: Prior | None) -> ResolvedPrior:
     if prior is None:
         if unknown.default is None:
             raise PriorError(
                 f"'{unknown.name}' belongs to a non-linear formula, so its scale cannot be read from the "
                 f'data. Give it a prior, as in lmm.prior("normal(0, 1)", nlpar={unknown.dpar!r}).'
             )
-        return Assigned(unknown, truncated(unknown.default, *unknown.bounds), True)
+        return ResolvedPrior(unknown, truncated(unknown.default, *unknown.bounds), True)
     if (prior.distribution.name == "lkj") != (unknown.class_ == "cor"):
         raise PriorError(f"{prior!r} cannot be used: class 'cor' takes lkj(eta), and no other class does.")
     if unknown.class_ == "cor" and (prior.lb, prior.ub) != (None, None):
@@ -137,12 +137,12 @@ def assign(unknown: Unknown, prior: Prior | None) -> Assigned:
     if is_at_edge and unknown.class_ != "sd":
         raise PriorError(f"{prior!r} cannot be used: it fixes '{unknown.name}' at the edge of its range.")
     try:
-        return Assigned(unknown, truncated(prior.distribution, lower, upper), False)
+        return ResolvedPrior(unknown, truncated(prior.distribution, lower, upper), False)
     except PriorError as error:
         raise PriorError(f"{prior!r} cannot be used for '{unknown.name}': {error}") from None
 
 
-def _unmatched(prior: Prior, unknowns: Sequence[Unknown]) -> PriorError:
+def _unmatched(prior: Prior, unknowns: Sequence[SampledParameter]) -> PriorError:
     hints = [
         did_you_mean(given, known)
         for field in ("class_", "coef", "group", "dpar")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .spelling import Prior
+from .syntax import Prior
 
 
 def with_defaults(given: Sequence[Prior], defaults: Sequence[Prior]) -> list[Prior]:

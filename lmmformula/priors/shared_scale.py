@@ -6,8 +6,8 @@ from typing import Any
 
 import pytensor.tensor as pt
 
-from ..kernels.kernel import Kernel, compile_kernel
-from ..kernels.special import Tensor
+from ..backends.compiled.kernel import Kernel, compile_kernel
+from ..numerics.special import Tensor
 
 
 @dataclass(frozen=True)
@@ -20,21 +20,23 @@ class SharedScale:
 
     names: tuple[str, ...]
     scale: float
-    circle: int  # how many effects are correlated with these, they included
+    covariance_block: int  # how many effects are correlated with these, they included
 
     def kernel(self) -> Kernel:
         """`log_change` of the inputs "0", "1" and so on."""
         numbers = [str(k) for k in range(len(self.names))]
         return compile_kernel(
-            lambda s: self.log_change(pt, [*map(s.input, numbers)], s.data("scale"), s.data("circle"))
+            lambda s: self.log_change(
+                pt, [*map(s.input, numbers)], s.data("scale"), s.data("covariance_block")
+            )
         )
 
-    def log_change(self, xp: Any, sds: Sequence[Tensor], scale: Tensor, circle: Tensor) -> Tensor:
+    def log_change(self, xp: Any, sds: Sequence[Tensor], scale: Tensor, covariance_block: Tensor) -> Tensor:
         """What to add, up to a constant, to the log of LKJ(1) and half-t priors with that scale."""
 
         def on_covariance(variance: Tensor, power: Tensor) -> Tensor:
             return -2 * xp.log(1 + variance / 3) - power / 2 * xp.log(variance)
 
         variances = [sd * sd / (scale * scale) for sd in sds]
-        together = on_covariance(sum(variances) / len(sds), len(sds) * (circle + 1) - 1)
-        return together - sum(on_covariance(variance, circle) for variance in variances)
+        together = on_covariance(sum(variances) / len(sds), len(sds) * (covariance_block + 1) - 1)
+        return together - sum(on_covariance(variance, covariance_block) for variance in variances)

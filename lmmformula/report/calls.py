@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..designs.columns import parse_exclusions
 from ..errors import FormulaError
 from ..formula import names_in, parse_expression
-from ..matrices.tables import parse_exclusions
-from ..provenance import Call, Source
-from ..reading.columns import tidy_cell
-from ..results import (
-    CorrelationMatrixLike,
-)
+from ..io.columns import tidy_cell
+from ..io.provenance import RecordedCall, Source
+from ..results import CorrelationMatrixLike
 from .scripts import Script, Writer
 
 # The arguments that can name columns, and those that can be raw observations.
@@ -22,7 +20,7 @@ _OBSERVED = ("x", "y", "k", "table")
 
 
 def write_test_script(result: Any, embed_data: bool) -> Script:
-    call: Call | None = getattr(result, "_call", None)
+    call: RecordedCall | None = getattr(result, "_call", None)
     if call is None:
         return Script("", "This result is part of a larger analysis, whose own report has the script.")
     given = arguments_by_name(call)
@@ -40,7 +38,7 @@ def write_test_script(result: Any, embed_data: bool) -> Script:
         if name not in positional
         if not (isinstance(value, str | float | int | tuple | None) and value == call.defaults[name])
     }
-    call = Call(call.function, tuple(written[name] for name in positional), keywords)
+    call = RecordedCall(call.function, tuple(written[name] for name in positional), keywords)
     script = writer.script("result", call, ["print(result)", "print(result.text())"])
     return replace(script, remark=f"This Python script gives the same numbers. {script.remark}")
 
@@ -67,7 +65,7 @@ def names_read(text: str) -> set[str]:
         return {text}
 
 
-def arguments_by_name(call: Call) -> dict[str, Any]:
+def arguments_by_name(call: RecordedCall) -> dict[str, Any]:
     return dict(zip(call.defaults, call.arguments, strict=False)) | dict(call.keywords)
 
 

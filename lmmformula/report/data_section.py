@@ -6,9 +6,9 @@ from typing import Any
 
 import pandas as pd
 
+from ..designs import as_factor, evaluate_column
 from ..errors import Error, list_some
-from ..matrices import as_factor, evaluate_column
-from ..provenance import Source
+from ..io.provenance import Source
 from .tables import Table
 
 _LEVELS_SHOWN = 8

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from .. import apa
+from ..designs import apply_exclusions
 from ..errors import Error
-from ..files import PathLike, check_report_path
-from ..matrices import apply_exclusions
-from ..provenance import Source
+from ..io.files import PathLike, check_report_path
+from ..io.provenance import Source
 from ..results import (
     AnovaLike,
     BayesFactorLike,

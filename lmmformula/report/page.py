@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from .. import __version__
 from ..errors import Error
-from ..files import PathLike, write_atomically
+from ..io.files import PathLike, write_atomically
 from .scripts import Script
 from .tables import Table
 

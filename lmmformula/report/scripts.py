@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..matrices.people import PEOPLE
-from ..priors.spelling import Prior
-from ..provenance import Call, Source
+from ..designs.participants import PEOPLE
+from ..io.provenance import RecordedCall, Source
+from ..priors.syntax import Prior
 
 _LONGEST_PLAIN_LIST = 60
 _LINE = 88
@@ -56,7 +56,7 @@ class Writer:
     _data: list[str] = field(default_factory=list)
     _remarks: list[str] = field(default_factory=list)
 
-    def script(self, name: str, call: Call, then: Sequence[str]) -> Script:
+    def script(self, name: str, call: RecordedCall, then: Sequence[str]) -> Script:
         """Assign the call's result to `name`, and follow it with the lines `then`."""
         statement = f"{name} = {self.call(call)}"
         blocks = [f"# Written by lmmformula {__version__}. Other versions may give other last digits."]
@@ -66,7 +66,7 @@ class Writer:
         blocks += ["\n".join(self._data), "\n".join([statement, *then])]
         return Script("\n\n".join(filter(None, blocks)) + "\n", " ".join(dict.fromkeys(self._remarks)))
 
-    def call(self, call: Call) -> str:
+    def call(self, call: RecordedCall) -> str:
         parts = [self.value(argument) for argument in call.arguments]
         parts += [f"{key}={self.value(value)}" for key, value in call.keywords.items()]
         return _bracket(f"lmm.{call.function}(", parts, ")")
@@ -84,7 +84,7 @@ class Writer:
                 return name
             case Prior():
                 keywords = value.arguments()
-                return self.call(Call("prior", (keywords.pop("distribution"),), keywords))
+                return self.call(RecordedCall("prior", (keywords.pop("distribution"),), keywords))
             case np.generic():
                 return self.value(value.item())
             case os.PathLike():

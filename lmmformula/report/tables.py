@@ -12,7 +12,7 @@ import pandas as pd
 
 from .. import apa
 from ..errors import Error
-from ..files import PathLike, write_atomically
+from ..io.files import PathLike, write_atomically
 from .escaping import for_latex, for_markdown, for_spreadsheet
 
 _HEADINGS = {

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 
 from ..arrays import Floats
-from ..engine.program import Program
+from ..backends.compiled.program import Program
 
 Density = Callable[[Floats], tuple[float, Floats]]
 

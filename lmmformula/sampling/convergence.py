@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import list_some
-from .mixing import measure_mixing
+from .diagnostics import measure_mixing
 
 MAX_RHAT = 1.01
 _ESS_PER_DRAW = 0.1  # 400 for four chains of 1,000, the usual minimum for trusting R-hat and intervals

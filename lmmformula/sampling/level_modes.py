@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..engine.layout import Slots
-from ..engine.program import Preconditioner, Program
-from .climbing import climb
+from ..backends.compiled.memory_layout import Slots
+from ..backends.compiled.program import Preconditioner, Program
+from .lbfgs import climb
 
 _DISTANCES = 2.0 * 1.25 ** np.arange(18)  # in posterior SDs, up to 90
 _MOST_LEADS = 4  # for each level

@@ -17,8 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..engine.density import bend
-from ..engine.program import Program, entries
+from ..backends.compiled.density import bend
+from ..backends.compiled.program import Program, entries
 from .skew import with_skews
 
 _STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "mean_tree_accept")

@@ -11,13 +11,13 @@ from threadpoolctl import ThreadpoolController
 
 from ..arguments import choose_seed, whole_number
 from ..arrays import Floats
-from ..engine.program import Program
+from ..backends.compiled.program import Program
 from .convergence import Convergence, diagnose
+from .initialise import initialise
 from .memory import available_bytes, needed_bytes, require_memory
 from .nuts import Chains, available_cores, run_nuts
-from .pilot import run_pilot
+from .precondition import shape_for_draws
 from .progress import progress_bar
-from .shaping import shape_for_draws
 
 DEFAULT_WARMUP = 300
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
@@ -92,7 +92,7 @@ def sample(
         settings = replace(settings, target_accept=max(settings.target_accept, _SLIGHTLY_CAUTIOUS))
     require_memory(program.size, settings.chains, settings.draws, settings.warmup)
     with single_threaded():
-        shaped = shaped or run_pilot(program)
+        shaped = shaped or initialise(program)
         assert shaped.preconditioner
         is_in_bulk = shaped.preconditioner.is_averaged and not program.is_nonlinear
         verdicts: list[Convergence] = []

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
-from ..engine.program import Program
+from ..backends.compiled.program import Program
 from .averaging import Density, averaged, typical_shifts
 
 _DROP = 3.0  # in log density, at which the two sides are compared

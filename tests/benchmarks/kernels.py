@@ -11,8 +11,8 @@ import warnings
 import numpy as np
 import pandas as pd
 
+from lmmformula.backends.compiled.assembly import assemble
 from lmmformula.families.registry import MODULES
-from lmmformula.model.assembly import assemble
 from lmmformula.model.specification import Request, specify
 
 ROWS = 6000

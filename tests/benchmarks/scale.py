@@ -40,7 +40,7 @@ def simulated(people, trials, slopes=1, levels=None):
 
 
 def diffusion(people, trials):
-    from lmmformula.families.passage_draws import draw_passages
+    from lmmformula.families.wiener.passage_times import draw_passages
 
     table = simulated(people, trials, levels=2)
     drift = 1.5 + table.x0.to_numpy() + np.random.default_rng(1).normal(0, 0.4, people)[table.id]

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special, stats
 
-from lmmformula.families.family import Outcome
+from lmmformula.families.base.family import Outcome
 from lmmformula.families.registry import find_family
 from tests.families import contract
 

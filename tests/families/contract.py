@@ -12,10 +12,10 @@ import pytensor.tensor as pt
 from numpy.testing import assert_allclose
 from scipy import integrate, special
 
-from lmmformula.families.links import LINKS, NUMERIC, SYMBOLIC
+from lmmformula.backends.compiled.kernel import compile_kernel
+from lmmformula.families.base.links import LINKS, NUMERIC, SYMBOLIC
+from lmmformula.families.base.values import Values, Wiring
 from lmmformula.families.registry import find_family
-from lmmformula.families.values import Values, Wiring
-from lmmformula.kernels.kernel import compile_kernel
 
 DRAWS = 40_000
 MOST_ERRORS = 4.5  # standard errors; a right answer lies further out once in 150,000 checks

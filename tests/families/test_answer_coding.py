@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 import lmmformula as lmm
-from lmmformula.families.passage_draws import draw_passages
+from lmmformula.families.wiener.passage_times import draw_passages
 
 pytestmark = pytest.mark.filterwarnings("error::lmmformula.AnalysisWarning")
 

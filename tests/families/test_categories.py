@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import lmmformula as lmm
+from lmmformula.families.base.family import Outcome
 from lmmformula.families.categorical import with_categories
 from lmmformula.families.dirichlet import DIRICHLET, share_names
-from lmmformula.families.family import Outcome
 from lmmformula.model.specification import Request, specify
 from tests.families import contract
 

@@ -11,10 +11,10 @@ import pytest
 from scipy import integrate, special, stats
 
 import lmmformula as lmm
-from lmmformula.families.links import NUMERIC, SYMBOLIC
+from lmmformula.backends.compiled.kernel import compile_kernel
+from lmmformula.families.base.links import NUMERIC, SYMBOLIC
+from lmmformula.families.base.values import Values, Wiring, split_slot
 from lmmformula.families.registry import find_family
-from lmmformula.families.values import Values, Wiring, split_slot
-from lmmformula.kernels.kernel import compile_kernel
 
 LBA_CASES = json.loads((Path(__file__).parent / "lba_densities.json").read_text())
 

@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lmmformula as lmm
-from lmmformula.families.links import LINKS, NUMERIC
+from lmmformula.backends.compiled.assembly import assemble
+from lmmformula.families.base.links import LINKS, NUMERIC
 from lmmformula.families.registry import find_family
-from lmmformula.model.assembly import assemble
 from lmmformula.model.specification import Request, specify
 from tests.families import contract
 from tests.families.cases import CASES, POSITIVE, REAL

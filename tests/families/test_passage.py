@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from lmmformula.families.passage_density import log_density, log_tails
-from lmmformula.families.passage_draws import (
+from lmmformula.backends.compiled.kernel import compile_kernel
+from lmmformula.families.wiener.first_passage import log_density, log_tails
+from lmmformula.families.wiener.passage_times import (
     averaged_over_drifts,
     draw_passages,
     mean_decision_time,
     upper_probability,
 )
-from lmmformula.kernels.kernel import compile_kernel
 
 CASES = json.loads(Path(__file__).with_name("wiener_densities.json").read_text())  # from mpmath
 NAMES = ("v", "a", "t0", "w", "sv")

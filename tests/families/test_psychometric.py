@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import lmmformula as lmm
-from lmmformula.families.psychometric import just_noticeable_difference, level_at, probability
+from lmmformula.families.psychometric.curve import just_noticeable_difference, level_at, probability
 from tests.families.contract import Row, check_gradient, check_recovery, check_shares
 
 pytestmark = pytest.mark.filterwarnings("error::lmmformula.AnalysisWarning")

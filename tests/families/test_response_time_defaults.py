@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.families.passage_draws import draw_passages
+from lmmformula.families.wiener.passage_times import draw_passages
 from tests.families.contract import check_mean, check_recovery
 from tests.studies import study
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import integrate
 
 import lmmformula as lmm
-from lmmformula.families.passage_draws import draw_passages
+from lmmformula.families.wiener.passage_times import draw_passages
 from tests.families.contract import Row, check_gradient, check_mean, check_recovery, check_shares
 
 pytestmark = pytest.mark.filterwarnings("error::lmmformula.AnalysisWarning")

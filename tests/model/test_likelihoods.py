@@ -9,14 +9,13 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.families.family import Family, Outcome, Parameter
-from lmmformula.families.scales import Scale
-from lmmformula.families.sets import read_sets
-from lmmformula.model.assembly import assemble
-from lmmformula.model.pooling import pool
-from lmmformula.posterior.evaluation import Evaluation
-from lmmformula.posterior.parameters import Parameters
+from lmmformula.backends.compiled.assembly import assemble
+from lmmformula.backends.compiled.sufficient_statistics import pool
+from lmmformula.backends.numpy.evaluation import Evaluation
+from lmmformula.families.base.family import Family, Outcome, Parameter
+from lmmformula.families.base.scales import Scale
 from lmmformula.posterior.pointwise import pointwise_log_likelihood
+from lmmformula.responses.choice_sets import read_sets
 
 pytestmark = pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
 
@@ -145,10 +144,10 @@ def test_bad_response_terms_are_refused(data, left, family, message):
 )
 def test_pooled_rows_have_the_density_of_the_single_rows(data, formula, family, link, is_rotated):
     posterior = fitted(formula, data, family, link=link)
-    structure = posterior.specification.structure
+    structure = posterior.structure
     assert (pool(structure).columns["weight"] == 1).all() or not is_rotated
     assert pool(structure).matrices.rows < ROWS or not is_rotated
-    v, y = Evaluation(Parameters.of(posterior)).values(), data.y.to_numpy()
+    v, y = Evaluation(posterior.parameters).values(), data.y.to_numpy()
     d = stats.norm(v.mu, v.sigma) if family == "gaussian" else stats.lognorm(v.sigma, 0, np.exp(v.mu))
     assert_likelihood(posterior, d.logpdf(y) * structure.observations.weights)
 
@@ -215,7 +214,7 @@ def test_monotonic_terms_follow_brms_with_interactions_and_varying_slopes(data):
         b["b_sigma_Intercept"] + b["bsp_sigma_molevel"] * monotonic(b, "sigma_molevel1", data.level)
     )
     assert_likelihood(posterior, stats.norm.logpdf(data.y, mu, sigma))
-    assert Evaluation(Parameters.of(posterior), data.iloc[5:8]).values().mu == pytest.approx(mu[:, 5:8])
+    assert Evaluation(posterior.parameters, data.iloc[5:8]).values().mu == pytest.approx(mu[:, 5:8])
 
 
 def test_imputed_predictors_are_drawn_from_their_own_formulas(data):
@@ -274,7 +273,7 @@ def test_a_set_of_alternatives_is_one_observation(choices):
     shares = odds / pd.DataFrame(odds.T).groupby(choices.task).transform("sum").to_numpy().T
     rows = choices[choices.chosen == 1].reset_index().set_index("task").loc[choices.task.unique()]
     assert_likelihood(posterior, np.log(shares[:, rows["index"]]) * rows.w.to_numpy())
-    assert LOGIT.mean(Evaluation(Parameters.of(posterior)).values()) == pytest.approx(shares)
+    assert LOGIT.mean(Evaluation(posterior.parameters).values()) == pytest.approx(shares)
 
 
 def test_a_set_that_loses_a_row_goes_as_a_whole(choices):

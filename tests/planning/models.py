@@ -100,7 +100,7 @@ def family_model(name):
     rows = lmm.Model(formula, data, name, link=link).priors.values()
     priors = [
         lmm.prior(spellings[x.class_], x.class_, coef=x.coef if x.class_ == "b" else None, dpar=x.dpar)
-        for x in (row.unknown for row in rows if row.distribution.fixed is None)
+        for x in (row.parameter for row in rows if row.distribution.fixed is None)
         if x.class_ in spellings
     ]
     return lmm.Model(formula, data, name, link=link, prior=list(dict.fromkeys(priors)))

@@ -11,7 +11,7 @@ from lmmformula.families.registry import MODULES, find_family
 from lmmformula.planning import refits
 from lmmformula.planning.calibration_results import BayesFactorCalibration, uniformity
 from lmmformula.planning.frozen import with_data
-from lmmformula.planning.truths import question_of, with_effect
+from lmmformula.planning.truths import hypothesis_of, with_effect
 from lmmformula.posterior.simulation import prior_scalars
 from tests.planning.models import STRUCTURES, family_model, model_with_default_test, trials
 
@@ -44,7 +44,7 @@ def test_frozen_priors_and_test_priors_ignore_the_new_data():
     frozen = with_data(model, trials().assign(y=lambda t: 100 * t["y"] ** 3))
     pd.testing.assert_frame_equal(frozen.priors.to_frame(), model.priors.to_frame())
     values = prior_scalars(model, np.random.default_rng(0), 1)
-    before, after = (question_of(x, values, refits.Test("x")) for x in (model, frozen))
+    before, after = (hypothesis_of(x, values, refits.Test("x")) for x in (model, frozen))
     assert str(after.prior) == str(before.prior)
     assert [row.distribution for row in after.nuisance] == [row.distribution for row in before.nuisance]
 
@@ -56,7 +56,7 @@ def test_ndt_keeps_its_frozen_prior_below_the_new_fastest_response(factor):
     row = with_data(model, table.assign(y=factor * table["y"])).priors["ndt"]
     assert row.distribution.spelling == model.priors["ndt"].distribution.spelling
     assert row.distribution.upper == pytest.approx(min(factor, 1) * table["y"].min())
-    assert 0 < row.unknown.start < row.distribution.upper
+    assert 0 < row.parameter.start < row.distribution.upper
 
 
 def test_the_times_of_guesses_stay_those_of_the_models_own_data():
@@ -70,8 +70,8 @@ def test_the_times_of_guesses_stay_those_of_the_models_own_data():
 def test_effects_are_drawn_from_the_jzs_prior(alternative):
     model, rng = model_with_default_test("gaussian")._specification, np.random.default_rng(0)
     test = refits.Test("x", alternative=alternative)
-    question = question_of(model, prior_scalars(model, rng, 1), test)
-    drawn = [with_effect(question, test, prior_scalars(model, rng, 1), rng) for _ in range(300)]
+    hypothesis = hypothesis_of(model, prior_scalars(model, rng, 1), test)
+    drawn = [with_effect(hypothesis, test, prior_scalars(model, rng, 1), rng) for _ in range(300)]
     deltas = np.array([x["b_xb"][0] / x["sigma"][0] for x in drawn])
     expected = stats.cauchy if alternative == "two-sided" else stats.halfcauchy
     assert stats.kstest(-deltas, expected(0, 2**-0.5).cdf).pvalue > 0.01

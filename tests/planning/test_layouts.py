@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.planning.layouts import Layout
+from lmmformula.planning.resizing import StudyLayout
 
 
 def layout_of(formula, table):
-    return Layout.of(lmm.design(formula, table), table)
+    return StudyLayout.of(lmm.design(formula, table), table)
 
 
 def crossed(**levels):

@@ -7,7 +7,7 @@ from matplotlib import pyplot
 
 import lmmformula as lmm
 from lmmformula.planning import refits
-from lmmformula.planning.truths import question_of, with_value
+from lmmformula.planning.truths import hypothesis_of, with_value
 from lmmformula.posterior.simulation import prior_scalars
 from tests.planning.models import trials
 
@@ -70,7 +70,7 @@ def test_the_null_removes_a_main_effect_and_keeps_the_grand_mean_and_the_interac
     table = trials().assign(a=np.resize(list("llrr"), 60), b=np.resize(list("xy"), 60))
     model = lmm.Model("y ~ a * b", table)._specification
     values = prior_scalars(model, np.random.default_rng(0), 1)
-    null = with_value(question_of(model, values, refits.Test("a")), values, 0.0)
+    null = with_value(hypothesis_of(model, values, refits.Test("a")), values, 0.0)
 
     def effects(v):
         base, a, b, both = (v[f"b_{name}"][0] for name in ("Intercept", "ar", "by", "ar:by"))

@@ -9,7 +9,7 @@ from matplotlib import pyplot
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.fit_plots.catalogue import standard_figures
+from lmmformula.plots.fits.catalogue import standard_figures
 from lmmformula.plots.parts import text_width, wrapped
 
 QUICK = {"chains": 2, "draws": 300, "seed": 1, "cores": 1, "progress": False}

@@ -3,7 +3,7 @@
 import numpy as np
 
 import lmmformula as lmm
-from lmmformula.posterior.record import Posterior
+from lmmformula.posterior.draws import Posterior
 from lmmformula.posterior.simulation import assume
 from lmmformula.sampling.run import Settings
 

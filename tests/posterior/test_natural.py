@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.posterior.natural import natural_scale
+from lmmformula.backends.numpy.response_scale import response_scale_draws
 
 TABLE = pd.DataFrame({"cond": ["b", "a"] * 20, "size": [1, 1, 2, 2] * 10, "x": np.arange(40.0)})
 TABLE["y"] = np.random.default_rng(1).gamma(4, 1, 40)
@@ -11,7 +11,7 @@ TABLE["y"] = np.random.default_rng(1).gamma(4, 1, 40)
 
 def rows(formulas, family="gaussian", contrasts=None, **draws):
     structure = lmm.Model(formulas, TABLE, family, contrasts=contrasts)._specification.structure
-    found = natural_scale(structure, {name: np.array([value]) for name, value in draws.items()})
+    found = response_scale_draws(structure, {name: np.array([value]) for name, value in draws.items()})
     return {name: value.item() for name, value in found.items()}
 
 

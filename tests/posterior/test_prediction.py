@@ -6,7 +6,7 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.posterior import evaluation
+from lmmformula.backends.numpy import evaluation
 from tests.posterior.assumed import assumed_fit
 
 VALUES = {

@@ -5,7 +5,7 @@ from scipy import integrate, stats
 
 import lmmformula as lmm
 from lmmformula.priors.distribution import prior_kernel, truncated
-from lmmformula.priors.spelling import parse_distribution
+from lmmformula.priors.syntax import parse_distribution
 
 STAN = {
     "normal(1, 2)": stats.norm(1, 2),

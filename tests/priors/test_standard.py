@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lmmformula.families.links import NUMERIC
+from lmmformula.families.base.links import NUMERIC
 from lmmformula.priors.standard import STANDARD
 
 

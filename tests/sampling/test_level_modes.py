@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 
 import lmmformula as lmm
-from lmmformula.families.passage_draws import draw_passages
+from lmmformula.families.wiener.passage_times import draw_passages
 
 
 def test_sampling_starts_in_a_persons_higher_mode():

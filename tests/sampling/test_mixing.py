@@ -3,7 +3,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy import signal
 
-from lmmformula.sampling.mixing import effective_size, measure_mixing
+from lmmformula.sampling.diagnostics import effective_size, measure_mixing
 
 
 @pytest.mark.parametrize("shape", [(4, 1000), (2, 101), (3, 10), (1, 203)])

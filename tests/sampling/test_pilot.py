@@ -3,13 +3,13 @@ import pandas as pd
 from scipy import optimize, special
 
 import lmmformula as lmm
-from lmmformula.model.assembly import assemble
-from lmmformula.sampling.pilot import run_pilot
+from lmmformula.backends.compiled.assembly import assemble
+from lmmformula.sampling.initialise import initialise
 
 
 def scalars_at_the_start(formula, data, family):
     program = assemble(lmm.Model(formula, data, family)._specification).program
-    shaped = run_pilot(program)
+    shaped = initialise(program)
     return shaped.values(np.zeros((1, program.size)), program.scalars["slot"])[0]
 
 

@@ -16,7 +16,7 @@ MUTO = (mental_rotation, constant_stimuli, staircase, flanker)
 def test_a_template_loads_only_when_it_is_used():
     script = (
         "import sys, lmmformula as lmm; lmm.templates.mental_rotation.simulate(1);"
-        "assert not {'lmmformula.templates.interference', 'pytensor', 'matplotlib'} & set(sys.modules)"
+        "assert not {'lmmformula.templates.flanker', 'pytensor', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

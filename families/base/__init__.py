@@ -1,0 +1,1 @@
+"""What families are made of: parameters, links, scales and checks."""

@@ -1,0 +1,1 @@
+"""The drift diffusion model."""

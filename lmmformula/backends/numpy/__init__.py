@@ -1,0 +1,1 @@
+"""The model on arrays of draws: prior draws, linear predictors and simulated responses."""

@@ -1,0 +1,102 @@
+"""The summary's extra rows: parameters brought back from their links, and a family's derived quantities."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ...arrays import Floats
+from ...families.base.links import LINKS, NUMERIC
+from ...families.base.values import Values
+from ...formula import Name
+from ...model.cells import distinct
+from ...model.names import coefficient_name
+from ...model.structure import Structure
+
+type Place = Mapping[str, Mapping[str, float]]  # for each parameter, the weights of its coefficients
+
+_MOST_CELLS = 12
+
+
+def constant_on_link(structure: Structure, draws: Mapping[str, Floats], name: str) -> Floats | float:
+    """The linear predictor of something that has no formula: a constant, a fixed value or a threshold."""
+    if name in structure.fixed:
+        return structure.fixed[name]
+    if name in structure.wiring.links:
+        return LINKS[structure.wiring.links[name]].forward(draws[name])
+    return draws[f"b_{name}"]
+
+
+def response_scale_draws(structure: Structure, draws: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Values for the typical person: `bs` if nothing predicts it, and `bs[conda]` in each cell of factors.
+
+    With a numeric predictor or many cells there is only `bs[Intercept]`, where every column is zero.
+    """
+    quantities: dict[str, Callable[[Values], Floats]] = {
+        parameter.name: lambda v, name=parameter.name: v[name]  # type: ignore[misc]
+        for parameter in structure.family.parameters
+        if parameter.name in structure.matrices.predictors and not parameter.follows
+        if parameter.name != "mu" and structure.wiring.links[parameter.name] != "identity"
+    }
+    found: dict[str, Floats] = {}
+    for name, quantity in (quantities | dict(structure.family.derived)).items():
+        found |= _at_places(structure, draws, name, quantity)
+    return found
+
+
+def _at_places(
+    structure: Structure, draws: Mapping[str, Floats], name: str, quantity: Callable[[Values], Floats]
+) -> dict[str, Floats]:
+    predictors, read = structure.matrices.predictors, set()
+
+    def evaluate(place: Place) -> Floats:
+        def linear(parameter: str) -> Floats | float:
+            if parameter not in predictors:
+                return constant_on_link(structure, draws, parameter)
+            read.add(parameter)
+            weights = place.get(parameter, {"Intercept": 1.0})
+            return sum(w * draws.get(coefficient_name(parameter, x), np.nan) for x, w in weights.items())
+
+        with np.errstate(all="ignore"):
+            return quantity(Values(structure.wiring, NUMERIC, linear, lambda _: np.nan))
+
+    values = {name: evaluate({})}
+    if with_terms := [x for x in predictors if x in read and predictors[x].terms]:
+        places = _cells(structure, with_terms) or _baselines(structure, with_terms)
+        values = {f"{name}[{label}]": evaluate(place) for label, place in places.items()}
+    return {key: value for key, value in values.items() if np.ndim(value) and np.isfinite(value).all()}
+
+
+def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+    """The combinations of levels in the data, if factors are all that predicts these parameters."""
+    design, predictors = structure.design, structure.matrices.predictors
+    variables = [item for x in parameters for item in design.variables(structure.formula_of(x)).items()]
+    is_linear = not structure.matrices.special and all(predictors[x].offset is None for x in parameters)
+    if not (is_linear and variables and all(levels for _, levels in variables)):
+        return {}
+    frame, keep = design.encoder.frame, design.encoder.keep
+    factors = {name: frame.labels(Name(name), checked=False).take(keep) for name, _ in variables}
+    _, firsts = distinct((factor.codes for factor in factors.values()), structure.matrices.rows)
+    if len(firsts) > _MOST_CELLS:
+        return {}
+    cells: dict[str, Place] = {}
+    for row in sorted(firsts, key=lambda row: [factor.codes[row] for factor in factors.values()]):
+        label = ":".join(name + factor.levels[factor.codes[row]] for name, factor in factors.items())
+        cells[label] = {
+            x: {name: w for name, w in zip(matrix.names, matrix.values[matrix.index[row]], strict=True) if w}
+            for x, matrix in ((x, predictors[x].matrix) for x in parameters)
+        }
+    return cells
+
+
+def _baselines(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+    """The coefficients that are a value of every one of these parameters, and not a difference."""
+    offered = []
+    for parameter in parameters:
+        names, level = (
+            structure.matrices.predictors[parameter].matrix.names,
+            structure.geometries[parameter].level,
+        )
+        levels = [name for name, weight in zip(names, level, strict=True) if np.isclose(weight, 1)]
+        offered.append(["Intercept"] if "Intercept" in names else levels)
+    shared = [name for name in offered[0] if all(name in others for others in offered)]
+    return {name: {parameter: {name: 1.0} for parameter in parameters} for name in shared}

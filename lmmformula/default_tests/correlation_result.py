@@ -1,0 +1,28 @@
+"""The result of a test of one correlation."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ..arrays import Floats
+from ..bayes_factors.result import BayesFactor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Correlation(BayesFactor):
+    """A `BayesFactor` that keeps the complete pairs, by the variables' names."""
+
+    pairs: tuple[tuple[str, Floats], tuple[str, Floats]] = field(repr=False)
+
+    @property
+    def coefficient(self) -> float:
+        """The sample's r or tau."""
+        return self.statistics["r" if "r" in self.statistics else "tau"]
+
+    def plot_scatter(self) -> "Figure":
+        """Draw one variable against the other."""
+        from ..plots.correlations import plot_scatter
+
+        return plot_scatter(self)

@@ -1,0 +1,165 @@
+"""Formulas and a table become a `Design`: columns are found, rows chosen and matrices built."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from ..errors import DataError, FormulaError, list_some, name_rows
+from ..formula import Call, Expression, Formulas, Name, parse_formulas
+from ..formula.terms import Term, expand, label
+from .collation import collation_key
+from .columns import Exclude, parse_exclusions, refuse_undefined, rows_not_excluded
+from .contrasts import contrast_name
+from .design import Design
+from .encoding import Encoder, Layout, refuse_repeated_effects
+from .frames import Columns, Frame
+from .response_side import Part, encode_response, parts_of, rows_that_need
+from .values import Factor, Mask, Value
+
+MISSING_VALUES = "missing values"
+REST_OF_SETS = "the rest of their sets"
+
+
+def build_design(
+    formula: str | Sequence[str] | Formulas,
+    table: pd.DataFrame,
+    *,
+    contrasts: Mapping[str, str] | None = None,
+    exclude: Exclude = None,
+    like: Design | None = None,
+    keep: str | None = None,
+) -> Design:
+    """Apply the exclusions, drop the rows that lack a value, and build every matrix.
+
+    Another version of the same table, such as a second imputation, is encoded `like` the first. The
+    column `keep` stays in the design's source though nothing reads it.
+    """
+    formulas = formula if isinstance(formula, Formulas) else parse_formulas(formula)
+    conditions = parse_exclusions(exclude)
+    columns = Columns(table)
+    response = [part.node for part in parts_of(formulas)]
+    layout = _lay_out(formulas, columns, columns.read_by(response), contrasts)
+    used = columns.read_by([*response, *layout.variables(), *layout.numeric(), *layout.grouping()])
+    sides = [*layout.terms.values(), *(bar.effects for _, bar in layout.bars())]
+    removed_terms = [node for side in sides for node in side.removed]
+    mentioned = columns.read_by(
+        [*conditions.values(), *removed_terms, *map(Name, [*layout.contrasts, *filter(None, [keep])])]
+    )
+    source = table.iloc[:, sorted({*used, *mentioned})]
+
+    kept, removed = rows_not_excluded(source, conditions)
+    whole = table.iloc[:, used]
+    frame = Frame(whole if kept.all() else whole[kept], whole=whole)
+    if like:
+        # A person's mean is a predictor's value, which each table has its own of.
+        learnt = like.encoder.frame.memory.items()
+        frame.memory |= {key: x for key, x in learnt if not (isinstance(key, Call) and key.function == "ave")}
+    complete = _complete_rows(formulas, layout, frame)
+    if not complete.all():
+        removed[MISSING_VALUES] = removed.get(MISSING_VALUES, 0) + int((~complete).sum())
+    if "set" in formulas.response_terms:
+        whole_sets = _rows_of_whole_sets(formulas, source, kept, complete)
+        if lost := int((complete & ~whole_sets).sum()):
+            removed[REST_OF_SETS] = lost
+        complete = whole_sets
+    kept[kept] = complete
+
+    encoder = Encoder(layout, frame, complete)
+    matrices = encoder.matrices()
+    refuse_repeated_effects(layout, matrices)
+    _refuse_contrasts_for_numbers(encoder)
+    return Design(formulas, matrices, encode_response(formulas, encoder), source, kept, removed, encoder)
+
+
+def _lay_out(
+    formulas: Formulas, columns: Columns, response: list[int], contrasts: Mapping[str, str] | None
+) -> Layout:
+    dot = [
+        name
+        for position, name in enumerate(columns.names)
+        if position not in response and name not in formulas.imputed
+    ]
+    spellings: dict[frozenset[Expression], Term] = {}
+    terms = {}
+    for parameter, right in formulas.linear.items():
+        expanded = expand(right, dot)
+        for variable in expanded.variables:
+            if variable in formulas.response:
+                raise variable.error(f"'{variable.text}' is the response, so it cannot also be a predictor.")
+        # g:h and h:g are one grouping factor, and brms sorts the factors by name.
+        bars = [
+            replace(bar, group=spellings.setdefault(frozenset(bar.group), bar.group)) for bar in expanded.bars
+        ]
+        bars.sort(key=lambda bar: collation_key(label(bar.group)))
+        terms[parameter] = replace(expanded, bars=tuple(bars))
+    nodes = (node for right in formulas.nonlinear.values() for node in right.walk())
+    covariates = dict.fromkeys(x for x in nodes if isinstance(x, Name) and x.name not in formulas.parameters)
+    if contrasts is not None and not isinstance(contrasts, Mapping):
+        raise FormulaError('contrasts maps a column to its coding, as in {"condition": "sum"}.')
+    codings = {str(column): contrast_name(coding) for column, coding in (contrasts or {}).items()}
+    return Layout(terms, tuple(covariates), codings)
+
+
+def _complete_rows(formulas: Formulas, layout: Layout, frame: Frame) -> Mask:
+    """Find the rows that have every value that any formula needs."""
+    everywhere = np.ones(len(frame.table), dtype=bool)
+    needs: list[tuple[Expression, Value, Mask, bool]] = [
+        (part.node, part.evaluate(frame), rows_that_need(part, formulas, frame), part.is_finite)
+        for part in parts_of(formulas)
+    ]
+    needs += [(node, value, everywhere, True) for node, value in layout.evaluate(frame)]
+    lacking = [value.missing & rows for _, value, rows, _ in needs]
+    # A fault in a row that is dropped anyway, for a column that is plainly missing, does no harm.
+    remaining = everywhere.copy()
+    for (node, *_), rows in zip(needs, lacking, strict=True):
+        if isinstance(node, Name):
+            remaining &= ~rows
+    complete = remaining.copy()
+    for (node, value, needed, finite), rows in zip(needs, lacking, strict=True):
+        refuse_undefined(frame, node, value, remaining & needed, finite=finite)
+        complete &= ~rows
+    if not complete.any():
+        counts = {node.text: int(rows.sum()) for (node, *_), rows in zip(needs, lacking, strict=True)}
+        worst = [
+            f"'{text}' in {count}" for text, count in sorted(counts.items(), key=lambda x: -x[1]) if count
+        ]
+        raise DataError(
+            f"none of the {len(complete)} rows is complete. Values are missing for {list_some(worst)}."
+        )
+    return complete
+
+
+def _rows_of_whole_sets(formulas: Formulas, source: pd.DataFrame, kept: Mask, complete: Mask) -> Mask:
+    """A choice among fewer alternatives would be another observation, so a set stays or goes as one."""
+    node = formulas.response_terms["set"]["x"]
+    sets = Part("set", "x", node).evaluate(Frame(source))
+    assert isinstance(sets, Factor)
+    is_stray = kept & sets.missing & source.notna().any(axis=1).to_numpy()
+    if is_stray.any():
+        raise DataError(
+            f"'{node.text}' is missing in {name_rows(source.index, is_stray)}, so some set may lack an "
+            "alternative. Fill it in, or remove those rows and the rest of their sets."
+        )
+    is_used = kept.copy()
+    is_used[kept] = complete
+    whole = ~np.isin(sets.codes, sets.codes[~is_used])[kept]
+    if not whole.any():
+        raise DataError(
+            f"every set of '{node.text}' has a row that is excluded or lacks a value, and a set is used only "
+            "as a whole. To leave an alternative out of the sets, remove its rows from the table."
+        )
+    return whole
+
+
+def _refuse_contrasts_for_numbers(encoder: Encoder) -> None:
+    if not encoder.layout.contrasts:
+        return
+    layout = encoder.layout
+    for side in [*layout.terms.values(), *(bar.effects for _, bar in layout.bars())]:
+        for node, value in encoder.values(side).items():
+            if isinstance(node, Name) and node.name in layout.contrasts and not isinstance(value, Factor):
+                raise node.error(
+                    f"contrasts need a factor, but '{node.name}' holds numbers. Write factor({node})."
+                )

@@ -1,0 +1,96 @@
+"""Evaluates expressions on a table, with R's rules for missing values, text and factors."""
+
+import math
+from collections.abc import Hashable, Iterable
+from functools import reduce
+from typing import Any
+
+import pandas as pd
+
+from ..formula import Bracket, Call, Chain, Expression, Literal, Name, Prefix, arithmetic
+from ..formula.special import arguments_of, is_special
+from ..formula.terms import refuse_lacking
+from . import logic
+from .call_options import read_constants
+from .column_functions import FUNCTIONS
+from .scope import ColumnIndex, Scope
+from .values import Numbers, Value
+
+# As in R, a column of the same name hides these.
+_BUILT_IN: dict[str, float | bool] = {"pi": math.pi, "T": True, "F": False, "True": True, "False": False}
+
+
+class Columns(ColumnIndex):
+    """Tells which of a table's columns an expression reads."""
+
+    def read_by(self, expressions: Iterable[Expression]) -> list[int]:
+        """Give the positions of the columns that some expressions read."""
+        nodes = (node for expression in expressions for node in self.names_read(expression))
+        return sorted({self.find(node) for node in nodes})
+
+    def names_read(self, node: Expression) -> list[Name]:
+        """List the names in an expression that must be columns."""
+        if isinstance(node, Name):
+            return [] if node.name in _BUILT_IN and node.name not in self else [node]
+        children = node.children
+        if isinstance(node, Call):
+            refuse_lacking(node)
+            if node.function not in FUNCTIONS and node.function not in arithmetic.FUNCTIONS:
+                raise arithmetic.unknown_function(node, {*FUNCTIONS, *arithmetic.FUNCTIONS})
+            if node.function == "C":
+                children = (node.bind(["object", "contr", "base"])["object"],)
+            if is_special(node):
+                children = (arguments_of(node)["x"],)
+            if node.function == "ave":
+                children = tuple(x for key, x in zip(node.keywords, children, strict=True) if key != "FUN")
+        return [name for child in children for name in self.names_read(child)]
+
+
+class Frame(Scope):
+    """A table on which expressions are evaluated, with the operators and functions of the language."""
+
+    columns: Columns
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        memory: dict[Hashable, Any] | None = None,
+        whole: pd.DataFrame | None = None,
+    ) -> None:
+        super().__init__(table, Columns(table), memory, whole)
+
+    def constants(self, node: Expression) -> list[Any]:
+        return self.remember((node, "constants"), lambda: read_constants(self, node))
+
+    def _compute(self, node: Expression) -> Value:
+        match node:
+            case Literal():
+                return self.repeat(node.value)
+            case Name() if node.name in _BUILT_IN and node.name not in self.columns:
+                return self.repeat(_BUILT_IN[node.name])
+            case Name():
+                return self._column(node)
+            case Bracket():
+                return self.value(node.inner)
+            case Call() if node.function in FUNCTIONS:
+                return FUNCTIONS[node.function](self, node)
+            case Call():
+                return Numbers(arithmetic.apply_function(node, self.numbers))
+            case Prefix(operator="!"):
+                return Numbers(1 - logic.truth(self, node.operand), logical=True)
+            case Prefix(operator="-" | "+"):
+                return Numbers(arithmetic.ARITHMETIC[node.operator](0.0, self.numbers(node.operand)))
+            case Chain(operators=("%in%",)):
+                return logic.member(self, *node.operands)
+            case Chain() if node.operators[0] in arithmetic.COMPARISONS:
+                steps = zip(node.operators, node.operands, node.operands[1:], strict=False)
+                return Numbers(reduce(logic.both, (logic.compare(self, *step) for step in steps)), True)
+            case Chain() if node.operators[0] in arithmetic.LOGIC:
+                combine = logic.both if "&" in node.operators[0] else logic.either
+                return Numbers(reduce(combine, (logic.truth(self, side) for side in node.operands)), True)
+            case Chain() if set(node.operators) <= set(arithmetic.ARITHMETIC):
+                return Numbers(arithmetic.apply_operators(node, self.numbers))
+            case Chain() if node.operators[0] == ":":
+                crossing = Call("interaction", node.operands, (None,) * len(node.operands), span=node.span)
+                return self.value(crossing)
+        raise arithmetic.not_arithmetic(node)

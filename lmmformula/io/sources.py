@@ -1,0 +1,199 @@
+"""Accept a frame, a mapping of columns, a file or a set of files as the data."""
+
+import io
+import os
+import re
+from collections.abc import Callable, Collection, Mapping, Sized
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import DataError, list_some, warn
+from .columns import infer_types
+from .delimited import read_delimited
+from .files import PathLike
+from .finding import find_files
+from .labelled import read_r, read_spss, read_stata
+from .layout import NoRowsError
+from .options import Options
+from .provenance import RecordedCall, copy_table, remember, stamp_files
+from .stacking import stack
+from .unpacking import ZIP_SIGNATURE, unpack
+from .workbooks import read_workbook
+
+type Reader = Callable[[bytes, Options, str], pd.DataFrame]
+
+
+def read(
+    path: PathLike,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    skip: Collection[int] = (),
+    fill: bool = False,
+    missing: Collection[str | float] | None = None,
+    sheet: str | int | None = None,
+    name: str | None = None,
+    labels: bool = True,
+) -> pd.DataFrame:
+    """Read a data file, or stack the files of a folder or pattern.
+
+    Delimited text, Excel, OpenDocument, SPSS, Stata, R and Parquet files are recognised by their content,
+    compressed or not. The options are needed only where a file is ambiguous, and the error then names one.
+
+    Parameters
+    ----------
+    path
+        A local file, a folder, or a pattern such as ``"data/*.csv"``. A folder or pattern adds a column
+        `file` with the name of each row's file.
+    encoding
+        The text's encoding, if it is not UTF-8, UTF-16, Windows-1252 or Shift-JIS.
+    separator
+        The character between cells.
+    decimal
+        ``"."`` or ``","``. The other one then separates thousands.
+    header
+        The row of column names, counted from 1 as in an editor or spreadsheet. 0 means that there is none.
+    skip
+        Rows to leave out, counted in the same way.
+    fill
+        Whether rows with too few cells have left off their last ones, which are then missing.
+    missing
+        Values that are missing in every column, such as ``["NA", -99]``. Empty cells always are, and so are
+        the usual marks among numbers.
+    sheet
+        A workbook's sheet, by name or counted from 1.
+    name
+        The data frame to take from an R workspace.
+    labels
+        Whether SPSS and Stata codes are replaced by their value labels.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The table, indexed from 0.
+
+    Raises
+    ------
+    DataError
+        If a file is absent, damaged, malformed or ambiguous.
+    """
+    options = Options(encoding, separator, decimal, header, skip, fill, missing, sheet, name, labels)
+    if not isinstance(path, str | os.PathLike):
+        raise DataError(f"read needs the path of a file or folder, not {type(path).__name__}.")
+    files, source = find_files(path), f"'{os.fspath(path)}'"
+    stamps = stamp_files(files)
+    untyped: set[str] = set()
+    if files == [Path(path).expanduser()]:
+        table = _read_file(files[0], options, untyped)
+    else:
+        table = stack(_read_files(files, options, untyped, source), source)
+    # Types are settled after stacking, so that a column means the same in every file.
+    text = [name for name in table.columns if name in untyped and table[name].dtype == "str"]
+    table = infer_types(table, text, missing, source)
+    table = table.mask(table.isin(list(missing))) if missing else table
+    given = {key: value for key, value in vars(options).items() if value != getattr(Options(), key)}
+    return remember(table, RecordedCall("read", (os.fspath(path),), given), stamps)
+
+
+def as_table(data: Any) -> pd.DataFrame:
+    """Give `data` as a pandas table that the caller may change without touching the original."""
+    if isinstance(data, pd.DataFrame):
+        return copy_table(data)
+    if isinstance(data, str | os.PathLike):
+        return read(data)
+    if isinstance(data, Mapping):
+        return _from_columns(data)
+    if type(data).__module__.startswith("polars.") and hasattr(data, "lazy"):
+        return data.lazy().collect().to_pandas()
+    raise DataError(
+        f"data must be a pandas or Polars frame, a mapping of columns or a path, not {type(data).__name__}."
+    )
+
+
+def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    lengths = {name: len(x) for name, x in columns.items() if isinstance(x, Sized) and not isinstance(x, str)}
+    if len(set(lengths.values())) > 1:
+        counts = list_some(f"'{name}' has {length}" for name, length in lengths.items())
+        raise DataError(f"the columns must have the same number of values, but {counts}.")
+    indexes = [values.index for values in columns.values() if isinstance(values, pd.Series)]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise DataError(
+            "the columns are Series with different indexes, so it is unclear which values share a row. "
+            "Join them in a DataFrame, or pass .to_numpy() of each to pair them by position."
+        )
+    try:
+        return pd.DataFrame(dict(columns))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"each column must be a flat list or array of values ({error}).") from error
+
+
+def _read_parquet(content: bytes, options: Options, source: str) -> pd.DataFrame:
+    table = pd.read_parquet(io.BytesIO(content))
+    is_data = any(name is not None and name not in table for name in table.index.names)
+    return table.reset_index(drop=not is_data).rename(columns=str)
+
+
+# A format's name, the first bytes of its files, and its reader.
+_FORMATS: list[tuple[str, bytes, Reader]] = [
+    ("a workbook", ZIP_SIGNATURE + rb"|\xd0\xcf\x11\xe0", read_workbook),
+    ("SPSS data", rb"\$FL[23]", read_spss),
+    ("Stata data", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", read_stata),
+    ("R data", rb"RD[XAB][23]\r?\n|[XB]\n\x00\x00\x00|A\r?\n[23]\r?\n[0-9]{6}\r?\n", read_r),
+    ("Parquet data", rb"PAR1[\x00-\x08\x15]", _read_parquet),
+]
+
+
+def _read_file(file: Path, options: Options, untyped: set[str]) -> pd.DataFrame:
+    """Read one file, and add to `untyped` the columns whose text may stand for numbers."""
+    source = f"'{file}'"
+    try:
+        content = unpack(file)
+        for kind, signature, reader in _FORMATS:
+            if re.match(signature, content):
+                table = _read_binary(kind, reader, content, options, source)
+                break
+        else:
+            reader = read_delimited
+            table = read_delimited(content, options, source)
+        if table.empty:
+            raise NoRowsError
+    except DataError as error:
+        error.args = (f"{source}: {error}",)
+        raise
+    if reader not in (read_r, _read_parquet):
+        untyped.update(table.columns)
+    return table
+
+
+def _read_binary(kind: str, reader: Reader, content: bytes, options: Options, source: str) -> pd.DataFrame:
+    try:
+        return reader(content, options, source)
+    except (DataError, Warning, ImportError, MemoryError):
+        raise
+    except Exception as error:  # each library has its own errors for a damaged file
+        raise DataError(
+            f"the file starts like {kind} but cannot be read ({error}). It may be damaged or protected by a "
+            "password. Save it again, or export it as CSV."
+        ) from error
+
+
+def _read_files(
+    files: list[Path], options: Options, untyped: set[str], source: str
+) -> dict[str, pd.DataFrame]:
+    folder = os.path.commonpath([file.absolute().parent for file in files])
+    tables, empty = {}, []
+    for file in files:
+        key = file.absolute().relative_to(folder).as_posix()
+        try:
+            tables[key] = _read_file(file, options, untyped)
+        except NoRowsError:
+            empty.append(key)  # as an aborted run leaves
+    if not tables:
+        raise DataError(f"{source}: none of the files has any rows of data.")
+    if empty:
+        warn(f"{source}: files without any rows of data were left out ({list_some(empty)}).")
+    return tables

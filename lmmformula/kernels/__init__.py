@@ -1,1 +1,0 @@
-"""Compiled log densities: written once in PyTensor, differentiated, vectorised and cached."""

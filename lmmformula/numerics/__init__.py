@@ -1,0 +1,1 @@
+"""Special functions for densities, symbolic and compiled."""

@@ -1,0 +1,50 @@
+"""Write the script that repeats a fit."""
+
+from dataclasses import replace
+
+from ...designs.participants import declare_people
+from ...families.registry import find_family
+from ...io.fits.models import is_own_family
+from ...io.provenance import RecordedCall, Source
+from ...posterior.draws import Posterior
+from ...sampling.run import DEFAULT_WARMUP
+from ..scripts import Code, Script, Writer
+from .term_evidence import TermEvidence
+
+_DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
+
+
+def write_fit_script(
+    posterior: Posterior,
+    source: Source | list[Source] | None,
+    evidence: TermEvidence,
+    level: float,
+    embed_data: bool,
+) -> Script:
+    request, settings = posterior.specification.request, posterior.requested
+    if completed := posterior.specification.completed:
+        source = [Source(own.structure.design.source) for own in completed]
+    elif not (isinstance(source, Source) and source.is_on_disk):
+        table = posterior.structure.design.source.copy(deep=False)
+        source = Source(declare_people(table, request.participants) if request.participants else table)
+    family, is_built_in = find_family(request.family), not is_own_family(request.family)
+    keywords = {
+        "family": family.name if is_built_in else Code("..."),
+        "link": request.link,
+        "prior": list(request.prior),
+        "contrasts": request.contrasts,
+        "exclude": request.exclude,
+    }
+    keywords = {name: value for name, value in keywords.items() if value}
+    for name, default in (_DEFAULT_SETTINGS | {"warmup": DEFAULT_WARMUP}).items():
+        if getattr(settings, name) != default:
+            keywords[name] = getattr(settings, name)
+    writer = Writer(embed_data)
+    then = [f"print(fit.summary({writer.value(level) if level != 0.95 else ''}))"]
+    then += [f"print(fit.bayes_factor({writer.value(term)}))" for term in evidence.tests]
+    script = writer.script(
+        "fit", RecordedCall("fit", (request.formula, source), keywords | {"seed": settings.seed}), then
+    )
+    remark = f"This Python script gives the same numbers. {script.remark}"
+    own_family = "" if is_built_in else " The family is your own, so put it in place of the dots."
+    return replace(script, remark=remark + own_family)

@@ -1,0 +1,1 @@
+"""What modifies a response's likelihood: censoring, truncation, weights, known errors and choice sets."""

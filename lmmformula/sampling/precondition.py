@@ -1,0 +1,84 @@
+"""Whiten and precondition a program around a point, so that NUTS sees a near-standard normal there."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..backends.compiled.program import Preconditioner, Program
+from .averaging import Density, averaged, typical_shifts
+from .laplace import anchor, unwhitened
+
+_MOST_DRAWS = 400
+_STEP = 1e-5
+_WIDEST = 1.5  # no direction is taken to be wider than this many of the scalars' units
+_WORTH_STRETCHING = 1.25
+_MOST_DIRECTIONS = 100
+
+
+def shape_at(program: Program, point: Floats, cloud: Floats | None = None, pairs: int = 0) -> Program:
+    """`point` holds the scalars' position, then the effects themselves.
+
+    The whitening is averaged over the points of `cloud`, and the preconditioner over `pairs` of shifts.
+    """
+    whitened = anchor(without_kinks(program), point, cloud)
+    centre = np.where(np.arange(program.size) < len(program.scalars), point, 0.0)
+    is_averaged = bool(pairs and program.blocks)
+    density = averaged(whitened, centre, typical_shifts(program, pairs)) if is_averaged else whitened
+    shape = replace(_precondition(whitened, density, centre), is_averaged=is_averaged)
+    return replace(whitened, terms=program.terms, preconditioner=shape)
+
+
+def shape_for_draws(program: Program, shaped: Program, positions: Floats) -> Program:
+    """Shape at the mean of `positions`, which are draws of `shaped`."""
+    taken = positions[:: max(1, len(positions) // _MOST_DRAWS)]
+    point = unwhitened(replace(shaped, preconditioner=None), taken).mean(axis=0)
+    # A cloud around this point could graze a wall, whose curvature would swamp the average.
+    return shape_at(program, point, pairs=1) if np.isfinite(program(point)[0]) else shaped
+
+
+def without_kinks(program: Program) -> Program:
+    """A Laplace density has no curvature to measure, so its rounded twin stands in."""
+    if not any(term.kernel.rounded for term in program.terms):
+        return program
+    terms = tuple(replace(term, kernel=term.kernel.rounded or term.kernel) for term in program.terms)
+    return replace(program, terms=terms)
+
+
+def _curvature(density: Density, centre: Floats, steps: Floats) -> Floats:
+    """Minus the Hessian times each row of `steps`."""
+    products = np.zeros_like(steps)
+    for row, step in enumerate(steps):
+        (below, before), (above, after) = density(centre - _STEP * step), density(centre + _STEP * step)
+        if np.isfinite(below + above):
+            products[row] = (before - after) / (2 * _STEP)
+    return products
+
+
+def _precondition(program: Program, density: Density, centre: Floats) -> Preconditioner:
+    """Even out the curvature in the scalars and in the few directions of z that they pull on.
+
+    Whitening leaves the rest of z with a curvature near one. The directions come from block Lanczos
+    steps that start on the scalars' axes.
+    """
+    count, size = len(program.scalars), program.size
+    basis = np.eye(count, size)
+    products = _curvature(density, centre, basis)
+    scale = np.ones(size)
+    scale[:count] = np.maximum(np.abs(np.diag(products)), _WIDEST**-2) ** -0.5
+    products = newest = products * scale * scale[:count, None]
+    for _ in range(min(len(program.blocks), 2) if count else 0):
+        _, sizes, axes = np.linalg.svd(newest - newest @ basis.T @ basis, full_matrices=False)
+        axes = axes[sizes > 0.02]
+        if not len(axes):
+            break
+        newest = _curvature(density, centre, axes * scale) * scale
+        basis, products = np.vstack([basis, axes]), np.vstack([products, newest])
+    projected = products @ basis.T
+    curvatures, rotation = np.linalg.eigh((projected + projected.T) / 2)
+    directions = rotation.T @ basis
+    reach = np.linalg.norm((directions * scale)[:, :count], axis=1)
+    widths = np.maximum(np.abs(curvatures), np.maximum((reach / _WIDEST) ** 2, 1e-3 * (reach < 1e-9))) ** -0.5
+    departure = np.abs(np.log(widths))
+    kept = np.argsort(-departure)[: min(_MOST_DIRECTIONS, np.sum(departure > np.log(_WORTH_STRETCHING)))]
+    return Preconditioner(centre, scale, np.ascontiguousarray(directions[kept]), widths[kept] - 1)
