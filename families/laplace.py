@@ -7,9 +7,9 @@ import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from lmmformula.backends.compiled.printing import ROUNDING
 from lmmformula.numerics.log_cdfs import Tails, from_one_tail
 from lmmformula.numerics.special import Tensor, magnitude
+from lmmformula.numerics.symbols import ROUNDING
 
 from .base import checks
 from .base.family import Family, Outcome, probability_parameter

@@ -3,19 +3,12 @@
 import numpy as np
 
 from lmmformula.designs import Design
-from lmmformula.responses.choosing import (
-    cancelled_columns,
-    cancelled_note,
-    log_shares,
-    mark_largest,
-    read_choice,
-    stacked,
-)
+from lmmformula.responses.choosing import cancelled_columns, cancelled_note, log_shares, read_choice
 
 from .base import checks
 from .base.family import Array, Family, Outcome, Parameter
 from .base.scales import probability
-from .base.values import Values
+from .base.values import Values, mark_largest, stacked
 
 
 def read(design: Design) -> Outcome:

@@ -13,34 +13,21 @@ from pytensor.tensor.elemwise import Elemwise
 from scipy import special
 
 from lmmformula.designs import Design
-from lmmformula.numerics.special import LOG_SQRT_2PI, Compiled, Tensor, log_ndtr
+from lmmformula.numerics.special import LOG_SQRT_2PI, Compiled, Tensor, log_ndtr, with_own_derivatives
 from lmmformula.responses.choice_sets import read_sets, refuse_sets
-from lmmformula.responses.choosing import (
-    cancelled_columns,
-    cancelled_note,
-    mark_largest,
-    read_choice,
-    stacked,
-)
+from lmmformula.responses.choosing import cancelled_columns, cancelled_note, read_choice
 
 from .base import checks
 from .base.family import Array, Family, Outcome, Parameter, positive_parameter
 from .base.scales import Scale, positive, probability
-from .base.values import ABSENT, Values
+from .base.values import ABSENT, Values, mark_largest, stacked
 
 _UNREACHABLE = 40.0  # SDs by which a chosen utility leads an alternative that the set lacks
 _SHARE_NODES = np.linspace(-6, 6, 41)
 
-# A quadrature gives an array of its value and derivatives, and `_part` takes one out.
-_part = Compiled("orderings", "part", lambda *_: [ps.constant(1.0, dtype="float64")] * 2)
 
-
-def _quadrature(name: str, arguments: list[Tensor]) -> Tensor:
-    def derivatives(results: Any, *inputs: Any) -> list[Any]:
-        return [_part(results, ps.constant(k + 1.0, dtype="float64")) for k in range(len(inputs))]
-
-    results = Elemwise(Compiled("orderings", name, derivatives))(*arguments)
-    return Elemwise(_part)(results, np.float64(0))
+_largest = with_own_derivatives("orderings", "largest", picks=True)
+_descending = with_own_derivatives("orderings", "descending", picks=True)
 
 
 def _bivariate_slopes(log_p: Any, h: Any, k: Any, rho: Any) -> list[Any]:
@@ -70,7 +57,7 @@ def log_choice(v: Values) -> Tensor:
     if len(rivals) == 1:
         return log_ndtr(_lead(chosen, rivals[0]))
     leads = [pt.switch(a.present > 0, (chosen.mu - a.mu) / a.sigma, _UNREACHABLE) for a in rivals]
-    return _quadrature("largest", [*leads, *(chosen.sigma / a.sigma for a in rivals)])
+    return _largest(*leads, *(chosen.sigma / a.sigma for a in rivals))
 
 
 def log_ranking(v: Values) -> Tensor:
@@ -79,7 +66,7 @@ def log_ranking(v: Values) -> Tensor:
         return log_ndtr(_lead(*ranked))
     if len(ranked) > 3:
         count = sum(a.present for a in ranked)
-        return _quadrature("descending", [count, *(a.mu for a in ranked), *(a.sigma for a in ranked)])
+        return _descending(count, *(a.mu for a in ranked), *(a.sigma for a in ranked))
     first, second, third = ranked
     # The middle utility's error enters both differences, with opposite signs.
     rho = -second.sigma * second.sigma / (_spread(first, second) * _spread(second, third))

@@ -9,11 +9,11 @@ from . import templates as templates
 from .api.choices import choice_shares as choice_shares
 from .api.choices import willingness_to_pay as willingness_to_pay
 from .api.design_matrices import design as design
-from .api.evidence import compare as compare
-from .api.fitting import Fit as Fit
-from .api.fitting import Model as Model
-from .api.fitting import fit as fit
-from .api.fitting import load as load
+from .api.fit import Fit as Fit
+from .api.fit import compare as compare
+from .api.fit import load as load
+from .api.model import Model as Model
+from .api.model import fit as fit
 from .api.simulations import Simulation as Simulation
 from .api.traits import mssrt as mssrt
 from .api.traits import trait_scores as trait_scores
@@ -31,7 +31,7 @@ from .default_tests.ttests import ttest_from_stats as ttest_from_stats
 from .default_tests.variance_analysis import anova as anova
 from .default_tests.wide import from_wide as from_wide
 from .designs.design import Design as Design
-from .families.custom import custom_family as custom_family
+from .families.custom.definition import custom_family as custom_family
 from .imputation.impute import impute as impute
 from .imputation.patterns import missing_patterns as missing_patterns
 from .io.sources import read as read

@@ -20,7 +20,7 @@ from .template import Figures, Recipe, Template
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
     from lmmformula.posterior.quantity import Quantity
 
 # The likelihood is flat as one utility's SD goes to zero, so the prior needs light tails.
@@ -77,7 +77,7 @@ def _generate(rng: np.random.Generator, households: int = 80, purchases: int = 1
 
 
 def _derive(fit: "Fit") -> dict[str, "Quantity"]:
-    variables = fit._posterior.structure.design.variables()
+    variables = fit.design.variables()
     found = {"shares": choice_shares(fit)}
     prices = [name for name, levels in variables.items() if name.lower() == "price" and levels is None]
     return found | (

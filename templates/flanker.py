@@ -15,7 +15,7 @@ from .roles import Roles
 from .template import Figures, Recipe, Template
 
 if TYPE_CHECKING:
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
     from lmmformula.posterior.quantity import Quantity
 
 _UNITS = {"s": "", "ms": " / 1000"}
@@ -81,7 +81,7 @@ def _interference(fit: "Fit") -> dict[str, str]:
 
 def _parameters(fit: "Fit") -> dict[str, str]:
     names = {"boundary separation": "bs", "non-decision time (s)": "ndt", "bias": "bias"}
-    estimated = fit._posterior.draws
+    estimated = fit.parameters
     found = {label: name for label, name in names.items() if name in estimated}
     return found | {f"drift {level}": name for level, name in cell_means(fit).items()} | _interference(fit)
 

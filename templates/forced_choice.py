@@ -19,7 +19,7 @@ from .template import Figures, Recipe, Template
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
 
 _UTILITY = "location + keying * loading * score"
 _PARTS = ("location ~ statement", "loading ~ 0 + item", "score ~ 0 + (0 + trait | participant)", "nl = TRUE")

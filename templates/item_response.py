@@ -14,7 +14,7 @@ from .roles import Roles
 from .template import Recipe, Template
 
 if TYPE_CHECKING:
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
 
 
 def _write(columns: Roles, variant: str, key: Any = None) -> Recipe:
@@ -33,7 +33,7 @@ def _generate(rng: np.random.Generator, people: int = 300, items: int = 12) -> p
 
 
 def _results(fit: "Fit") -> ItemFit:
-    table = fit._posterior.structure.design.table
+    table = fit.design.table
     person, item = (table[name].cat.remove_unused_categories().array for name in ("person", "item"))
     answers = Answers(
         person.categories, item.categories, person.codes, item.codes, table["correct"].to_numpy()

@@ -20,7 +20,7 @@ from .template import Figures, Recipe, Template
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
 
 type Terms = str | float | None
 
@@ -116,7 +116,7 @@ def _generate(
 
 def _predictors(fit: "Fit") -> tuple[pd.DataFrame, list[str], list[str]]:
     """The fitted table, and the factors and the numbers that the population terms read."""
-    design = fit._posterior.structure.design
+    design = fit.design
     read = {x: levels for name in design.formulas.linear for x, levels in design.variables(name).items()}
     factors = [x for x, levels in read.items() if levels or x == "match"]
     return fitted_rows(fit), factors, [x for x in read if x not in factors]

@@ -10,7 +10,7 @@ from .roles import Roles
 from .template import Figures, Recipe, Template
 
 if TYPE_CHECKING:
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
     from lmmformula.posterior.quantity import Quantity
 
 _VARYING = {
@@ -47,7 +47,7 @@ def _generate(rng: np.random.Generator, participants: int = 24, repeats: int = 2
 def _derive(fit: "Fit") -> dict[str, "Quantity"]:
     intercept, slope = coefficients(fit).values()
     line = {"mean time at angle 0": intercept, "time per degree": slope}
-    if fit._posterior.structure.family.name == "exgaussian_location":
+    if fit.family == "exgaussian_location":
         line = {"location at angle 0": intercept, "location per degree": slope}
     found = {"line": fit.derive(line)}
     if person := person_factor(fit):

@@ -6,22 +6,22 @@ from lmmformula.formula import Name
 from lmmformula.model.names import coefficient_name
 
 if TYPE_CHECKING:
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
 
 
 def coefficients(fit: "Fit", parameter: str = "mu") -> dict[str, str]:
     """Map each column of a parameter's matrix to its coefficient's name, as `fit.derive` reads it."""
-    predictor = fit._posterior.structure.matrices.predictors.get(parameter)
+    predictor = fit.design.matrices.predictors.get(parameter)
     columns = predictor.matrix.names if predictor else ()
     return {column: str(Name(coefficient_name(parameter, column))) for column in columns}
 
 
 def cell_means(fit: "Fit") -> dict[str, str]:
     """Map each level of the one factor in `0 + condition` to its coefficient's name."""
-    (levels,) = fit._posterior.structure.design.variables().values()
+    (levels,) = fit.design.variables().values()
     return dict(zip(map(str, levels or ()), coefficients(fit).values(), strict=True))
 
 
 def person_factor(fit: "Fit") -> str | None:
     """The grouping factor, unless the model is pooled."""
-    return next((grouping.name for grouping in fit._posterior.structure.groupings), None)
+    return next(iter(sorted(group.name for group in fit.design.groups)), None)

@@ -15,7 +15,7 @@ from .roles import Roles
 from .template import Figures, Recipe, Template
 
 if TYPE_CHECKING:
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
     from lmmformula.posterior.quantity import Quantity
 
 _COLUMNS = {

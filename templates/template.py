@@ -19,7 +19,7 @@ from .roles import Roles
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from lmmformula.api.fitting import Fit
+    from lmmformula.api.fit import Fit
     from lmmformula.posterior.quantity import Quantity
 
 type Figures = Mapping[str, Callable[[], "Figure"]]
@@ -86,7 +86,7 @@ class Template:
         Keywords name the columns, choose the template's settings, or go on to `lmmformula.fit`.
         With `progress=False` nothing is printed.
         """
-        from lmmformula.api.fitting import fit
+        from lmmformula.api.model import fit
 
         options = [x.name for x in inspect.signature(fit).parameters.values() if x.kind is x.KEYWORD_ONLY]
         refuse_unknown(self.name, keywords, [*self.columns, *self.settings, *options])

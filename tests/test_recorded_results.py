@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lmmformula.backends.compiled.assembly import assemble
-from lmmformula.posterior.draws import scalar_draws
+from lmmformula.backends.compiled.assembly import assemble, scalar_draws
 from tests.catalogue import NAMES, model_of
 from tests.posterior.assumed import assumed_fit
 

@@ -18,8 +18,10 @@ def case(request, shared):
     return path, json.loads(path.read_text())["brms"], fit_case(path, seed=1)
 
 
-def test_the_posterior_agrees_with_brms(case):
-    _, brms, fit = case
+@pytest.mark.parametrize("backend", ["compiled", pytest.param("pymc", marks=pytest.mark.slow)])
+def test_the_posterior_agrees_with_brms(case, backend):
+    path, brms, fit = case
+    fit = fit if backend == "compiled" else fit_case(path, seed=1, backend=backend)
     theirs = pd.DataFrame(brms["summary"]).set_index("name")
     ours = fit.summary().to_frame().loc[theirs.index]
     errors = np.hypot(theirs.mcse, ours.est_error / np.sqrt(ours.ess_bulk))

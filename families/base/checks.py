@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lmmformula.designs import Design
-from lmmformula.designs.records import Column, Response
+from lmmformula.designs.records import Column, ResponseSide
 from lmmformula.errors import DataError, list_some, name_rows
 
 from .family import Array, Outcome
@@ -24,7 +24,7 @@ def reader(check: Callable[[Column, str], Array], family: str) -> Callable[[Desi
     return lambda design: Outcome({"y": check(the_response(design, family), family)})
 
 
-def required_term(response: Response, term: str, example: str) -> Column:
+def required_term(response: ResponseSide, term: str, example: str) -> Column:
     """The argument of a response term that the family cannot do without."""
     if "x" not in response.terms.get(term, {}):
         raise DataError(f"this family needs {term}() and its column in the data, as in '{example}'.")
@@ -145,7 +145,7 @@ def trials_reader(family: str) -> Callable[[Design], Outcome]:
     return read
 
 
-def trials_of(response: Response, family: str) -> Array:
+def trials_of(response: ResponseSide, family: str) -> Array:
     """The number of trials in new data."""
     if len(response.columns) == 2:
         return counts(response.columns[0], family) + counts(response.columns[1], family)

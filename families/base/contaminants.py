@@ -19,13 +19,12 @@ from lmmformula.designs import Design
 from lmmformula.designs.records import Column
 from lmmformula.errors import name_rows, warn
 from lmmformula.numerics.special import Tensor, log_add, ndtr
-from lmmformula.responses.choosing import mark_largest, stacked
 
 from . import checks
 from .family import Array, Family, Outcome, probability_parameter
 from .links import LINKS
 from .scales import Scale, positive, probability
-from .values import ABSENT, Values
+from .values import ABSENT, Values, mark_largest, stacked
 
 _ANTICIPATION = 0.2  # of the median time
 _EARLY = 1 / 3  # medians in the scale of the anticipations' half-normal distribution

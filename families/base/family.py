@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lmmformula.designs import Design
-from lmmformula.designs.records import Response
+from lmmformula.designs.records import ResponseSide
 from lmmformula.numerics.special import Tensor
 
 from .links import PROBABILITY_LINKS
@@ -54,12 +54,16 @@ class Outcome:
     notes: tuple[str, ...] = ()  # printed in the summary
     thresholds: int = 0  # ordered intercepts, which the density reads as v.linear("Intercept[k]")
     # The columns that a prediction needs, such as the number of trials, from the response of new data.
-    encode: Callable[[Response], Mapping[str, Array]] = lambda _: {}
+    encode: Callable[[ResponseSide], Mapping[str, Array]] = lambda _: {}
     # Row numbers shaped (set, slot), from `sets.read_sets`. The density then describes one set.
     sets: Array | None = None
     # By parameter: columns that the data cannot identify, whose effects are 0 unless given a prior.
     pinned: Mapping[str, frozenset[str]] = field(default_factory=dict)
     learnt: Mapping[str, float] = field(default_factory=dict)  # the family's options that the data have set
+
+    @property
+    def is_ordinal(self) -> bool:
+        return self.thresholds > 0
 
 
 @dataclass(frozen=True)

@@ -100,4 +100,13 @@ LINKS = {
         latent_sd=math.pi / math.sqrt(6),
     ),
 }
+
+
+def unconstrained(xp: Namespace, value: Tensor, domain: tuple[float, float]) -> Tensor:
+    """A parameter without a formula, on the scale of the link that suits its domain."""
+    low, high = domain
+    above = xp.log(value - low) if math.isfinite(low) else value
+    return above - xp.log(high - value) if math.isfinite(high) else above
+
+
 PROBABILITY_LINKS = ("logit", "probit", "cloglog")

@@ -153,3 +153,15 @@ class Values:
         if name in self.wiring.nonlinear or name in self.wiring.predictors:
             return self.linear(name)
         return self.column(COVARIATE + name)
+
+
+def stacked(v: Values, values: Sequence[Any], absent: float) -> NDArray[Any]:
+    """An array for each slot as one shaped (slot, draw, set), with `absent` where a set has no such row."""
+    masked = (np.where(a.present > 0, x, absent) for a, x in zip(v.alternatives, values, strict=True))
+    return np.stack(np.broadcast_arrays(*masked))
+
+
+def mark_largest(v: Values, values: NDArray[Any]) -> NDArray[Any]:
+    """1 in the row of each set's largest value, of `values` from `stacked`."""
+    best = values.argmax(axis=0)
+    return v.to_rows([(best == slot).astype(float) for slot in range(len(values))])

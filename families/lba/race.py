@@ -16,20 +16,13 @@ from scipy import special
 from lmmformula.designs import Design
 from lmmformula.errors import Error
 from lmmformula.numerics.special import Tensor
-from lmmformula.responses.choosing import (
-    cancelled_columns,
-    cancelled_note,
-    log_shares,
-    mark_largest,
-    read_timed_choice,
-    stacked,
-)
+from lmmformula.responses.choosing import cancelled_columns, cancelled_note, log_shares, read_timed_choice
 
 from ..base import checks
 from ..base.contaminants import earliest_decision, ndt_ceiling, ndt_scale, with_contaminant
 from ..base.family import Array, Family, Outcome, Parameter, positive_parameter
 from ..base.scales import Scale, positive, probability
-from ..base.values import Values
+from ..base.values import Values, mark_largest, stacked
 from .accumulator import Accumulator, log_density, log_survival
 from .mean_times import mean_race_time
 

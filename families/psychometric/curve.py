@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
 from lmmformula.designs import Design
-from lmmformula.designs.records import Column, Response
+from lmmformula.designs.records import Column, ResponseSide
 from lmmformula.errors import DataError, warn
 from lmmformula.formula import Formulas
 from lmmformula.numerics.special import Tensor, log_add, log_ndtr
@@ -46,7 +46,7 @@ def read(design: Design) -> Outcome:
         trials = np.ones(len(y))
         notes = [f"The curve is the probability of {column.text}: {labels[1]}, not {labels[0]}."]
 
-    def encode(new: Response) -> dict[str, Array]:
+    def encode(new: ResponseSide) -> dict[str, Array]:
         levels = checks.required_term(new, "stim", _EXAMPLE)
         if checks.is_labelled(levels):
             raise DataError(

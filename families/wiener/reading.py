@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lmmformula.designs import Design
-from lmmformula.designs.records import Column, Response
+from lmmformula.designs.records import Column, ResponseSide
 from lmmformula.designs.response_side import Part, rows_that_need
 from lmmformula.errors import DataError, list_some, name_rows, warn
 
@@ -41,7 +41,7 @@ def read(design: Design) -> Outcome:
 
     ceiling = ndt_ceiling(design, column, np.where(is_answered, times, np.nan))
 
-    def encode(new: Response) -> dict[str, Array]:
+    def encode(new: ResponseSide) -> dict[str, Array]:
         if not has_target:
             return {}
         return {"target": _targets(checks.required_term(new, "target", _EXAMPLE), choice, labels)}

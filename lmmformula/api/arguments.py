@@ -27,7 +27,7 @@ _ADVICE = {
     ("sample_prior", "save_pars", "save_all_pars"): (
         'Bayes factors need no such flag. For sample_prior = "only", call lmm.Model(...).simulate().'
     ),
-    ("backend", "algorithm", "threads", "future", "REML", "inference_method"): (
+    ("algorithm", "threads", "future", "REML", "inference_method"): (
         "Leave it out: every model is sampled by NUTS, with as many cores as cores= allows."
     ),
     ("refresh", "silent", "verbose", "progressbar"): "Give progress=False to hide the progress bar.",

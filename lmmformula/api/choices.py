@@ -17,7 +17,7 @@ from ..posterior.quantity import Quantity
 from .fitted_rows import fitted_rows
 
 if TYPE_CHECKING:
-    from .fitting import Fit
+    from .fit import Fit
 
 
 def _structure(fit: "Fit") -> Structure:

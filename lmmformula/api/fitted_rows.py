@@ -9,11 +9,11 @@ from ..io.provenance import Source
 from ..io.reshaping import require_columns
 
 if TYPE_CHECKING:
-    from .fitting import Fit
+    from .fit import Fit
 
 
 def fitted_rows(fit: "Fit", *needed: str) -> pd.DataFrame:
-    design = fit._posterior.structure.design
+    design = fit.design
     if isinstance(fit._source, Source):
         require_columns(fit._source.table, needed)
         return fit._source.table[design.kept]

@@ -13,7 +13,7 @@ from ..posterior.quantity import Quantity
 from .fitted_rows import fitted_rows
 
 if TYPE_CHECKING:
-    from .fitting import Fit
+    from .fit import Fit
 
 
 def _statements(fit: "Fit") -> pd.DataFrame:
@@ -32,7 +32,7 @@ def _traits(fit: "Fit") -> tuple[Grouping, dict[str, Effect]]:
 def loadings(fit: "Fit") -> Quantity:
     """Each statement's loading, with the sign of its keying."""
     items = _statements(fit).drop_duplicates("item").sort_values("item")
-    columns = fit._posterior.structure.matrices.predictors["loading"].matrix.names
+    columns = fit.design.matrices.predictors["loading"].matrix.names
     draws = np.column_stack([fit._posterior.flat(names.coefficient_name("loading", x)) for x in columns])
     index = pd.MultiIndex.from_frame(items[["trait", "item"]].astype(str))
     return Quantity("Loadings", draws * items["keying"].to_numpy(), index)
@@ -45,7 +45,7 @@ def correlations(fit: "Fit") -> dict[str, Quantity]:
         f"{a} with {b}": fit._posterior.flat(name)
         for a, first in effects.items()
         for b, second in effects.items()
-        if (name := names.correlation_name(people.name, first.name, second.name)) in fit._posterior.draws
+        if (name := names.correlation_name(people.name, first.name, second.name)) in fit.parameters
     }
     if not found:
         return {}

@@ -10,7 +10,6 @@ from ..arrays import Floats
 from ..backends.compiled.memory_layout import Slots
 from ..errors import Error, PriorError, list_some
 from ..model import names
-from ..model.declaration import mean_row
 from ..posterior.draws import Posterior
 from ..priors.syntax import Prior
 from .coefficient_space import DIFFERENCE_SCALE, CoefficientSpace, JointSpace, Space, space_of
@@ -102,7 +101,7 @@ def expression_hypothesis(
         shares = np.array([_shares(part, row) for part, row in zip(parts, rows, strict=True)])
         largest = int(np.linalg.norm(shares, axis=1).argmax())
         default = _default_for(parts[largest], rows[largest], _exchangeable(len(parts)).T @ shares, centre)
-    row = np.concatenate([part.from_printed(row) for part, row in zip(parts, rows, strict=True)])
+    row = np.concatenate([part.term.centred_weights(row) for part, row in zip(parts, rows, strict=True)])
     own, wording = np.flatnonzero(np.concatenate(rows)), _value_of(text, parts, rows)
     return _hypothesis(JointSpace(tuple(parts)), row[None], constant, own, False, default, choice, wording)
 
@@ -118,7 +117,7 @@ def contrast_hypothesis(
 ) -> ContrastHypothesis:
     """For one weighted sum of a formula's printed coefficients."""
     space = space_of(posterior, parameter)
-    row, wording = space.from_printed(weights), _value_of(text, [space], [weights])
+    row, wording = space.term.centred_weights(weights), _value_of(text, [space], [weights])
     default = _default_for(space, weights, _shares(space, weights)[None], centre)
     return _hypothesis(space, row[None], constant, np.flatnonzero(weights), False, default, choice, wording)
 
@@ -142,9 +141,9 @@ def involved_terms(space: CoefficientSpace, weights: Floats) -> tuple[str, ...]:
 def _shares(space: CoefficientSpace, weights: Floats) -> Floats:
     """A sum's weights on the terms' standardised effects, and last on the standardised grand mean."""
     functions = [np.linalg.inv(term.shape * term.scale) @ term.rows for term in space.terms.values()]
-    functions += [mean_row(space.structure, space.parameter)[0][None] / DIFFERENCE_SCALE]
+    functions += [space.term.mean_row()[0][None] / DIFFERENCE_SCALE]
     stacked = np.vstack(functions if space.spans_intercept else functions[:-1])
-    return np.linalg.lstsq(stacked.T, space.from_printed(weights), rcond=1e-14)[0]
+    return np.linalg.lstsq(stacked.T, space.term.centred_weights(weights), rcond=1e-14)[0]
 
 
 def _default_for(
@@ -155,7 +154,7 @@ def _default_for(
     multiple = (level if space.spans_intercept and level > 1e-6 * width else width) / DIFFERENCE_SCALE
     what = "it" if math.isclose(multiple, 1) else f"it divided by {multiple:.3g}"
     unit = Unit(space.structure, space.parameter)
-    row = space.from_printed(weights)[None] / multiple
+    row = space.term.centred_weights(weights)[None] / multiple
     standardised = Standardised(space.parameter, row, involved_terms(space, weights), DIFFERENCE_SCALE)
     return StandardisedCauchy(DIFFERENCE_SCALE, np.array([[multiple]]), centre, unit, what, standardised)
 

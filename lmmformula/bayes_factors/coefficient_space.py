@@ -12,15 +12,13 @@ from ..backends.compiled.memory_layout import Slots
 from ..designs.values import Factor
 from ..formula.terms import label as label_of
 from ..model.cells import distinct
-from ..model.declaration import mean_row
-from ..model.names import coefficient_name
 from ..model.specification import Specification
 from ..model.structure import Structure
-from ..model.unknowns import coefficient_unknowns
 from ..posterior.draws import Posterior
 from ..priors.defaults import COEFFICIENT_WIDTH, geometry, wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import ResolvedPrior, SampledParameter
+from ..terms.coefficients import Coefficients, coefficients_of
 
 FACTOR_SCALE = 0.5  # Rouder, Morey, Speckman and Province (2012), for orthonormal contrasts
 SLOPE_SCALE = 2**0.5 / 4  # Rouder and Morey (2012); a balanced 0/1 predictor then matches a two-level factor
@@ -58,13 +56,17 @@ class CoefficientSpace:
         return (self,)
 
     @cached_property
+    def term(self) -> Coefficients:
+        return coefficients_of(self.structure, self.parameter)
+
+    @property
     def printed(self) -> list[str]:
         """Each column's coefficient, by its name in the summary."""
-        return [coefficient_name(self.parameter, name) for name in self.names]
+        return self.term.column_names
 
     @cached_property
     def _rows(self) -> list[ResolvedPrior | None]:
-        names = coefficient_unknowns(self.structure, self.parameter)
+        names = self.term.sampled_names
         return [self.specification.priors[name] if name else None for name in names]
 
     @cached_property
@@ -82,25 +84,9 @@ class CoefficientSpace:
         """Of the free coefficients."""
         return tuple(row for row in self._rows if row and row.distribution.fixed is None)
 
-    @staticmethod
-    def centred_draws(structure: Structure, parameter: str, draws: Mapping[str, Floats]) -> Floats:
-        """Shaped (draw, column). Where thresholds take the intercept's place, it is zero."""
-        names = [
-            coefficient_name(parameter, x) for x in structure.matrices.predictors[parameter].matrix.names
-        ]
-        zeros = np.zeros(next(iter(draws.values())).size)
-        values = np.column_stack([draws.get(name, zeros).ravel() for name in names])
-        if names[0] in draws:
-            values[:, 0] += values @ structure.geometries[parameter].means
-        return values
-
     def draws(self, draws: Mapping[str, Floats]) -> Floats:
         """Of the free coefficients."""
-        return self.centred_draws(self.structure, self.parameter, draws)[:, self.free]
-
-    def from_printed(self, weights: Floats) -> Floats:
-        """Turn weights on the printed coefficients into weights on the centred ones."""
-        return weights - weights[..., :1] * self.structure.geometries[self.parameter].means
+        return self.term.centred_draws(draws)[:, self.free]
 
     @cached_property
     def spans_intercept(self) -> bool:
@@ -163,7 +149,7 @@ class CoefficientSpace:
         elif self.spans_intercept and not is_centred:
             scale, (row, offset) = (
                 self.structure.scales[self.parameter],
-                mean_row(self.structure, self.parameter),
+                self.term.mean_row(),
             )
             rows, priors = [row, *rows], [_wide(scale.centre - offset, scale.unit), *priors]
         return (np.array(rows)[:, self.free], tuple(priors)) if len(rows) == len(self.free) else as_fitted

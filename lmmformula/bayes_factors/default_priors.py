@@ -9,16 +9,17 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats
+from ..backends.compiled.backend import CompiledBackend
 from ..backends.compiled.builder import REAL_LINE, Bounds
-from ..backends.compiled.kernel import Symbols, compile_kernel
+from ..backends.compiled.kernel import compile_kernel
 from ..backends.compiled.memory_layout import Slots
 from ..errors import PriorError
 from ..families.base.links import NUMERIC, SYMBOLIC, Namespace
 from ..families.base.values import COVARIATE, Values
-from ..model.declaration import Declarer
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..numerics.special import Tensor
+from ..numerics.symbols import Symbols
 from ..priors.distribution import Distribution, truncated
 from ..priors.syntax import NamedDistribution
 
@@ -43,7 +44,7 @@ class EffectPrior(Protocol):
     def log_density(self, effect: Floats, typical: Typical, ranges: Ranges) -> Floats:
         """At effects shaped (draw, number), renormalised to `ranges`, within which they must lie."""
 
-    def declare(self, declarer: Declarer, effect: Slots, typical: Typical, ranges: Ranges) -> None: ...
+    def declare(self, backend: CompiledBackend, effect: Slots, typical: Typical, ranges: Ranges) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -177,9 +178,9 @@ class StandardisedCauchy:
         width = self.scale * self.unit(NUMERIC, typical.__getitem__)
         return self._log_density(NUMERIC, list(standard), width, self._ends(ranges)) + self._constant
 
-    def declare(self, declarer: Declarer, effect: Slots, typical: Typical, ranges: Ranges) -> None:
+    def declare(self, backend: CompiledBackend, effect: Slots, typical: Typical, ranges: Ranges) -> None:
         inverse, ends = np.linalg.inv(self.shape), self._ends(ranges)
-        standard = declarer.builder.linear(effect, inverse, -self.centre * inverse.sum(axis=1))
+        standard = backend.builder.linear(effect, inverse, -self.centre * inverse.sum(axis=1))
 
         def density(s: Symbols) -> Tensor:
             width = s.data("scale") * (self.unit(SYMBOLIC, s.input) if self.unit.reads else 1.0)
@@ -192,8 +193,8 @@ class StandardisedCauchy:
             f"end {k}": x for k, x in enumerate(ends)
         }
         values["scale"] = self.scale * (1.0 if self.unit.reads else self.unit(NUMERIC, None))
-        declarer.builder.add(compile_kernel(density), typical | values)
-        declarer.builder.constant += self._constant
+        backend.builder.add(compile_kernel(density), typical | values)
+        backend.builder.constant += self._constant
 
     def __str__(self) -> str:
         kind = "Cauchy" if len(self.shape) == 1 else "multivariate Cauchy"
@@ -240,10 +241,10 @@ class Independent:
         parts = [prior.logpdf(x) for prior, x in zip(self.distributions, effect.T, strict=True)]
         return np.sum(parts, axis=0) - self._log_mass(ranges)
 
-    def declare(self, declarer: Declarer, effect: Slots, typical: Typical, ranges: Ranges) -> None:
+    def declare(self, backend: CompiledBackend, effect: Slots, typical: Typical, ranges: Ranges) -> None:
         for slot, distribution in zip(effect, self.distributions, strict=True):
-            declarer.add_prior(slot, distribution)
-        declarer.builder.constant -= self._log_mass(ranges)
+            backend.add_prior(slot, distribution)
+        backend.builder.constant -= self._log_mass(ranges)
 
     def __str__(self) -> str:
         if self.distributions[0].spelling.name == "lkj":

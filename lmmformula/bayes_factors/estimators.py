@@ -10,11 +10,11 @@ from ..arrays import Floats
 from ..posterior.draws import Posterior
 from ..sampling.run import single_threaded
 from .default_priors import Ranges, StandardisedCauchy
-from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Restriction, log_weights
+from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Region, log_weights
 from .log_estimate import LogEstimate, error_of_mean, log_total, relative_weights, usable_share
 from .overlap import leans_on_tail, predict_overlap
 from .recoding import Base, coding_free_base
-from .restriction import declarer_of
+from .restriction import restrict
 from .savage_dickey import savage_dickey_terms
 from .submodels import as_sampled, fit_submodel, log_evidence, require_usable
 
@@ -63,19 +63,15 @@ def _reweighted(log_terms: Floats, draws: Draws) -> Integral | None:
     return Integral(LogEstimate(value, error), draws, weights, True) if error < _limit(draws) else None
 
 
-def _sampled(base: Base, hypothesis: Hypothesis, restriction: Restriction) -> Integral:
+def _sampled(base: Base, hypothesis: Hypothesis, region: Region) -> Integral:
     symbol = hypothesis.wording.symbol
-    low, high = restriction.part
-    label = (
-        f"{symbol} = {restriction.point:g}"
-        if restriction.point is not None
-        else f"{low:g} < {symbol} < {high:g}"
-    )
-    declarer = declarer_of(base.specification, hypothesis, restriction, base.posterior.draws)
+    low, high = region.part
+    label = f"{symbol} = {region.point:g}" if region.point is not None else f"{low:g} < {symbol} < {high:g}"
+    restricted = restrict(base.specification, hypothesis, region, base.posterior.draws)
     effect = hypothesis.effect(base.posterior.draws)
-    nearest = np.clip(effect.mean(axis=0), low, high) if restriction.point is None else restriction.point
+    nearest = np.clip(effect.mean(axis=0), low, high) if region.point is None else region.point
     is_far = bool(np.any(np.abs(effect.mean(axis=0) - nearest) > _FAR * effect.std(axis=0)))
-    model = fit_submodel(base.posterior, declarer, label, is_far)
+    model = fit_submodel(base.posterior, restricted, label, is_far)
     return Integral(
         model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
     )
@@ -98,15 +94,15 @@ def _point(base: Base, hypothesis: Hypothesis, point: float) -> Integral:
             part = _reweighted(terms, posterior.draws)
             if part and (step == 1 or part.log_mass.se < _EARLY_ERROR):
                 return part
-    return _sampled(base, hypothesis, Restriction(point=point))
+    return _sampled(base, hypothesis, Region(point=point))
 
 
 def _ranges(base: Base, hypothesis: Hypothesis, ranges: Ranges) -> list[Integral]:
     posterior = base.posterior
-    restrictions = [Restriction(part=part, ranges=ranges) for part in ranges]
+    regions = [Region(part=part, ranges=ranges) for part in ranges]
     overlap = predict_overlap(hypothesis, posterior.draws, ranges)
     if hypothesis.is_covered_by_fit and overlap.uncovered < _MOST_UNCOVERED:
-        terms = np.logaddexp.reduce([log_weights(hypothesis, posterior.draws, x) for x in restrictions])
+        terms = np.logaddexp.reduce([log_weights(hypothesis, posterior.draws, x) for x in regions])
         terms = (terms + base.log_weights).reshape(posterior.settings.chains, -1)
         whole = _reweighted(terms, posterior.draws)
         if whole and not leans_on_tail(hypothesis.effect(posterior.draws), whole.weights.ravel()):
@@ -116,7 +112,7 @@ def _ranges(base: Base, hypothesis: Hypothesis, ranges: Ranges) -> list[Integral
         # Chains seldom cross between a spike at the null and a mode at the data, so each gets its own.
         cuts = [overlap.valley] if overlap.valley is not None and low < overlap.valley < high else []
         parts += list(pairwise([low, *cuts, high]))
-    return [_sampled(base, hypothesis, Restriction(part=part, ranges=ranges)) for part in parts]
+    return [_sampled(base, hypothesis, Region(part=part, ranges=ranges)) for part in parts]
 
 
 def base_of(posterior: Posterior, hypothesis: Hypothesis) -> Base:

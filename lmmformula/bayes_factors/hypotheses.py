@@ -13,13 +13,15 @@ import numpy as np
 
 from ..arrays import Floats
 from ..backends.compiled.builder import REAL_LINE, Bounds
-from ..backends.numpy.response_scale import constant_on_link
-from ..model import names
-from ..model.declaration import mean_row
+from ..backends.numpy.backend import NumpyBackend
+from ..backends.numpy.parameters import Parameters
+from ..model.response_scale import constant_on_link
 from ..model.structure import Structure
+from ..model.term import Declaration
 from ..priors.distribution import Distribution
 from ..priors.matching import ResolvedPrior
-from .coefficient_space import CoefficientSpace, Space
+from ..terms.coefficients import coefficients_of
+from .coefficient_space import Space
 from .default_priors import EffectPrior, Ranges, StandardisedCauchy, Typical
 from .induced_prior import Induced
 
@@ -27,7 +29,7 @@ type Draws = Mapping[str, Floats]
 
 
 @dataclass(frozen=True)
-class Restriction:
+class Region:
     """One model: the effect is at `point`, or lies in `part` under a prior renormalised to `ranges`."""
 
     point: float | None = None
@@ -47,8 +49,8 @@ def _typical_draws(structure: Structure, draws: Draws, prior: EffectPrior) -> Ty
     typical = {}
     for name in prior.unit.reads if isinstance(prior, StandardisedCauchy) else ():
         if name in structure.matrices.predictors:
-            row, offset = mean_row(structure, name)
-            typical[name] = CoefficientSpace.centred_draws(structure, name, draws) @ row + offset
+            row, offset = coefficients_of(structure, name).mean_row()
+            typical[name] = coefficients_of(structure, name).centred_draws(draws) @ row + offset
         else:
             typical[name] = np.ravel(constant_on_link(structure, draws, name))
     return typical
@@ -120,17 +122,17 @@ class ContrastHypothesis:
 
     def with_coordinates(self, draw: Draws, effect: Floats, others: Floats) -> dict[str, Floats]:
         """One draw, with the coefficients that give this effect and these nuisances."""
-        structure, changed, values = self.space.structure, dict(draw), self.space.fixed.copy()
+        specification, values = self.space.parts[0].specification, self.space.fixed.copy()
         values[self.space.free] = np.linalg.solve(self.coordinates, np.r_[effect - self.offsets, others])
-        for part in self.space.parts:
-            after, values = np.split(values, [len(part.names)])
-            means = structure.geometries[part.parameter].means
-            shift = means @ (after - part.centred_draws(structure, part.parameter, draw)[0])
-            for name in names.threshold_names(structure.outcome.thresholds) if part.parameter == "mu" else ():
-                changed[f"b_{name}"] = draw[f"b_{name}"] + shift
-            after[0] -= means @ after
-            changed |= {name: x for name, x in zip(part.printed, after[:, None], strict=True) if name in draw}
-        return changed
+        terms = [term for term in specification.structure.terms if not term.levels]
+        before = Parameters(specification.structure, 1, draw)
+        sampled = {name: x for term in terms for name, x in term.sampled_values(before).items()}
+        named = [name for part in self.space.parts for name in part.term.sampled_names]
+        sampled |= {name: x for name, x in zip(named, values[:, None], strict=True) if name}
+        declared = Declaration(NumpyBackend(1), specification.priors, sampled)
+        for term in terms:
+            term.declare(declared)
+        return {**draw, **declared.scalars}
 
 
 @dataclass(frozen=True)
@@ -145,11 +147,8 @@ class ScalarHypothesis:
     wording: Wording
 
     def allows(self, point: float) -> bool:
-        if self.name.startswith("sd_"):
-            return point >= 0
-        other = (-1.0, 1.0) if self.name.startswith("cor_") else REAL_LINE
-        low, high = next((p.domain for p in self.structure.constants if p.name == self.name), other)
-        return low < point < high
+        row = self.structure.parameters[self.name]
+        return row.bounds[0] < point < row.bounds[1] or (row.is_scale and point == 0)
 
     def effect(self, draws: Draws) -> Floats:
         return draws[self.name].reshape(-1, 1)
@@ -170,9 +169,9 @@ class ScalarHypothesis:
 type Hypothesis = ContrastHypothesis | ScalarHypothesis
 
 
-def log_weights(hypothesis: Hypothesis, draws: Draws, restriction: Restriction) -> Floats:
+def log_weights(hypothesis: Hypothesis, draws: Draws, region: Region) -> Floats:
     """The restricted model's prior over the fit's, at each of the fit's draws."""
     effect = hypothesis.effect(draws)
-    inside = (effect[:, 0] > restriction.part[0]) & (effect[:, 0] < restriction.part[1])
-    logp = hypothesis.prior.log_density(effect, hypothesis.typical(draws), restriction.ranges)
+    inside = (effect[:, 0] > region.part[0]) & (effect[:, 0] < region.part[1])
+    logp = hypothesis.prior.log_density(effect, hypothesis.typical(draws), region.ranges)
     return np.where(inside, logp + hypothesis.log_ratio(draws), -math.inf)

@@ -11,12 +11,11 @@ from scipy import special
 
 from ..arrays import Floats
 from ..backends.numpy.parameters import Parameters
-from ..backends.numpy.response_scale import response_scale_draws
 from ..errors import Error
 from ..formula import Expression, evaluate, names_in
 from ..model.groups import Grouping
 from ..posterior.conditional_coefficients import DrawScope
-from ..posterior.draws import Posterior
+from ..posterior.draws import Posterior, as_posterior
 from ..posterior.simulation import draw_prior, prior_scalars
 from .coefficient_hypotheses import expression_hypothesis
 from .default_priors import Independent, Ranges
@@ -61,21 +60,21 @@ class NameContext:
 
     def prior_values(self, expression: Expression) -> Floats:
         """Shaped (draw,), since the levels are alike beforehand."""
-        names_levels = any(name.startswith("r_") for name in names_in(expression, coefficients=True))
-        return self._evaluate(expression, self._prior_with_levels if names_levels else self._prior)[:, 0]
+        scope = self._prior_with_levels if self.names_levels(expression) else self._prior
+        return self._evaluate(expression, scope)[:, 0]
+
+    def names_levels(self, expression: Expression) -> bool:
+        return any(map(self._scope.is_level, names_in(expression, coefficients=True)))
 
     def _evaluate(self, expression: Expression, scope: DrawScope) -> Floats:
         with np.errstate(all="ignore"):
             return evaluate(expression, lambda name: scope.compute(self.prefix + name))
 
     def _scope_of(self, parameters: Parameters, effects: Floats | None = None) -> DrawScope:
-        draws = {
-            name: x[None] * (not (self.deviations and name.startswith(("b_", "bsp_"))))
-            for name, x in parameters.scalars.items()
-        }
-        statistics = {"diverging": np.zeros((1, parameters.count), bool)}
-        posterior = replace(self.posterior, draws=draws, effects=parameters.effects, statistics=statistics)
-        return DrawScope(posterior, self.grouping, effects)
+        is_zero = self.posterior.structure.is_coefficient if self.deviations else lambda _: False
+        scalars = {name: x * (not is_zero(name)) for name, x in parameters.scalars.items()}
+        posterior = as_posterior(self.posterior.specification, replace(parameters, scalars=scalars))
+        return DrawScope(replace(posterior, cache=self.posterior.cache), self.grouping, effects)
 
     @cached_property
     def _scope(self) -> DrawScope:
@@ -85,8 +84,9 @@ class NameContext:
     def prior_scalars(self) -> Mapping[str, Floats]:
         specification, cache = self.posterior.specification, self.posterior.cache
         if "prior draws" not in cache:
-            scalars = prior_scalars(specification, self.posterior.rng("hypothesis"), _PRIOR_DRAWS)
-            cache["prior draws"] = scalars | response_scale_draws(specification.structure, scalars)
+            cache["prior draws"] = prior_scalars(
+                specification, self.posterior.rng("hypothesis"), _PRIOR_DRAWS
+            )
         return cache["prior draws"]
 
     @cached_property
@@ -117,7 +117,7 @@ def _ratio(estimate: LogEstimate, name: str, prior: str) -> Row:
 
 
 def _plane(context: NameContext, difference: Expression) -> LinearForm | None:
-    if context.grouping or any(x.startswith("r_") for x in names_in(difference, coefficients=True)):
+    if context.grouping or context.names_levels(difference):
         raise Error("a level's own effect has no point null. Test the SD of the effects, or state an order.")
     return zero_plane(context.posterior, difference, context.prefix)
 
@@ -165,7 +165,15 @@ def weigh_order(
     context: NameContext, claim: Expression, difference: Expression | None, alpha: float
 ) -> list[Row]:
     """`difference` is that of the two sides, if the claim is a single inequality."""
-    posterior, beforehand = context.posterior, context.prior_values(claim)
+    posterior = context.posterior
+    try:
+        posterior.specification.require_own_density("a Bayes factor")
+    except Error as error:
+        shares = context.values(claim).mean(axis=0)
+        return [
+            {"Post.Prob": x, "Ratio": f"none: {error}", "Star": "*" * bool(x > 1 - alpha)} for x in shares
+        ]
+    beforehand = context.prior_values(claim)
     prior_share, sides = float(beforehand.mean()), _sides(context, difference, beforehand)
     prior_error = 1 / math.sqrt(len(beforehand) * prior_share * (1 - prior_share) or math.nan)
     if sides and isinstance(prior := sides[0].prior, Independent | Induced):
@@ -175,9 +183,7 @@ def weigh_order(
     for column in context.values(claim).T:
         holds = column.reshape(posterior.settings.chains, -1).astype(float)
         row: Row = {"Post.Prob": holds.mean(), "Prior.Prob": prior_share}
-        if posterior.specification.completed:
-            row["Ratio"] = "none: draws that are pooled over imputations give no Bayes factor."
-        elif not 0 < prior_share < 1:
+        if not 0 < prior_share < 1:
             row["Ratio"] = f"none: the priors make this {'certain' if prior_share else 'all but impossible'}."
         else:
             row |= _odds_ratio(posterior, holds, LogEstimate(special.logit(prior_share), prior_error), sides)

@@ -37,7 +37,7 @@ def hypothesis_table(
     context, claims = _context(posterior, class_, group, scope), _read(texts)
     for _, claim in claims:
         context.check_names(claim)
-    if not posterior.specification.completed:
+    if not (posterior.specification.completed or posterior.specification.additions):
         require_usable(posterior)
     rows = [
         {"Star": "", "Prior": ""} | row | {"Hypothesis": label}

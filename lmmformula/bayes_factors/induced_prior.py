@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from ..arrays import Floats
+from ..backends.compiled.backend import CompiledBackend
 from ..backends.compiled.builder import REAL_LINE, Bounds
 from ..backends.compiled.memory_layout import Slots
-from ..model.declaration import Declarer
 from ..priors.distribution import Distribution, truncated
 from ..priors.syntax import NamedDistribution
 from .default_priors import EVERYWHERE, Ranges, Typical, checked_log
@@ -111,8 +111,8 @@ class Induced:
         change = self.log_marginal(centre + (effect - centre) / stretch) - self.log_marginal(effect)
         return change - effect.shape[1] * math.log(stretch) - math.log(mass or math.inf)
 
-    def declare(self, declarer: Declarer, effect: Slots, typical: Typical, ranges: Ranges) -> None:
-        declarer.builder.constant -= checked_log(self.mass(ranges), self)
+    def declare(self, backend: CompiledBackend, effect: Slots, typical: Typical, ranges: Ranges) -> None:
+        backend.builder.constant -= checked_log(self.mass(ranges), self)
 
     def __str__(self) -> str:
         priors = ", ".join(dict.fromkeys(self.distributions[k].described for k in self._involved))

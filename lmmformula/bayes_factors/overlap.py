@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Floats
 from .default_priors import Independent, Ranges, StandardisedCauchy
-from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Restriction, log_weights
+from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Region, log_weights
 
 _EDGE = 0.002  # beyond this quantile there are too few draws to weigh
 _SKEWED = 0.8
@@ -42,12 +42,16 @@ def predict_overlap(hypothesis: Hypothesis, draws: Draws, ranges: Ranges) -> Ove
     grid = np.unique(np.r_[mean + sd * np.linspace(-_REACH, _REACH, 241), centre - near, centre + near])
 
     def along_effect(name: str, values: Floats) -> Floats:
-        slope = (effect - mean) @ values / (len(effect) * sd**2) if name.startswith(("b_", "bsp_")) else 0.0
+        slope = (
+            (effect - mean) @ values / (len(effect) * sd**2)
+            if hypothesis.space.structure.is_coefficient(name)
+            else 0.0
+        )
         return values.mean() + slope * (grid - mean)
 
     line = {name: along_effect(name, values.ravel()) for name, values in draws.items()}
     with np.errstate(all="ignore"):
-        parts = [log_weights(hypothesis, line, Restriction(part=part, ranges=ranges)) for part in ranges]
+        parts = [log_weights(hypothesis, line, Region(part=part, ranges=ranges)) for part in ranges]
         logp = np.logaddexp.reduce(parts) - ((grid - mean) / sd) ** 2 / 2
     logp[~np.isfinite(logp)] = -np.inf
     if not np.isfinite(logp.max()):

@@ -169,7 +169,7 @@ def _tested(margins: Margins, contrast: Any, is_difference: Any, rows: int) -> t
     checks = {
         "an offset enters the contrast.": weights[:, -1] != 0,
         "the formula makes it exactly zero.": ~weights.any(axis=1),
-        "a mo() or mi() term enters the contrast. Test the term itself.": weights[:, :-1][:, is_special].any(
+        "a special term enters the contrast. Test the term itself.": weights[:, :-1][:, is_special].any(
             axis=1
         ),
     }

@@ -48,8 +48,7 @@ def parse_hypothesis(posterior: Posterior, what: str, prior: PriorChoice, centre
                 "only sums and multiples of coefficients can be tested here; see hypothesis()."
             )
         return expression_hypothesis(posterior, form.weights, form.constant, text, prior, centre)
-    thresholds = [f"b_{x}" for x in names.threshold_names(structure.outcome.thresholds)]
-    if name.startswith(("b_", "bsp_")) and name not in thresholds:
+    if structure.class_of(name) == "b":
         return expression_hypothesis(posterior, {name: 1.0}, 0.0, name, prior, centre)
     return scalar_hypothesis(posterior, name, prior, centre)
 

@@ -15,15 +15,14 @@ from ..designs.records import GroupTerm
 from ..model import names
 from ..model.cells import distinct
 from ..model.groups import Grouping
-from ..model.specification import Specification
+from ..model.specification import Specification, resolve_priors
 from ..model.structure import Structure
-from ..model.unknowns import resolve_priors
 from ..posterior.draws import Posterior
 from ..priors.defaults import wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import PriorTable
-from ..priors.shared_scale import SharedScale
 from .log_estimate import relative_weights, usable_share
+from .shared_scale import SharedScale
 from .submodels import short_run, with_run
 
 _LEAST_SHARE = 0.25
@@ -62,7 +61,8 @@ def _make_base(posterior: Posterior) -> Base:
     if not any(by_term):
         return Base.of(posterior)
     changed = replace(structure, bases={**structure.bases} | {k: x.basis for k, x in enumerate(by_term) if x})
-    new = Specification(old.request, changed, _restated_priors(old, changed, by_term))
+    priors, shared = _restated_priors(old, changed, by_term)
+    new = replace(old, structure=changed, priors=priors, restrictions=shared)
     log_weights = np.zeros(posterior.count)
     for grouping in structure.groupings:
         log_weights += _log_weights(posterior, new, grouping, by_term)
@@ -96,7 +96,9 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     return _Recoded(weights[:, kept], [len(block) for block in blocks])
 
 
-def _restated_priors(old: Specification, structure: Structure, by_term: list[_Recoded | None]) -> PriorTable:
+def _restated_priors(
+    old: Specification, structure: Structure, by_term: list[_Recoded | None]
+) -> tuple[PriorTable, tuple[SharedScale, ...]]:
     rows, shared = dict(resolve_priors(structure, old.request.prior)), []
     recoded_sds = {
         names.sd_name(g.name, x.name) for g in structure.groupings for x in g.effects if by_term[x.term]
@@ -105,7 +107,7 @@ def _restated_priors(old: Specification, structure: Structure, by_term: list[_Re
     for grouping in structure.groupings:
         for index in sorted({effect.term for effect in grouping.effects}):
             effects = [effect for effect in grouping.effects if effect.term == index]
-            covariance_block = sum(
+            block_size = sum(
                 effect.covariance_block == effects[0].covariance_block for effect in grouping.effects
             )
             sds = iter(names.sd_name(grouping.name, effect.name) for effect in effects)
@@ -115,8 +117,8 @@ def _restated_priors(old: Specification, structure: Structure, by_term: list[_Re
                     0.0, float(np.sqrt(np.mean([rows[name].parameter.unit ** 2 for name in block])))
                 )
                 rows |= {name: replace(rows[name], distribution=truncated(spelling, 0.0)) for name in block}
-                shared += [SharedScale(block, spelling.arguments[2], covariance_block)] if size > 1 else []
-    return PriorTable(list(rows.values()), tuple(shared))
+                shared += [SharedScale(block, spelling.arguments[2], block_size)] if size > 1 else []
+    return PriorTable(list(rows.values())), tuple(shared)
 
 
 def _log_weights(
@@ -133,16 +135,12 @@ def _log_weights(
         sds = grouping.spreads(change @ root)
         for term in {effect.term for effect in effects if by_term[effect.term]}:
             at = [k for k, effect in enumerate(effects) if effect.term == term]
-            covariance_block = sum(
-                effect.covariance_block == effects[at[0]].covariance_block for effect in effects
-            )
-            total += sign * (covariance_block + 1) * np.linalg.slogdet(change[np.ix_(at, at)])[1]
+            block_size = sum(effect.covariance_block == effects[at[0]].covariance_block for effect in effects)
+            total += sign * (block_size + 1) * np.linalg.slogdet(change[np.ix_(at, at)])[1]
             for name in (names.sd_name(grouping.name, effects[k].name) for k in at):
                 total += sign * (
-                    model.priors[name].distribution.logpdf(sds[name]) - covariance_block * np.log(sds[name])
+                    model.priors[name].distribution.logpdf(sds[name]) - block_size * np.log(sds[name])
                 )
-    for block in (block for block in new.priors.shared_scales if block.names[0] in sds):
-        total += block.log_change(
-            np, [sds[name] for name in block.names], block.scale, block.covariance_block
-        )
+    for block in (x for x in new.restrictions if isinstance(x, SharedScale) and x.names[0] in sds):
+        total += block.log_change(np, [sds[name] for name in block.names], block.scale, block.block_size)
     return total

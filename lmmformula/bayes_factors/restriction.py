@@ -1,109 +1,100 @@
-"""Declare the model in which a tested quantity is fixed, or confined to a range, for sampling."""
+"""The models of a test, in which the tested quantity is fixed or confined to a range."""
 
-import math
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..backends.compiled.backend import CompiledBackend
 from ..backends.compiled.builder import Bounds
-from ..backends.compiled.memory_layout import Slots
-from ..model import names
-from ..model.declaration import Declarer
+from ..model.response_scale import constant_on_link
 from ..model.specification import Specification
-from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
-from ..priors.distribution import truncated
-from .default_priors import Typical
-from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Restriction, ScalarHypothesis
+from ..model.structure import Structure
+from ..model.term import Declaration
+from ..terms.coefficients import coefficients_of
+from .default_priors import StandardisedCauchy
+from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Region, ScalarHypothesis
 from .induced_prior import Induced
 
 
-def declarer_of(
-    specification: Specification, hypothesis: Hypothesis, restriction: Restriction, draws: Draws
-) -> Declarer:
-    """The fit's `draws` tell where sampling should start."""
-    if isinstance(hypothesis, ContrastHypothesis):
-        return _ContrastDeclarer(specification, hypothesis, restriction, draws)
-    return _ScalarDeclarer(specification, hypothesis, restriction, draws)
+def restrict(
+    specification: Specification, hypothesis: Hypothesis, region: Region, draws: Draws
+) -> Specification:
+    """A model like any other. The fit's `draws` tell where sampling should start."""
+    return replace(
+        specification, restrictions=(_Tested(hypothesis, region, draws), *specification.restrictions)
+    )
 
 
-class _Restricted[Q: (ContrastHypothesis, ScalarHypothesis)](Declarer):
-    def __init__(
-        self, specification: Specification, hypothesis: Q, restriction: Restriction, draws: Draws
-    ) -> None:
-        super().__init__(specification)
-        self.hypothesis: Q = hypothesis
-        self.restriction, self.draws = restriction, draws
-        self.effect: list[int] = []
-        if isinstance(hypothesis, ScalarHypothesis):
-            self.tested, self.tested_value = hypothesis.name, restriction.point
+@dataclass(frozen=True)
+class _Tested:
+    """Declares the tested effect with the test's prior, and so takes the place of the model's own."""
 
-    def add_number(self, bounds: Bounds, domain: Bounds | None = None, drives: bool = True) -> int:
-        """The effect's next number: fixed, or free and started near where the fit has seen it."""
-        if self.restriction.point is not None:
-            self.effect.append(self.builder.fixed(self.restriction.point, domain))
-            return self.effect[-1]
-        seen = self.hypothesis.effect(self.draws)[:, len(self.effect)]
-        part = bounds if self.effect else self.restriction.part
+    hypothesis: Hypothesis
+    region: Region
+    draws: Draws
+
+    def declare(self, declared: Declaration) -> None:
+        hypothesis, backend = self.hypothesis, declared.backend
+        assert isinstance(backend, CompiledBackend)
+        if isinstance(hypothesis, ContrastHypothesis):
+            structure, effect = hypothesis.space.structure, self._coefficients(hypothesis, declared, backend)
+        else:
+            structure, effect = hypothesis.structure, [self._scalar(hypothesis, declared, backend)]
+        if self.region.point is None:
+            reads = hypothesis.prior.unit.reads if isinstance(hypothesis.prior, StandardisedCauchy) else ()
+            typical = {name: _typical(structure, declared, backend, name) for name in reads}
+            hypothesis.prior.declare(backend, np.array(effect), typical, self.region.ranges)
+
+    def _number(
+        self,
+        backend: CompiledBackend,
+        index: int,
+        bounds: Bounds,
+        domain: Bounds | None = None,
+        drives: bool = True,
+    ) -> int:
+        """One of the effect's numbers: fixed, or free and started near where the fit has seen it."""
+        if self.region.point is not None:
+            return backend.builder.fixed(self.region.point, domain)
+        seen, part = self.hypothesis.effect(self.draws)[:, index], bounds if index else self.region.part
         low, high = max(bounds[0], part[0]), min(bounds[1], part[1])
         unit = min(float(seen.std()), (high - low) / 2)
         start = float(np.clip(seen.mean(), low + unit / 2, high - unit / 2))
-        self.effect.append(self.builder.scalar(start, 10 * unit, (low, high), domain=domain, drives=drives))
-        return self.effect[-1]
+        return backend.builder.scalar(start, 10 * unit, (low, high), domain=domain, drives=drives)
 
-    def add_test_prior(self, typical: Typical) -> None:
-        if self.restriction.point is None:
-            self.hypothesis.prior.declare(self, np.array(self.effect), typical, self.restriction.ranges)
-
-
-class _ContrastDeclarer(_Restricted[ContrastHypothesis]):
-    def coefficients(self, parameter: str) -> Slots:
-        if any(part.parameter == parameter for part in self.hypothesis.space.parts):
-            return self._tested_coefficients[parameter]
-        return super().coefficients(parameter)
-
-    @cached_property
-    def _tested_coefficients(self) -> dict[str, Slots]:
-        hypothesis, builder, space = self.hypothesis, self.builder, self.hypothesis.space
-        effect = [self.add_number(bounds) for bounds in hypothesis.prior.bounds]
-        if self.restriction.point is not None:
-            builder.constant += hypothesis.log_null_constant(self.restriction.point)
+    def _coefficients(
+        self, hypothesis: ContrastHypothesis, declared: Declaration, backend: CompiledBackend
+    ) -> list[int]:
+        """The coefficients are linear in the effect and in nuisances that keep their priors."""
+        builder, space = backend.builder, hypothesis.space
+        effect = [self._number(backend, k, bounds) for k, bounds in enumerate(hypothesis.prior.bounds)]
+        if self.region.point is not None:
+            builder.constant += hypothesis.log_null_constant(self.region.point)
         inverse = np.linalg.inv(hypothesis.coordinates)
-        coordinates = [*effect, *(self.scalar(row) for row in hypothesis.nuisance)]
+        coordinates = [*effect, *map(backend.scalar, hypothesis.nuisance)]
         free = builder.linear(coordinates, inverse, -inverse[:, : len(effect)] @ hypothesis.offsets)
         if isinstance(hypothesis.prior, Induced):
             builder.constant += np.linalg.slogdet(inverse)[1]
             for k in hypothesis.prior.solved:
-                self.add_prior(free[k], space.priors[k].distribution)
-        slots = builder.constants(space.fixed)
-        slots[space.free] = free
-        pieces = np.split(slots, np.cumsum([len(part.names) for part in space.parts[:-1]], dtype=int))
-        return {part.parameter: piece for part, piece in zip(space.parts, pieces, strict=True)}
+                backend.add_prior(free[k], space.priors[k].distribution)
+        declared.sampled |= {row.parameter.name: slot for row, slot in zip(space.priors, free, strict=True)}
+        return effect
+
+    def _scalar(self, hypothesis: ScalarHypothesis, declared: Declaration, backend: CompiledBackend) -> int:
+        name, structure = hypothesis.name, hypothesis.structure
+        row = structure.parameters[name]
+        domain = row.bounds if name in structure.wiring.links else None
+        slot = self._number(backend, 0, hypothesis.bounds, domain, drives=bool(row.input))
+        declared.zeros |= {name} if self.region.point == 0 else set()
+        term = next(term for term in structure.terms if row in term.parameters())
+        term.declare_around(declared, name, slot, {key: x.mean() for key, x in self.draws.items()})
+        return slot
 
 
-class _ScalarDeclarer(_Restricted[ScalarHypothesis]):
-    _population: Slots = np.empty(0, np.intp)
-
-    def tested_scalar(self, domain: Bounds | None, drives: bool) -> int:
-        return self.add_number(self.hypothesis.bounds, domain, drives)
-
-    def coefficients(self, parameter: str) -> Slots:
-        slots = super().coefficients(parameter)
-        self._population = slots if parameter == "mu" else self._population
-        return slots
-
-    def thresholds(self) -> Slots:
-        """A tested threshold is declared as it is printed, and the others as steps away from it."""
-        printed = [f"b_{name}" for name in names.threshold_names(self.structure.outcome.thresholds)]
-        if self.tested not in printed:
-            return super().thresholds()
-        unit, count = self.structure.scales["mu"].unit, len(printed)
-        gaps: Floats = np.diff([self.draws[name].mean() for name in printed])
-        steps = [self.builder.scalar(gap, unit, (0.0, math.inf)) for gap in gaps]
-        for step in steps:
-            self.add_prior(step, truncated(wide_prior(0.0, COEFFICIENT_WIDTH * unit), 0.0))
-        sums = np.tri(count, count - 1, -1)
-        means = self.structure.geometries["mu"].means if len(self._population) else np.empty(0)
-        weights = [np.ones((count, 1)), sums - sums[printed.index(self.tested)], np.tile(-means, (count, 1))]
-        slots = [self.add_number(self.hypothesis.bounds), *steps, *self._population]
-        return self.builder.linear(slots, np.hstack(weights))
+def _typical(structure: Structure, declared: Declaration, backend: CompiledBackend, name: str) -> int:
+    """A parameter's linear predictor at the mean of the predictors."""
+    if name in structure.matrices.predictors:
+        term = coefficients_of(structure, name)
+        return backend.builder.linear(term.centred(declared), *term.mean_row())[0]
+    scalars = {} if name in structure.fixed else {name: declared.scalar(name)}
+    return backend.slot(constant_on_link(structure, scalars, name, backend.on_link))

@@ -30,8 +30,8 @@ def savage_dickey_terms(
         return None
 
     scalars = program.scalars
-    slots = np.concatenate([sampled.assembly.populations[x.parameter].coefficients for x in space.parts])
-    where = np.searchsorted(scalars["slot"], slots[space.free])
+    slots = [sampled.assembly.declared.sampled[row.parameter.name] for row in space.priors]
+    where = np.searchsorted(scalars["slot"], slots)
     is_bounded = np.isfinite(scalars["lower"][where]) | np.isfinite(scalars["upper"][where])
     if hypothesis.contrasts[:, is_bounded].any():
         return None

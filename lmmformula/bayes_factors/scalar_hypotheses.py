@@ -7,7 +7,6 @@ import numpy as np
 from ..backends.compiled.builder import REAL_LINE, Bounds
 from ..errors import Error, PriorError
 from ..model import names
-from ..model.declaration import partial_correlation_prior
 from ..model.groups import Effect, Grouping
 from ..model.specification import Specification
 from ..posterior.conditional_coefficients import loadings
@@ -15,6 +14,7 @@ from ..posterior.conditional_effects import own_weights
 from ..posterior.draws import Posterior
 from ..priors.defaults import geometry
 from ..priors.distribution import Distribution, truncated
+from ..priors.joint import partial_correlation_prior
 from ..priors.syntax import NamedDistribution, Prior
 from .coefficient_hypotheses import involved_terms
 from .coefficient_space import DIFFERENCE_SCALE, SLOPE_SCALE, space_of
@@ -85,7 +85,7 @@ def _standardised(
     own = own_weights(space.structure, effect.parameter, columns, grouping).get(columns[0])
     weights = np.eye(len(space.names))[columns[0]] if own is None else own.mean(axis=0)
     weights = weights / shares[space.printed[columns[0]]][position]
-    rows, terms = space.from_printed(weights)[None] / reach, involved_terms(space, weights)
+    rows, terms = space.term.centred_weights(weights)[None] / reach, involved_terms(space, weights)
     return Standardised(effect.parameter, rows, terms, SLOPE_SCALE, grouping)
 
 
@@ -127,9 +127,10 @@ def _group_scalar(posterior: Posterior, name: str) -> _Scalar | None:
 
 
 def _threshold(specification: Specification, name: str, centre: float) -> _Scalar | None:
-    structure, plain = specification.structure, name.removeprefix("b_")
-    if plain not in names.threshold_names(structure.outcome.thresholds):
+    structure = specification.structure
+    if structure.class_of(name) != "Intercept":
         return None
+    plain = structure.parameters[name].label
     row = specification.priors[plain]
     default = StandardisedCauchy(DIFFERENCE_SCALE, np.eye(1), centre, Unit(structure, "mu"), "it")
     effect = f"the threshold {plain} (in both models the steps between thresholds have wide half-t priors)"
@@ -137,14 +138,14 @@ def _threshold(specification: Specification, name: str, centre: float) -> _Scala
 
 
 def _constant(specification: Specification, name: str) -> _Scalar:
-    if name.startswith("simo_"):
-        raise Error(f"'{name}' is a share of a monotonic effect, and has no test. Test the mo() term itself.")
     if name not in specification.priors:
         raise Error(
             f"'{name}' is derived from other parameters. Test the coefficient behind it, "
             f'or state its value, as in hypothesis("{name} = 0.5").'
         )
     row = specification.priors[name]
+    if row.parameter.joint:
+        raise Error(f"'{name}' is a share of an effect, and has no test. Test the term itself.")
     is_fit_for_tests = not row.is_default or row.parameter.bounds == (0.0, 1.0)
     own = row.distribution if is_fit_for_tests else None
     return _Scalar(f"the parameter {name}", row.parameter.bounds, row.distribution, own)

@@ -11,10 +11,8 @@ from ..backends.compiled.assembly import Assembly, assemble
 from ..backends.compiled.memory_layout import Slots
 from ..backends.compiled.program import Program
 from ..errors import Error
-from ..model.declaration import Declarer
 from ..model.specification import Specification
-from ..posterior.draws import Posterior, Sampled, effect_draws, sample_assembly
-from ..posterior.pooled_draws import refuse_pooled
+from ..posterior.draws import Posterior, Sampled, sample_assembly
 from ..sampling.initialise import initialise, log_mass
 from ..sampling.run import single_threaded
 from .bridge import bridge
@@ -34,7 +32,7 @@ class Submodel:
 
 
 def require_usable(posterior: Posterior) -> None:
-    refuse_pooled(posterior.specification, "a Bayes factor or marginal likelihood")
+    posterior.specification.require_own_density("a Bayes factor or marginal likelihood")
     if not posterior.convergence.converged:
         problems = " ".join(posterior.convergence.problems)
         raise Error(f"this fit has not converged, so any Bayes factor from it could be far off. {problems}")
@@ -55,7 +53,7 @@ def with_run(posterior: Posterior, sampled: Sampled) -> Posterior:
     return replace(
         posterior,
         draws=run.draws,
-        effects=effect_draws(posterior.specification, sampled),
+        effects=sampled.effects(),
         statistics=run.chains.statistics,
         settings=run.settings,
         convergence=run.convergence,
@@ -106,14 +104,13 @@ def log_evidence(posterior: Posterior) -> LogEstimate:
     return posterior.cache["log evidence"]
 
 
-def fit_submodel(posterior: Posterior, declarer: Declarer, label: str, is_far: bool) -> Submodel:
+def fit_submodel(posterior: Posterior, specification: Specification, label: str, is_far: bool) -> Submodel:
     """A null model that the data contradict can explain them in several ways, so every mode is counted.
 
     The space is split by the nearest mode, and each part is integrated with its own chains. That is
     right whether or not chains cross from one part to another.
     """
-    specification, rng = declarer.specification, posterior.rng(label)
-    assembly = assemble(specification, declarer)
+    rng, assembly = posterior.rng(label), assemble(specification)
     if not assembly.program.size:
         return Submodel(LogEstimate(assembly.program(np.empty(0))[0], 0.0), {})
     modes = _find_modes(assembly.program, rng)
@@ -145,7 +142,7 @@ def _distance(mode: Program, positions: Floats) -> Floats:
 
 def _correlations(program: Program) -> Slots:
     """The partial correlations' places among the scalars."""
-    return np.flatnonzero(~program.drives & (program.scalars["lower"] == -1))
+    return program.places_of(block.partials for block in program.blocks)
 
 
 def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
@@ -156,7 +153,7 @@ def _find_modes(program: Program, rng: np.random.Generator) -> list[Program]:
     for sign in (signs, -signs) if len(signs) else ():
         starts.append(np.zeros(program.size))
         starts[-1][is_correlation] = 4 * sign
-        starts[-1][np.flatnonzero(~program.drives & (program.scalars["lower"] == 0))] = 1.5
+        starts[-1][program.places_of(block.sds for block in program.blocks)] = 1.5
     found = sorted((initialise(program, start) for start in starts), key=log_mass, reverse=True)
     kept = found[:1]
     for mode in found[1:]:

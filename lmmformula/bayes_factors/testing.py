@@ -15,8 +15,8 @@ from ..model.structure import Structure
 from ..posterior.draws import Posterior
 from ..posterior.intervals import describe_draws
 from ..posterior.noted import noted
+from ..terms.coefficients import coefficients_of
 from .coefficient_hypotheses import contrast_hypothesis
-from .coefficient_space import CoefficientSpace
 from .default_priors import Ranges, StandardisedCauchy
 from .effect_posterior import EffectPosterior
 from .estimators import base_of, estimate_bayes_factor
@@ -110,7 +110,7 @@ def with_measured_unit(posterior: Posterior, hypothesis: Hypothesis) -> Hypothes
         draws = hypothesis.effect(base.posterior.draws) @ np.linalg.inv(prior.shape).T
     else:
         draws = (
-            CoefficientSpace.centred_draws(structure, prior.effect.parameter, base.posterior.draws)
+            coefficients_of(structure, prior.effect.parameter).centred_draws(base.posterior.draws)
             @ prior.effect.rows.T
         )
     weights = relative_weights(base.log_weights)[1]

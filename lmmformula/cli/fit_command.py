@@ -10,7 +10,7 @@ from . import options
 from .output import announce, print_json, print_text
 
 if TYPE_CHECKING:
-    from ..api.fitting import Fit
+    from ..api.fit import Fit
 
 
 def run(
@@ -105,7 +105,7 @@ def run(
     }
     table = options.reshape(options.load(data, read), formulas[0], cells, within)
 
-    from ..api.fitting import Model
+    from ..api.model import Model
     from ..designs.participants import ungrouped_people
     from ..formula import Name, parse_formulas
 

@@ -168,15 +168,18 @@ def _require_chosen_priors(first: Posterior, second: Posterior, pair: str) -> No
     def width(row: ResolvedPrior | None) -> float:
         return float(np.ptp(row.distribution.quartiles)) if row and row.distribution.fixed is None else 0.0
 
-    if len({frozenset(x.specification.structure.design.formulas.imputed) for x in (first, second)}) > 1:
-        raise DataError(f"{pair} model different columns with mi(), so their evidence covers different data.")
+    if (
+        len({frozenset(x.specification.structure.design.formulas.further_responses) for x in (first, second)})
+        > 1
+    ):
+        raise DataError(
+            f"{pair} model different columns as responses, so their evidence covers different data."
+        )
     priors = first.specification.priors, second.specification.priors
     arbitrary = []
     for name in dict.fromkeys([*priors[0], *priors[1]]):
         rows = [table.get(name) for table in priors]
-        is_default = any(
-            row and row.is_default and row.parameter.class_ not in ("cor", "simo") for row in rows
-        )
+        is_default = any(row and row.is_default and not row.parameter.joint for row in rows)
         if is_default and abs(width(rows[0]) - width(rows[1])) > _SAME_WIDTH * width(rows[0]):
             arbitrary.append(name)
     if arbitrary:

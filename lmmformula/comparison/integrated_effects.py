@@ -161,8 +161,7 @@ class IntegratedEffects:
         evaluation = Evaluation(parameters, groups=False)
         scalars = [evaluation.coefficients(name) for name in structure.matrices.predictors]
         scalars = scalars * (sum(map(len, scalars)) <= _MOST_SCALARS)
-        scalars += [parameters.scalars[x.name][None] for x in structure.constants]
-        scalars += [x[None] for name, x in parameters.scalars.items() if name.startswith("b_Intercept[")]
+        scalars += [parameters.scalars[row.name][None] for row in structure.scalar_inputs.values()]
         shared = np.vstack([np.ones((1, parameters.count)), *scalars]).T
         own = [self._rest(evaluation, grouping, k, levels) for k, does in enumerate(varies) if does]
         regressors = np.dstack([np.broadcast_to(shared, (len(levels), *shared.shape)), *own])

@@ -18,7 +18,6 @@ from ..model.cells import cells_of, distinct
 from ..model.groups import Grouping
 from ..posterior.draws import Posterior, sample_posterior
 from ..posterior.pointwise import pointwise_log_likelihood, reduce_pointwise
-from ..posterior.pooled_draws import refuse_pooled
 from .integrated_effects import IntegratedEffects
 from .psis import leave_one_out
 
@@ -58,7 +57,7 @@ class _Observations:
         observed = observations.observed
         self.rows = observed if observations.sets is None else observations.sets[observed, 0]
         same = first = np.arange(len(observed))
-        if not (observations.sets is not None or matrices.special or structure.design.formulas.imputed):
+        if not (observations.sets is not None or matrices.special):
             kinds = np.zeros(matrices.rows, int)
             for kind, part in enumerate(observations.contributions):
                 kinds[part.rows] += 1 << kind
@@ -94,7 +93,7 @@ class _Levels:
     """The levels of a grouping factor as cases, each as a newcomer whose own effects are unknown."""
 
     def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
-        refuse_pooled(posterior.specification, "loo or waic")
+        posterior.specification.require_own_density("leaving out whole levels")
         self.posterior, self.grouping, self.name = posterior, grouping, f"level of {grouping.name}"
         self.repeats, self._observations = np.arange(len(grouping.levels)), _Observations(posterior)
         self._codes = grouping.codes[self._observations.rows]
@@ -185,6 +184,8 @@ def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) ->
     """Cases with a high Pareto k are left out of refits: one each, or if there are many, a tenth each."""
     if posterior.count < 25:
         raise Error("loo needs at least 25 draws, and thousands to be reliable. Fit with more draws.")
+    is_extended = any(x.changes_posterior for x in posterior.specification.additions)
+    refit = refit and not is_extended
     key = ("loo", by and by.name, refit)
     if key not in posterior.cache:
         cases = _Levels(posterior, by) if by else _Observations(posterior)
@@ -198,6 +199,7 @@ def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) ->
         fitted, elpd, k, is_refitted = (x[cases.repeats] for x in (fitted, elpd, k, is_refitted))
         if (is_bad := k > _good_k(posterior)).any():
             why = "A refit without them did not converge." if refit else "Use refit=True."
+            why = "A model that was extended in PyMC is not refitted." if is_extended else why
             warn(
                 f"leave-one-out is unreliable for {cases.describe(is_bad)}, whose Pareto k is above "
                 f"{_good_k(posterior):.2g}. {why}"

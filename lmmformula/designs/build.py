@@ -16,6 +16,7 @@ from .design import Design
 from .encoding import Encoder, Layout, refuse_repeated_effects
 from .frames import Columns, Frame
 from .response_side import Part, encode_response, parts_of, rows_that_need
+from .special import check_special
 from .values import Factor, Mask, Value
 
 MISSING_VALUES = "missing values"
@@ -79,7 +80,7 @@ def _lay_out(
     dot = [
         name
         for position, name in enumerate(columns.names)
-        if position not in response and name not in formulas.imputed
+        if position not in response and name not in formulas.further_responses
     ]
     spellings: dict[frozenset[Expression], Term] = {}
     terms = {}
@@ -94,6 +95,7 @@ def _lay_out(
         ]
         bars.sort(key=lambda bar: collation_key(label(bar.group)))
         terms[parameter] = replace(expanded, bars=tuple(bars))
+    check_special(formulas, terms)
     nodes = (node for right in formulas.nonlinear.values() for node in right.walk())
     covariates = dict.fromkeys(x for x in nodes if isinstance(x, Name) and x.name not in formulas.parameters)
     if contrasts is not None and not isinstance(contrasts, Mapping):

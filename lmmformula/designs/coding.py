@@ -11,10 +11,10 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression
-from ..formula.special import is_special
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .contrasts import contrast_matrix
 from .records import Matrix, SpecialCoefficient
+from .special import is_special, kind_of
 from .values import Basis, Factor, Numbers, Value, distinct_rows
 
 MAX_COLUMNS = 5_000
@@ -137,7 +137,8 @@ def build_matrix(
                 columns = columns - means[variable]
             with np.errstate(over="ignore", invalid="ignore"):
                 product = (columns[:, :, None] * product[:, None, :]).reshape(len(examples), -1)
-            parts = [f"{part}:{variable}{suffix}" for suffix in suffixes for part in parts]
+            stem = kind_of(variable).stem(variable) if is_special(variable) else variable
+            parts = [f"{part}:{stem}{suffix}" for suffix in suffixes for part in parts]
         if not np.isfinite(product).all():
             raise DataError(f"the values of '{label(block.term)}' are too large to multiply. Rescale them.")
         matrix[:, len(names) : len(names) + width] = product + 0.0  # no negative zeros
@@ -145,9 +146,16 @@ def build_matrix(
             own = tuple(range(len(names), len(names) + width))
             terms[label(block.term)] = terms.get(label(block.term), ()) + own
         names += [part[1:] or ("Intercept" if block.term else "(Intercept)") for part in parts]
-        kind = SpecialCoefficient if any(map(is_special, block.variables)) else str
-        spelt += [kind(name.translate(_BRMS_SPELLING)) for name in names[len(spelt) :]]
+        spelt += [_coefficient(name, block.variables) for name in names[len(spelt) :]]
     return Coded(Matrix(tuple(spelt), matrix, index), tuple(names), terms)
+
+
+def _coefficient(r_name: str, variables: Term) -> str:
+    for call in filter(is_special, variables):
+        name = SpecialCoefficient(r_name.translate(_BRMS_SPELLING))
+        name.prefix = kind_of(call).coefficient_prefix
+        return name
+    return r_name.translate(_BRMS_SPELLING)
 
 
 def factors_of_columns(

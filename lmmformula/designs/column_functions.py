@@ -9,7 +9,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import DataError
 from ..formula import Call, Expression, Name, names_in
-from . import bases, factor_functions, logic, special
+from . import bases, factor_functions, logic
 from .call_options import flag_option, numbers_option, observed, option, whole_option
 from .scope import Scope
 from .values import Basis, Factor, Numbers, Value, factor_of
@@ -224,8 +224,6 @@ FUNCTIONS: dict[str, Callable[[Scope, Call], Value]] = {
     "ifelse": _ifelse,
     "interaction": factor_functions.interaction,
     "is.na": _is_missing,
-    "mi": special.filled,
-    "mo": special.ordinal,
     "offset": _offset,
     "poly": _poly,
     "relevel": factor_functions.relevel,

@@ -17,8 +17,9 @@ from .coding import build_matrix, equal_prior_blocks, factors_of_columns, mean_o
 from .column_functions import LABEL_FUNCTIONS
 from .encoding import Encoder, refuse_incomplete
 from .frames import Frame
-from .records import HIDDEN, GroupTerm, Matrices, Matrix, Predictor, Response
+from .records import HIDDEN, GroupTerm, Matrices, Matrix, Predictor, ResponseSide
 from .response_side import encode_response
+from .special import ordinary_form
 from .values import Factor, Mask, Numbers
 
 
@@ -72,7 +73,7 @@ class Design:
 
     formulas: Formulas
     matrices: Matrices
-    outcome: Response
+    outcome: ResponseSide
     source: pd.DataFrame
     kept: Mask
     removed: Mapping[str, int]
@@ -119,7 +120,7 @@ class Design:
             refuse_incomplete(encoder.frame, node, value)
         return encoder.matrices(groups)
 
-    def encode_response(self, newdata: pd.DataFrame) -> Response:
+    def encode_response(self, newdata: pd.DataFrame) -> ResponseSide:
         """Evaluate as much of the response and its terms as the new data have columns for."""
         return encode_response(self.formulas, self._encoder_for(newdata))
 
@@ -215,9 +216,8 @@ class Design:
             assert isinstance(column, Numbers)
             if column.logical:
                 return tuple(np.unique(column.values[~column.missing]).astype(bool).tolist())
-            calls = [
-                x for x in variable.walk() if isinstance(x, Call) and x.function in {*LABEL_FUNCTIONS, "mo"}
-            ]
+            nodes = ordinary_form(variable).walk()
+            calls = [x for x in nodes if isinstance(x, Call) and x.function in LABEL_FUNCTIONS]
             if not calls:
                 return None
             numbers = np.unique(column.values[~column.missing]).tolist()

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some, name_rows
 from ..formula import Call, Expression, Name
-from ..formula.special import is_special
 from ..formula.syntax import unbracket
 from ..formula.terms import Bar, Term, Terms, label
 from .cleaning import number_in
@@ -15,8 +15,8 @@ from .coding import Coded, build_matrix, r_blocks, refuse_shared_names
 from .collation import collation_key
 from .columns import refuse_undefined
 from .frames import Frame
-from .records import GroupTerm, Matrices, Predictor, SpecialColumn
-from .special import special_columns, steps_taken
+from .records import HIDDEN, GroupTerm, Matrices, Predictor, SpecialColumn
+from .special import is_special, kind_of
 from .values import Factor, Mask, Numbers, Value, crossed, factor_of
 
 _UNPRINTED = "\x1f"
@@ -66,6 +66,7 @@ class Encoder:
         self.rows = len(frame.table) if keep is None else int(keep.sum())
         self._variables: dict[Expression, Value] = {}
         self._coded: dict[Terms, Coded] = {}
+        self._covariates: dict[str, Floats] = {}  # of special terms
         self._groups: dict[Term, Factor] = {}
 
     def matrices(self, groups: bool = True) -> Matrices:
@@ -79,10 +80,26 @@ class Encoder:
         }
         special: list[SpecialColumn] = []
         for parameter, terms in self.layout.terms.items():
-            if any(map(is_special, terms.variables)):
-                found, hidden = special_columns(self.frame, self.keep, parameter, terms, self.values(terms))
-                special, covariates = special + found, covariates | hidden
-        return Matrices(self.rows, predictors, group_terms, covariates, tuple(special))
+            for column, rest in self._special_columns(parameter, terms):
+                special.append(column)
+                covariates[column.rest] = rest
+        return Matrices(self.rows, predictors, group_terms, covariates | self._covariates, tuple(special))
+
+    def _special_columns(self, parameter: str, terms: Terms) -> Iterator[tuple[SpecialColumn, Floats]]:
+        """Each with the product of its ordinary variables."""
+        values, coded = self.values(terms), self.code(terms)
+        if not any(map(is_special, values)):
+            return
+        ones: dict[Expression, Value] = {
+            x: Numbers(np.ones(self.rows)) for x in values if is_special(x) and kind_of(x).is_factor
+        }
+        rest = build_matrix(r_blocks(terms, values), {**values, **ones}, self.rows).matrix
+        for term in terms.terms:
+            calls = tuple(filter(is_special, term))
+            for position in coded.terms[label(term)] if calls else ():
+                name = coded.matrix.names[position]
+                column = SpecialColumn(parameter, name, calls, f"{HIDDEN}rest of {parameter}: {name}")
+                yield column, rest.values[rest.index, position]
 
     def predictor(self, terms: Terms, coded: Coded) -> Predictor:
         """Join a matrix and the formula's offsets."""
@@ -127,10 +144,11 @@ class Encoder:
         return GroupTerm(parameter, name, group.levels, group.codes, matrix, correlated, bar.tie)
 
     def _variable(self, node: Expression) -> Value:
+        if is_special(node):
+            value, covariates = kind_of(node).encode(self.frame, self.keep, node)
+            self._covariates |= covariates
+            return value
         value = self.frame.value(node).take(self.keep)
-        if is_special(node, "mo"):
-            assert isinstance(value, Factor | Numbers)
-            return steps_taken(self.frame, node, value)
         is_logical = isinstance(value, Numbers) and value.logical
         if not isinstance(value, Factor) and not is_logical:
             return value

@@ -30,7 +30,7 @@ def check_estimable(design: Design) -> None:
     for parameter, terms in encoder.layout.terms.items():
         if fault := next(_faults(encoder, terms), None):
             left = design.formulas.left.text if parameter == "mu" else str(Name(parameter))
-            left += " | mi()" * (parameter in design.formulas.imputed)
+            left += " | mi()" * (parameter in design.formulas.further_responses)
             raise DataError(f"{fault} This formula works:\n    {left} ~ {_repaired(encoder, terms)}")
 
 

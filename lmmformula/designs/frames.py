@@ -8,12 +8,13 @@ from typing import Any
 import pandas as pd
 
 from ..formula import Bracket, Call, Chain, Expression, Literal, Name, Prefix, arithmetic
-from ..formula.special import arguments_of, is_special
 from ..formula.terms import refuse_lacking
+from ..term_registry import SPECIAL_TERMS
 from . import logic
 from .call_options import read_constants
 from .column_functions import FUNCTIONS
 from .scope import ColumnIndex, Scope
+from .special import is_special, kind_of
 from .values import Numbers, Value
 
 # As in R, a column of the same name hides these.
@@ -35,12 +36,12 @@ class Columns(ColumnIndex):
         children = node.children
         if isinstance(node, Call):
             refuse_lacking(node)
-            if node.function not in FUNCTIONS and node.function not in arithmetic.FUNCTIONS:
-                raise arithmetic.unknown_function(node, {*FUNCTIONS, *arithmetic.FUNCTIONS})
+            if is_special(node):
+                children = kind_of(node).reads(node)
+            elif node.function not in FUNCTIONS and node.function not in arithmetic.FUNCTIONS:
+                raise arithmetic.unknown_function(node, {*FUNCTIONS, *arithmetic.FUNCTIONS, *SPECIAL_TERMS})
             if node.function == "C":
                 children = (node.bind(["object", "contr", "base"])["object"],)
-            if is_special(node):
-                children = (arguments_of(node)["x"],)
             if node.function == "ave":
                 children = tuple(x for key, x in zip(node.keywords, children, strict=True) if key != "FUN")
         return [name for child in children for name in self.names_read(child)]
@@ -72,6 +73,8 @@ class Frame(Scope):
                 return self._column(node)
             case Bracket():
                 return self.value(node.inner)
+            case Call() if is_special(node):
+                return kind_of(node).evaluate(self, node)
             case Call() if node.function in FUNCTIONS:
                 return FUNCTIONS[node.function](self, node)
             case Call():

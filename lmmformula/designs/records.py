@@ -7,21 +7,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..formula import Call
+
 HIDDEN = "`"  # begins the names of the model's own covariates and predictors; no user's name can hold it
 
 
 class SpecialCoefficient(str):
-    """The name of a column with mo() or mi(), whose draws brms calls bsp_ and not b_."""
+    """The name of a special term's column, whose draws have a `prefix` other than b."""
 
-
-def imputed_name(variable: str) -> str:
-    """The covariate that holds an imputed predictor, with its mean where it is missing."""
-    return f"{HIDDEN}filled {variable}"
-
-
-def missing_name(variable: str) -> str:
-    """The covariate that is 1 where an imputed predictor is missing."""
-    return f"{HIDDEN}missing {variable}"
+    prefix: str
 
 
 @dataclass(frozen=True)
@@ -57,23 +51,13 @@ class GroupTerm:
 
 
 @dataclass(frozen=True)
-class Monotonic:
-    """One mo() of a column."""
-
-    simplex: str  # "mox1"
-    steps: int
-    covariate: str  # holds each row's steps above the lowest level
-
-
-@dataclass(frozen=True)
 class SpecialColumn:
-    """A population column that is the product of some mo(), some mi() and the covariate `rest`."""
+    """A population column that is the product of some special `calls` and the covariate `rest`."""
 
     parameter: str
     coefficient: str
+    calls: tuple[Call, ...]
     rest: str
-    monotonic: tuple[Monotonic, ...]
-    imputed: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -96,7 +80,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseSide:
     """The left of the first formula, not yet checked against a family."""
 
     columns: tuple[Column, ...]  # one, or the arguments of cbind()

@@ -9,7 +9,7 @@ from ..formula import Expression, Formulas, Name
 from ..formula.syntax import split
 from .encoding import Encoder, fitted_levels, refuse_incomplete
 from .frames import Frame
-from .records import Column, Response
+from .records import Column, ResponseSide
 from .values import Factor, Mask, Numbers, crossed, factor_of, to_series
 
 _OUTCOMES = (None, "dec", "cens")  # what was observed, which data for a prediction need not hold
@@ -55,7 +55,7 @@ def rows_that_need(part: Part, formulas: Formulas, frame: Frame) -> Mask:
     return np.full(len(frame.table), "mi" not in terms or part.term not in (None, "mi"))
 
 
-def encode_response(formulas: Formulas, encoder: Encoder) -> Response:
+def encode_response(formulas: Formulas, encoder: Encoder) -> ResponseSide:
     """Evaluate the response and its terms. From new data, take those whose columns are present."""
     frame = encoder.frame
     index = frame.table.index[encoder.keep]
@@ -81,4 +81,4 @@ def encode_response(formulas: Formulas, encoder: Encoder) -> Response:
             columns.append(column)
         else:
             terms.setdefault(part.term, {})[part.argument] = column
-    return Response(tuple(columns) if len(columns) == len(formulas.response) else (), terms)
+    return ResponseSide(tuple(columns) if len(columns) == len(formulas.response) else (), terms)

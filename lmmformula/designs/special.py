@@ -1,129 +1,111 @@
-"""The columns of `mo()` and `mi()` terms.
+"""Special terms: calls such as brms's, whose columns depend on parameters.
 
-In the model matrix each has a stand-in: equal steps for `mo()`, and the mean for a missing value. Checks,
-priors and contrasts therefore treat it as any other number, and the model adds what the stand-in lacks.
+In the model matrix each has provisional columns. Checks, priors and contrasts treat those as any other
+numbers, and the term adds to the linear predictor what they lack.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
-
-import numpy as np
+from typing import ClassVar, TypeGuard
 
 from ..arrays import Floats
-from ..errors import DataError, list_some
-from ..formula import Call, Expression, Name
-from ..formula.special import arguments_of, is_special
+from ..formula import Call, Expression, Formulas
 from ..formula.terms import Terms, label
-from .call_options import observed
-from .coding import Coded, build_matrix, r_blocks
-from .records import HIDDEN, Monotonic, SpecialColumn, imputed_name, missing_name
+from ..term_registry import SPECIAL_TERMS, special_term, special_terms
 from .scope import Scope
-from .values import Factor, Mask, Numbers, Value
-
-MAX_STEPS = 50
+from .values import Mask, Value
 
 
-def ordinal(frame: Scope, call: Call) -> Numbers | Factor:
-    """The argument of `mo()`: whole numbers or an ordered factor."""
-    node = arguments_of(call)["x"]
-    value = frame.measured(node) if not frame.is_new else frame.single(node)
-    if isinstance(value, Factor):
-        is_valid = value.ordered or frame.is_new
-    else:
-        is_valid = bool((value.values[~value.missing] % 1 == 0).all())
-    if not is_valid:
-        raise call.error(
-            f"mo() needs whole numbers or an ordered factor, and '{node.text}' is neither. "
-            "Give the order, as in "
-            f'mo(ordered({node.text}, levels = c("low", "middle", "high"))).'
+class SpecialCall:
+    """What a design needs of a special term. Its parameters are described by `model.term.Term`."""
+
+    arguments: ClassVar[tuple[str, ...]] = ("x",)
+    coefficient_prefix: ClassVar[str] = "bsp"
+    is_factor: ClassVar[bool] = False  # one number a row, which may stand in interactions and vary by group
+
+    @classmethod
+    def reads(cls, call: Call) -> tuple[Expression, ...]:
+        """The arguments that are computed from the data."""
+        return (call.bind(cls.arguments)["x"],)
+
+    @classmethod
+    def check(cls, formulas: Formulas, terms: Mapping[str, Terms]) -> None:
+        """Refuse formulas that misuse the term."""
+
+    @classmethod
+    def evaluate(cls, frame: Scope, call: Call) -> Value:
+        """A value for each row of the table, which is missing where the row cannot be used."""
+        raise NotImplementedError
+
+    @classmethod
+    def encode(cls, frame: Scope, keep: Mask | slice, call: Call) -> tuple[Value, Mapping[str, Floats]]:
+        """The provisional columns in the rows that are used, and the covariates that the term will read.
+
+        What is learnt from the fitted rows, such as levels or knots, goes to `frame.remember`.
+        """
+        raise NotImplementedError
+
+    @classmethod
+    def stem(cls, call: Call) -> str:
+        """The start of its columns' names."""
+        return str(call)
+
+    @classmethod
+    def ordinary_form(cls, call: Call) -> Expression:
+        """A plain variable that can have the same effects, for grids of conditions and for imputation."""
+        return cls.reads(call)[0]
+
+
+def is_special(node: Expression) -> TypeGuard[Call]:
+    return isinstance(node, Call) and node.function in SPECIAL_TERMS
+
+
+def kind_of(call: Call) -> type[SpecialCall]:
+    return special_term(call.function)
+
+
+def ordinary_form(node: Expression) -> Expression:
+    return kind_of(node).ordinary_form(node) if is_special(node) else node
+
+
+def refuse_special(expression: Expression) -> None:
+    """Refuse a special term anywhere within an expression."""
+    for node in filter(is_special, expression.walk()):
+        raise node.error(
+            f"{node.function}() can only be a term of a linear formula. It cannot stand inside a "
+            "calculation or after a bar."
         )
-    return Numbers(value.values) if isinstance(value, Numbers) else value
 
 
-def filled(frame: Scope, call: Call) -> Numbers:
-    """The argument of `mi()`, with its mean where it is missing. New data must be complete."""
-    node = arguments_of(call)["x"]
-    value = frame.measured(node)
-    if frame.is_new:
-        return Numbers(frame.numbers(node))
-    if isinstance(value, Factor) or len(np.unique(observed(frame, node))) <= 2:
-        raise call.error(
-            "mi() draws missing values from a normal distribution, "
-            f"but '{node.text}' holds labels or at most "
-            "two different values. Use lmm.impute for such a column."
-        )
-    return Numbers(np.where(value.missing, np.nanmean(value.values), value.values))
+def check_special(formulas: Formulas, terms: Mapping[str, Terms]) -> None:
+    for node in plain_expressions(formulas, terms):
+        refuse_special(node)
+    for own in terms.values():
+        population = {label(term) for term in own.terms}
+        for term in (term for term in own.terms if len(term) > 1):
+            _refuse_product(term)
+        for bar in own.bars:
+            for term in (term for term in bar.effects.terms if any(map(is_special, term))):
+                _refuse_product(term)
+                if label(term) not in population:
+                    raise bar.written.error(
+                        f"'{label(term)}' can vary only if it is also a population term, "
+                        "written in the same order."
+                    )
+    for kind in special_terms(formulas.functions):
+        kind.check(formulas, terms)
 
 
-def steps_taken(frame: Scope, call: Call, value: Numbers | Factor) -> Numbers:
-    """Count each row's steps above the lowest fitted level."""
-    levels: Any
-    if isinstance(value, Factor):
-        levels = frame.remember((call, "steps"), lambda: value.used().levels)
-        steps = value.with_levels(levels).codes.astype(float)
-        given = np.array(value.levels)[value.codes]
-    else:
-        ends = int(value.values.min()), int(value.values.max())
-        levels = frame.remember((call, "steps"), lambda: range(ends[0], ends[1] + 1))
-        steps, given = value.values - levels[0], value.values
-    if not 1 <= len(levels[: MAX_STEPS + 2]) - 1 <= MAX_STEPS:
-        raise call.error(
-            f"mo() takes from 2 to {MAX_STEPS + 1} levels, but these run from {levels[0]} to {levels[-1]}. "
-            "To count only the values that occur, put ordered() around the column."
-        )
-    if (is_unknown := (steps < 0) | (steps >= len(levels))).any():
-        raise DataError(
-            f"the new data give '{call.text}' levels that were not fitted: "
-            f"{list_some(np.unique(given[is_unknown]).tolist())}. "
-            f"The fitted levels are {list_some(levels, 12)}."
-        )
-    return Numbers(steps)
+def _refuse_product(term: tuple[Expression, ...]) -> None:
+    for node in filter(is_special, term):
+        if not kind_of(node).is_factor:
+            raise node.error(f"{node.function}() cannot be part of an interaction or of a group term.")
 
 
-def special_columns(
-    frame: Scope, keep: Mask | slice, parameter: str, terms: Terms, values: Mapping[Expression, Value]
-) -> tuple[list[SpecialColumn], dict[str, Floats]]:
-    """Describe one formula's special columns. Also gives the covariates that the descriptions name."""
-    calls = [node for node in values if is_special(node)]
-    rows, blocks = len(frame.table.index[keep]), r_blocks(terms, values)
-    ones: dict[Expression, Value] = dict.fromkeys(calls, Numbers(np.ones(rows)))
-    rest = build_matrix(blocks, {**values, **ones}, rows).matrix
-    found = dict(_describe(frame, parameter, terms, build_matrix(blocks, values, rows)))
-    covariates = {column.rest: rest.values[rest.index, position] for position, column in found.items()}
-    return list(found.values()), covariates | _stand_ins(frame, keep, {call: values[call] for call in calls})
-
-
-def _describe(
-    frame: Scope, parameter: str, terms: Terms, coded: Coded
-) -> Iterator[tuple[int, SpecialColumn]]:
-    """As in brms, each coefficient has its own simplex unless `id` joins several."""
-    shared: dict[tuple[Expression, Expression], str] = {}
-    for term in (term for term in terms.terms if any(map(is_special, term))):
-        imputed = tuple(_column_of(node) for node in term if is_special(node, "mi"))
-        for position in coded.terms[label(term)]:
-            coefficient, monotonic = coded.matrix.names[position], []
-            for number, call in enumerate((node for node in term if is_special(node, "mo")), 1):
-                given, simplex = arguments_of(call), f"{coefficient}{number}"
-                simplex = shared.setdefault((given["x"], given["id"]), simplex) if "id" in given else simplex
-                monotonic.append(Monotonic(simplex, len(frame.memory[call, "steps"]) - 1, f"{HIDDEN}{call}"))
-            rest = f"{HIDDEN}rest of {parameter}: {coefficient}"
-            yield position, SpecialColumn(parameter, coefficient, rest, tuple(monotonic), imputed)
-
-
-def _stand_ins(frame: Scope, keep: Mask | slice, values: Mapping[Call, Value]) -> dict[str, Floats]:
-    found = {}
-    for call, value in values.items():
-        assert isinstance(value, Numbers)
-        if call.function == "mo":
-            found[f"{HIDDEN}{call}"] = value.values
-        else:
-            name = _column_of(call)
-            found[imputed_name(name)] = value.values
-            found[missing_name(name)] = np.isnan(frame.numbers(Name(name))[keep]) * 1.0
-    return found
-
-
-def _column_of(call: Call) -> str:
-    column = arguments_of(call)["x"]
-    assert isinstance(column, Name)
-    return column.name
+def plain_expressions(formulas: Formulas, terms: Mapping[str, Terms]) -> Iterator[Expression]:
+    """All that the formulas compute from the data, with each special term's arguments in its place."""
+    yield from (*formulas.nonlinear.values(), *formulas.response)
+    yield from (node for term in formulas.response_terms.values() for node in term.values())
+    for own in terms.values():
+        yield from (*own.offsets, *(node for bar in own.bars for node in bar.group))
+        for node in (*own.variables, *(node for bar in own.bars for node in bar.effects.variables)):
+            yield from node.children if is_special(node) else (node,)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -9,7 +10,6 @@ import numpy as np
 from ..errors import FormulaError, did_you_mean
 from .arithmetic import FUNCTIONS, evaluate, unknown_function
 from .parser import parse_expression
-from .special import imputed_in, refuse_bare, refuse_special, refuse_unread
 from .syntax import Call, Chain, Expression, Name, Prefix, names_in, split
 from .terms import expand, refuse_lacking
 
@@ -46,13 +46,19 @@ class Formulas:
     fixed: Mapping[str, float]
     tied: Mapping[str, str]
     places: Mapping[str, Expression]  # where each parameter, response term and name first stands
-    imputed: tuple[str, ...] = ()  # columns with a formula `x | mi() ~ ...`, which is among `linear`
+    further_responses: tuple[str, ...] = ()  # columns whose formulas, among `linear`, follow the first
     implied: tuple[str, ...] = ()  # parameters whose formulas the family added
 
     @property
     def parameters(self) -> tuple[str, ...]:
         """Every parameter that is predicted, fixed or tied."""
         return (*self.linear, *self.nonlinear, *self.fixed, *self.tied)
+
+    @cached_property
+    def functions(self) -> frozenset[str]:
+        """Every function that the formulas call."""
+        nodes = (node for text in self.texts for node in parse_expression(text).walk())
+        return frozenset(node.function for node in nodes if isinstance(node, Call))
 
     def error(self, name: str, message: str) -> FormulaError:
         """Make an error that underlines a parameter, a response term or any other name."""
@@ -73,7 +79,7 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
     predicted, curved = {"mu": right}, set()
     fixed: dict[str, float] = {}
     tied: dict[str, str] = {}
-    imputed: list[str] = []
+    further: list[str] = []
 
     def declare(node: Expression) -> str:
         if not isinstance(node, Name):
@@ -109,7 +115,7 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
             )
         for name in split(names, "+"):
             parameter = declare(name)
-            imputed += [parameter] if additions else []
+            further += [parameter] if additions else []
             predicted[parameter] = right
             curved |= {parameter} if inner is not item else set()
 
@@ -117,22 +123,13 @@ def parse_formulas(formula: str | Sequence[str]) -> Formulas:
         if isinstance(node, Name | Call):
             places.setdefault(node.name if isinstance(node, Name) else node.function, node)
     linear = {name: right for name, right in predicted.items() if name not in curved}
-    expanded = {right: expand(right) for right in dict.fromkeys(linear.values())}
-    completes = {name: imputed_in(name, expanded[right], imputed) for name, right in linear.items()}
-    refuse_unread(completes, imputed, places)
-    _reading_order(completes, places)
+    for right in dict.fromkeys(linear.values()):
+        expand(right)  # for its errors
     reads = {name: names_in(right) for name, right in predicted.items() if name in curved}
-    order = _reading_order(reads | {name: (other,) for name, other in tied.items()}, places)
+    order = reading_order(reads | {name: (other,) for name, other in tied.items()}, places)
     nonlinear = {name: predicted[name] for name in order if name in curved}
-    for node in (
-        *nonlinear.values(),
-        *response,
-        *(x for term in response_terms.values() for x in term.values()),
-    ):
-        refuse_special(node)
-        refuse_bare(node, imputed)
     formulas = Formulas(
-        tuple(texts), left, response, response_terms, linear, nonlinear, fixed, tied, places, tuple(imputed)
+        tuple(texts), left, response, response_terms, linear, nonlinear, fixed, tied, places, tuple(further)
     )
     _check_nonlinear(formulas)
     return formulas
@@ -210,7 +207,7 @@ def _fixed_value(node: Expression) -> float:
     return value
 
 
-def _reading_order(reads: Mapping[str, Sequence[str]], places: Mapping[str, Expression]) -> list[str]:
+def reading_order(reads: Mapping[str, Sequence[str]], places: Mapping[str, Expression]) -> list[str]:
     try:
         return list(TopologicalSorter(reads).static_order())
     except CycleError as cycle:

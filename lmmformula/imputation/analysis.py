@@ -112,7 +112,7 @@ class Analysis:
 
 
 def refuse_mi(formulas: Formulas) -> None:
-    if formulas.imputed:
+    if formulas.further_responses:
         raise formulas.error("mi", "completed tables need no mi(). Give mi() the incomplete table.")
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from ..arrays import Floats
 from ..designs.coding import Coded, build_matrix, r_blocks
 from ..designs.frames import Frame
+from ..designs.special import ordinary_form
 from ..designs.values import Basis, Codes, Factor, Mask, Numbers, Value, crossed, distinct_rows, factor_of
 from ..formula import Call, Expression
-from ..formula.special import arguments_of, is_special
 from ..formula.terms import INTERCEPT, Term, Terms
 from .variables import group_codes
 
@@ -69,8 +69,7 @@ class TermMatrix:
         values: dict[Expression, Value] = {}
         is_defined = np.ones(len(frame.table), bool)
         for node in self.terms.variables:
-            # A monotonic effect is one of those that a factor can have.
-            value = frame.value(call("factor", arguments_of(node)["x"]) if is_special(node, "mo") else node)
+            value = frame.value(ordinary_form(node))
             if isinstance(value, Factor) or (isinstance(value, Numbers) and value.logical):
                 factor = factor_of(value)
                 levels = factor.levels if isinstance(value, Numbers) else factor.used().levels

@@ -13,9 +13,9 @@ import numpy as np
 from ..arrays import Floats
 from ..designs import Design
 from ..designs.records import GroupTerm, Matrices
+from ..designs.special import is_special
 from ..designs.values import Factor, Numbers
 from ..errors import warn
-from ..formula.special import is_special
 from ..formula.terms import Bar, label
 from ..priors.defaults import geometry
 from ..priors.syntax import Prior

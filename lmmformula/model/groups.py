@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
 from ..designs.records import Matrices
 from .names import correlation_name, qualified, sd_name
 
@@ -52,18 +52,19 @@ class Grouping:
         parents[self.codes] = other.codes
         return np.array_equal(parents[self.codes], other.codes)
 
-    def spreads(self, root: Floats) -> dict[str, Floats]:
+    def spreads(self, root: Any, xp: Any = np, varies: Any = None) -> dict[str, Any]:
         """The SDs and correlations by name, from roots of the covariance shaped (..., effect, any).
 
-        An effect whose SD is zero throughout has no correlations.
+        An effect that never `varies` has no correlations.
         """
-        sds = np.linalg.norm(root, axis=-1)
+        sds = xp.sqrt((root * root).sum(axis=-1))
+        varies = sds.reshape(-1, len(self.effects)).any(axis=0) if varies is None else varies
         found = {sd_name(self.name, effect.name): sds[..., k] for k, effect in enumerate(self.effects)}
         for i, k in self.correlated_pairs:
-            if sds[..., i].any() and sds[..., k].any():
-                products = np.sum(root[..., i, :] * root[..., k, :], axis=-1)
+            if varies[i] and varies[k]:
+                products = (root[..., i, :] * root[..., k, :]).sum(axis=-1)
                 name = correlation_name(self.name, self.effects[i].name, self.effects[k].name)
-                found[name] = (products / (sds[..., i] * sds[..., k])).clip(-1, 1)
+                found[name] = xp.clip(products / (sds[..., i] * sds[..., k]), -1, 1)
         return found
 
 

@@ -1,31 +1,12 @@
 """brms's names for a model's parameters."""
 
-from ..designs.records import SpecialCoefficient
-
 
 def qualified(parameter: str, coefficient: str) -> str:
     return coefficient if parameter == "mu" else f"{parameter}_{coefficient}"
 
 
 def coefficient_name(parameter: str, coefficient: str) -> str:
-    class_ = "bsp" if isinstance(coefficient, SpecialCoefficient) else "b"
-    return f"{class_}_{qualified(parameter, coefficient)}"
-
-
-def simplex_names(parameter: str, simplex: str, steps: int) -> list[str]:
-    return [f"simo_{qualified(parameter, simplex)}[{k + 1}]" for k in range(steps)]
-
-
-def imputed_sd_name(variable: str) -> str:
-    return f"sigma_{variable}"
-
-
-def centred_intercept_name(parameter: str) -> str:
-    return "Intercept" if parameter == "mu" else f"Intercept_{parameter}"
-
-
-def threshold_names(count: int) -> list[str]:
-    return [f"Intercept[{k + 1}]" for k in range(count)]
+    return f"{getattr(coefficient, 'prefix', 'b')}_{qualified(parameter, coefficient)}"
 
 
 def sd_name(group: str, effect: str) -> str:
@@ -35,3 +16,13 @@ def sd_name(group: str, effect: str) -> str:
 def correlation_name(group: str, *effects: str) -> str:
     """Without `effects`, the name of all the group's correlations together."""
     return "__".join([f"cor_{group}", *effects])
+
+
+def dpar_of(parameter: str) -> str | None:
+    """How a prior names a formula."""
+    return None if parameter == "mu" else parameter
+
+
+def without_slash(name: str) -> str:
+    """xarray and PyMC read a slash, as in b_I(x/2), as a path. A look-alike takes its place."""
+    return name.replace("/", "\N{DIVISION SLASH}")

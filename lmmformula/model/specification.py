@@ -1,31 +1,25 @@
 """A checked model: what the user asked for, its structure, and its priors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
 
 import pandas as pd
 
-from ..backends.compiled.kernel import Kernel, Symbols, compile_kernel
 from ..designs import Design, build_design
 from ..designs.columns import Exclude
 from ..designs.participants import ungrouped_people
+from ..errors import Error, list_some
 from ..families.base.family import Family
-from ..families.base.links import SYMBOLIC
-from ..families.base.values import Values
 from ..families.registry import find_family
 from ..formula import Formulas, parse_formulas
 from ..io.sources import as_table
-from ..numerics.special import Tensor
-from ..priors.matching import PriorTable
+from ..priors.matching import PriorTable, assign_priors, matches
 from ..priors.syntax import Prior, as_priors
-from ..responses.observations import Contribution, Observations
 from .implied import lacking_intercept, with_implied
 from .multiple_imputation import check_completed, completed_tables, with_pooling_note
-from .special import with_special_terms
 from .structure import LinkChoice, Structure, build_structure
-from .unknowns import applicable_priors, resolve_priors
+from .term import Declaration
 
 
 @dataclass(frozen=True)
@@ -41,40 +35,49 @@ class Request:
     participants: str | None = None  # the people's column, if a wide table declared it and no formula has it
 
 
+class Restriction(Protocol):
+    def declare(self, declared: Declaration) -> None: ...
+
+
+@dataclass(frozen=True)
+class Addition:
+    """A variable that the user added to the PyMC model."""
+
+    name: str
+    kind: str  # "parameter", "deterministic", "potential" or "observed variable"
+    shape: Sequence[int] = ()
+
+    @property
+    def changes_posterior(self) -> bool:
+        return self.kind != "deterministic"
+
+
 @dataclass(frozen=True)
 class Specification:
     request: Request
     structure: Structure
     priors: PriorTable
     completed: tuple["Specification", ...] = ()  # one for each imputed table, if the draws are to be pooled
+    restrictions: tuple[Restriction, ...] = ()  # what makes it a test's model; declared before the terms
+    additions: tuple[Addition, ...] = ()  # what the user added in PyMC
+    kernels: dict[Any, Any] = field(default_factory=dict, repr=False)  # kept by the compiled backend
 
-    @cached_property
-    def kernels(self) -> list[tuple[Kernel, Contribution]]:
-        """The compiled density for each contribution to the likelihood."""
-        return compile_contributions(self.structure, self.structure.observations)
+    def require_own_density(self, what: str) -> None:
+        """Refuse a method that is valid only if this description is the whole model of the draws."""
+        if self.completed:
+            raise Error(
+                f"{what} cannot be computed from draws that are pooled over imputed tables, since each table "
+                "has its own likelihood. Estimates and intervals are valid. To compare models, impute inside "
+                "the model with mi()."
+            )
+        self.refuse_extended(what)
 
-
-def compile_contributions(
-    structure: Structure, observations: Observations, *, special_terms: bool = True
-) -> list[tuple[Kernel, Contribution]]:
-    """Without `special_terms`, the kernels expect predictors that already hold what mo() and mi() add."""
-
-    def density(part: Contribution, s: Symbols) -> Tensor:
-        v = Values(structure.wiring, SYMBOLIC, s.input, s.data)
-        return part.density(_WithSpecialTerms(structure, v) if special_terms else v)
-
-    return [(compile_kernel(partial(density, part)), part) for part in observations.contributions]
-
-
-class _WithSpecialTerms(Values):
-    def __init__(self, structure: Structure, plain: Values) -> None:
-        predictor = with_special_terms(structure, SYMBOLIC, plain._predictor, plain.column)
-        super().__init__(plain.wiring, SYMBOLIC, predictor, plain.column)
-        self._structure, self._plain = structure, plain
-
-    @cached_property
-    def alternatives(self) -> list[Values]:
-        return [_WithSpecialTerms(self._structure, plain) for plain in self._plain.alternatives]
+    def refuse_extended(self, what: str) -> None:
+        if added := [x.name for x in self.additions if x.changes_posterior]:
+            raise Error(
+                f"{what} would ignore what was added to the model in PyMC ({list_some(added)}). Estimates, "
+                "predictions and loo() allow for that. For anything else, use PyMC or ArviZ on model.pymc."
+            )
 
 
 def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Specification:
@@ -115,3 +118,16 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
     check_completed(request.formula, structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)
+
+
+def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:
+    """Every prior of the model: the user's where one matches, and the default elsewhere."""
+    owned = [(term, parameter) for term in structure.terms for parameter in term.sampled(priors)]
+    table = assign_priors([parameter for _, parameter in owned], priors)
+    return PriorTable([row for term, parameter in owned for row in term.split_prior(table[parameter.name])])
+
+
+def applicable_priors(structure: Structure, offered: Sequence[Prior], priors: Sequence[Prior]) -> list[Prior]:
+    """Those `offered` that match a parameter. Non-linear parameters take their scales from all `priors`."""
+    parameters = [parameter for term in structure.terms for parameter in term.sampled(priors)]
+    return [prior for prior in offered if any(matches(prior, parameter) for parameter in parameters)]

@@ -22,11 +22,12 @@ from ..priors.defaults import Geometry, geometry
 from ..priors.syntax import Prior
 from ..responses.choice_sets import set_codes
 from ..responses.known_errors import with_known_errors
-from ..responses.observations import Observations, read_observations
+from ..responses.missing_values import observed_part, read_outcome
+from ..responses.observations import Observations, Response, read_observations
+from ..term_registry import kinds_of_term, special_terms
 from .centring import centring_bases
 from .groups import Grouping, gather_groupings
-from .missing import observed_part, predictor_observations, read_outcome, with_imputed_predictors
-from .names import threshold_names
+from .term import Input, ReportedParameter, Term
 
 type LinkChoice = str | Mapping[str, str] | None
 
@@ -75,8 +76,36 @@ class Structure:
         return next((grouping for grouping in self.groupings if grouping.name in spelt), None)
 
     @cached_property
-    def imputed_observations(self) -> Observations:
-        return predictor_observations(self.matrices, self.design.formulas.imputed)
+    def terms(self) -> tuple[Term, ...]:
+        return tuple(
+            term for kind in kinds_of_term(self.design.formulas.functions) for term in kind.find(self)
+        )
+
+    @cached_property
+    def parameters(self) -> dict[str, ReportedParameter]:
+        """The parameter table. The summary's other rows are derived from these."""
+        return {row.name: row for term in self.terms for row in term.parameters()}
+
+    def class_of(self, name: str) -> str:
+        """brms's class of one of the summary's rows, or "" if it is derived."""
+        return self.parameters[name].class_ if name in self.parameters else ""
+
+    def is_coefficient(self, name: str) -> bool:
+        return name in self.parameters and self.parameters[name].is_coefficient
+
+    @cached_property
+    def inputs(self) -> dict[str, Input]:
+        return {name: compute for term in self.terms for name, compute in term.inputs.items()}
+
+    @cached_property
+    def scalar_inputs(self) -> dict[str, ReportedParameter]:
+        return {row.input: row for row in self.parameters.values() if row.input}
+
+    @cached_property
+    def responses(self) -> tuple[Response, ...]:
+        """The first formula's, and those that terms bring."""
+        first = Response(self.design.outcome.columns[0].text, self.family, self.observations)
+        return first, *(response for term in self.terms for response in term.responses())
 
     @cached_property
     def geometries(self) -> dict[str, Geometry]:
@@ -147,7 +176,8 @@ def build_structure(design: Design, family: Family, link: LinkChoice, priors: Se
     family = with_known_errors(design, family)
     outcome = _with_set_column(read_outcome(design, family), design)
     family = family.specialise(outcome) if family.specialise else family
-    family, outcome = with_imputed_predictors(design, family, outcome)
+    for kind in special_terms(formulas.functions):
+        family, outcome = kind.extend(design, family, outcome)
     observations = read_observations(design, family, outcome)
     _check_names(formulas, family)
     links, settings = _choose_links(family, link)
@@ -171,7 +201,7 @@ def build_structure(design: Design, family: Family, link: LinkChoice, priors: Se
     fixed = {name: value for name, value in linked.items() if math.isfinite(value)}
     at_bound = {name: value for name, value in natural.items() if name not in fixed}
 
-    predictors = {*design.matrices.predictors, *links, *fixed, *threshold_names(outcome.thresholds)}
+    predictors = {*design.matrices.predictors, *links, *fixed}
     wiring = Wiring(
         links,
         frozenset(predictors),
@@ -244,8 +274,6 @@ def _choose_links(family: Family, link: LinkChoice) -> tuple[dict[str, str], dic
 
 def _check_identified(structure: Structure) -> None:
     design, matrices = structure.design, structure.matrices
-    if structure.outcome.thresholds and "mu" in matrices.predictors and not structure.is_centred("mu"):
-        raise design.formulas.error("mu", "the thresholds take the intercept's place, so do not remove it.")
     # Known standard errors separate the two variances, as in a meta-analysis.
     has_residual = any(p.name == "sigma" for p in structure.constants) and "se" not in design.outcome.terms
     for term in matrices.group_terms:

@@ -2,32 +2,20 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import pytensor.tensor as pt
 from pytensor.tensor.elemwise import Elemwise
 
-from .special import Compiled, Tensor, log_ndtr, log_subtract, magnitude
+from .special import Compiled, Tensor, log_ndtr, log_subtract, magnitude, with_own_derivatives
 
 type Tails = tuple[Tensor, Tensor]
 
 
-def _integral(name: str) -> Callable[..., Tensor]:
-    """A function of `integrals`, whose last argument asks for the value or for one derivative."""
-
-    def slopes(_: Any, *inputs: Any) -> list[Any]:
-        *arguments, wrt = inputs
-        return [*(operation(*arguments, float(k + 1)) for k in range(len(arguments))), 0.0 * wrt]
-
-    operation = Compiled("integrals", name, slopes)
-    return lambda *arguments: Elemwise(operation)(*(pt.cast(x, "float64") for x in (*arguments, 0.0)))
-
-
-_gamma_remainder = _integral("gamma_remainder")
-_beta_remainder = _integral("beta_remainder")
-_owen_remainder = _integral("owen_remainder")
-beta_binomial_remainder = _integral("beta_binomial_remainder")
-von_mises_arc = _integral("von_mises_arc")
+_gamma_remainder = with_own_derivatives("integrals", "gamma_remainder")
+_beta_remainder = with_own_derivatives("integrals", "beta_remainder")
+_owen_remainder = with_own_derivatives("integrals", "owen_remainder")
+beta_binomial_remainder = with_own_derivatives("integrals", "beta_binomial_remainder")
+von_mises_arc = with_own_derivatives("integrals", "von_mises_arc")
 _log_i0e_slope = Compiled("bessel", "log_i0e_slope", lambda s, x: [-s * (s + 2) - (s + 1) / x])
 log_i0e: Callable[[Tensor], Tensor] = Elemwise(
     Compiled("bessel", "log_i0e", lambda _, x: [_log_i0e_slope(x)])

@@ -79,11 +79,6 @@ def log_both_below(h: float, k: float, rho: float) -> float:
     return log(select(is_reflected, reflected, total)) - select(is_reflected, 0.0, shift)
 
 
-@inlined
-def part(results: Floats, position: float) -> float:
-    return results[int(position)]
-
-
 @inlined_sum
 def _moments(weights: Floats, values: Floats, first: float, step: float) -> tuple[float, float]:
     """The weighted sums of `values`, and of `values` times the nodes."""

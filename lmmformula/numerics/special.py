@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import pytensor.scalar as ps
@@ -17,17 +18,25 @@ LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 class Compiled(ps.ScalarOp):
     """A numba function from a module of this folder, with its symbolic derivatives."""
 
-    def __init__(self, module: str, name: str, derivatives: Callable[..., Sequence[Any]]) -> None:
+    def __init__(
+        self, module: str, name: str, derivatives: Callable[..., Sequence[Any]], *, picks: bool = False
+    ) -> None:
         self.module, self.name, self.derivatives = module, name, derivatives
+        self.picks = picks  # the function gives an array, from which a further argument picks one number
 
     def resolve_dtypes(self, input_dtypes: Sequence[Any]) -> Any:
         return ("float64",) * len(input_dtypes), ("float64",)
 
-    def impl(self, *inputs: float) -> float:
+    @cached_property
+    def function(self) -> Any:
         import numba
 
-        function = getattr(importlib.import_module(f"{__package__}.{self.module}"), str(self.name))
-        return numba.njit(function.py_func)(*inputs)
+        module = importlib.import_module(f"{__package__}.{self.module}")
+        whole = numba.njit(getattr(module, str(self.name)).py_func, error_model="numpy")
+        return numba.njit(lambda *inputs: whole(*inputs[:-1])[int(inputs[-1])]) if self.picks else whole
+
+    def impl(self, *inputs: float) -> float:
+        return self.function(*inputs)
 
     def c_code(self, *_: Any) -> str:
         raise NotImplementedError  # PyTensor's signal that an operation has no C form
@@ -40,6 +49,20 @@ class Compiled(ps.ScalarOp):
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+
+def with_own_derivatives(module: str, name: str, *, picks: bool = False) -> Callable[..., Tensor]:
+    """For a function whose last argument asks for its value, with 0, or for one of its derivatives."""
+
+    def slopes(_: Any, *inputs: Any) -> list[Any]:
+        *arguments, wrt = inputs
+        return [
+            *(operation(*arguments, ps.constant(k + 1.0, dtype="float64")) for k in range(len(arguments))),
+            0.0 * wrt,
+        ]
+
+    operation = Compiled(module, name, slopes, picks=picks)
+    return lambda *arguments: Elemwise(operation)(*(pt.cast(x, "float64") for x in (*arguments, 0.0)))
 
 
 normal_excess = Elemwise(Compiled("functions", "normal_excess", lambda e, x: [(x + e) * e - 1]))

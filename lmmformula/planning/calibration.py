@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.fitting import Fit, Model
+from ..api.fit import Fit
+from ..api.model import Model
 from ..arguments import whole_number
 from ..backends.numpy.parameters import Parameters
 from ..bayes_factors.hypotheses import Hypothesis
@@ -17,6 +18,8 @@ from ..default_tests.array_inputs import as_finite
 from ..errors import Error, warn
 from ..io.files import PathLike
 from ..model.specification import Request, Specification, specify
+from ..posterior.conditional_coefficients import find_grouping
+from ..posterior.draws import as_posterior
 from ..posterior.pointwise import pointwise_log_likelihood
 from ..posterior.simulation import prior_scalars, simulate_data
 from .calibration_results import RANKED_DRAWS, BayesFactorCalibration, Calibration
@@ -24,7 +27,7 @@ from .frozen import refuse_unsimulable, with_data
 from .journal import Key, Result, open_journal
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
 from .runner import choose_workers, quietly, run_studies
-from .truths import as_posterior, describe_prior, draw_null, hypothesis_of, is_measured, with_effect
+from .truths import describe_prior, draw_null, hypothesis_of, is_measured, with_effect
 
 _FEWEST_SIMULATIONS = 10
 _WORRYING_SHARE = 0.1
@@ -165,9 +168,8 @@ class _Prepared:
             raise Error(
                 f"the data bound '{name}', and so its test's prior, which therefore cannot be frozen."
             )
-        if any(
-            name.startswith(f"cor_{g.name}__") and len(g.correlated_pairs) > 1 for g in structure.groupings
-        ):
+        row = structure.parameters.get(name)
+        if row and row.class_ == "cor" and len(find_grouping(structure, row.group).correlated_pairs) > 1:
             raise Error("the test of a correlation can be calibrated only if its group has no other.")
 
 
@@ -183,7 +185,9 @@ def _locate(model: Specification, truth: Parameters, draws: Parameters, rng: np.
             name = f"r_{grouping.name}[{grouping.levels[0]},{effect.name}]"
             quantities[name] = effects[grouping.name][:, k, 0]
     # A posterior that ignored the data would give every parameter uniform ranks, but not the likelihood.
-    chunks = pointwise_log_likelihood(as_posterior(model, scalars, effects))
+    chunks = pointwise_log_likelihood(
+        as_posterior(model, Parameters(model.structure, draws.count + 1, scalars, effects))
+    )
     quantities["log likelihood"] = np.sum([chunk.sum(axis=1) for chunk in chunks], axis=0)
     thinned = 1 + np.linspace(0, draws.count - 1, RANKED_DRAWS).round().astype(np.intp)
     ranks, shares = {}, {}

@@ -13,7 +13,8 @@ from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
 
 if TYPE_CHECKING:
-    from ..api.fitting import Fit, Model
+    from ..api.fit import Fit
+    from ..api.model import Model
     from ..bayes_factors.prior_choice import PriorChoice
     from ..families.base.family import Family
 
@@ -147,7 +148,8 @@ def _refuse(reason: str, **given: Any) -> None:
 
 
 def _as_model(study: Any, data: Any, family: Any, values: Any) -> "Model | Fit":
-    from ..api.fitting import Fit, Model
+    from ..api.fit import Fit
+    from ..api.model import Model
     from .placeholders import model_of_design
 
     if isinstance(study, Model | Fit):

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.fitting import Fit, Model
+from ..api.fit import Fit
+from ..api.model import Model
 from ..arrays import Floats
 from ..bayes_factors.hypotheses import Hypothesis
 from ..bayes_factors.result import ALTERNATIVES
@@ -167,8 +168,8 @@ def _assumed_values(model: Model | Fit, values: Any) -> dict[str, Floats]:
     given = {} if values is None else dict(values.items())
     count = max((np.size(x) for x in given.values()), default=1)
     if isinstance(model, Fit):
-        if not model._posterior.convergence.converged:
-            raise Error(f"the pilot cannot be planned from. {model._posterior.convergence}")
+        if not model.convergence.converged:
+            raise Error(f"the pilot cannot be planned from. {model.convergence}")
         pilot = model._posterior.parameters
         own = prior_scalars(specification_of(model), np.random.default_rng(0), 1).keys()
         # A whole column of the summary may be given, but a derived row cannot replace anything.

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..api.fitting import Model
+from ..api.model import Model
 from ..errors import DataError, Error
 from ..families.base.family import Family
 from ..families.registry import find_family
@@ -47,7 +47,7 @@ def model_of_design(formula: str | Sequence[str], data: Any, family: str | Famil
         raise type(error)(
             f"{error}\n(data lacks '{lacking[0]}', so stand-in responses were tried.)"
         ) from None
-    model._files = source.files
+    model._source = source  # whose files no journal may replace
     return model
 
 

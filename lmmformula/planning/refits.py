@@ -9,7 +9,9 @@ import pandas as pd
 
 from .. import __version__
 from ..apa import as_plain
-from ..api.fitting import Fit, Model
+from ..api.fit import Fit
+from ..api.model import Model
+from ..api.running import files_of
 from ..bayes_factors import testing
 from ..bayes_factors.prior_choice import TestOptions
 from ..errors import Error
@@ -58,11 +60,13 @@ class Sampling:
 
 
 def specification_of(model: Model | Fit) -> Specification:
-    return model._specification if isinstance(model, Model) else model._posterior.specification
+    specification = model._extended if isinstance(model, Model) else model._posterior.specification
+    specification.refuse_extended("simulated studies")
+    return specification
 
 
 def input_files(model: Model | Fit) -> list[Any]:
-    return model._files if isinstance(model, Model) else list(model._inputs)
+    return files_of(model._source)
 
 
 def used_rows(specification: Specification) -> tuple[Request, pd.DataFrame]:

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
 from ..arrays import Floats
+from ..backends.numpy.parameters import Parameters
 from ..bayes_factors.default_priors import Independent, StandardisedCauchy
 from ..bayes_factors.hypotheses import ContrastHypothesis, Hypothesis
 from ..bayes_factors.parsing import parse_hypothesis
@@ -15,26 +15,21 @@ from ..bayes_factors.testing import needs_measured_unit, within_bounds
 from ..errors import Error
 from ..families.base.links import NUMERIC
 from ..model.specification import Specification
-from ..posterior.draws import Posterior
+from ..posterior.draws import as_posterior
 from ..priors.distribution import truncated
 from .refits import Test
 
 type Scalars = Mapping[str, Floats]  # one draw of each, shaped (1,)
 
 
-def as_posterior(specification: Specification, scalars: Scalars, effects: Mapping[str, Floats]) -> Posterior:
-    """Values shaped (draw, ...) as one chain, for what reads a fit's draws but not its sampler."""
-    draws, varying = ({name: x[None] for name, x in part.items()} for part in (scalars, effects))
-    unsampled: Any = None
-    statistics = {"diverging": np.zeros(next(iter(draws.values())).shape, bool)}
-    return Posterior(specification, draws, varying, statistics, unsampled, unsampled, unsampled, unsampled)
-
-
 def hypothesis_of(specification: Specification, scalars: Scalars, test: Test) -> Hypothesis:
     """What a fit of this model would make of the test. It is refused here if it would be refused there."""
     check_alternative(test.alternative)
     hypothesis = parse_hypothesis(
-        as_posterior(specification, scalars, {}), test.what, test.options.prior, test.null
+        as_posterior(specification, Parameters(specification.structure, 1, scalars)),
+        test.what,
+        test.options.prior,
+        test.null,
     )
     if not isinstance(hypothesis, ContrastHypothesis) and hypothesis.fitted_prior is None:
         raise Error(f"'{test.what}' is tied to other parameters, so its null cannot be simulated.")

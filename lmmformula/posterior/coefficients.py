@@ -11,12 +11,9 @@ from .intervals import describe_draws
 
 
 def population_draws(posterior: Posterior) -> dict[str, Floats]:
-    """By name, without the leading "b_"."""
-    return {
-        name.partition("_")[2]: posterior.flat(name)
-        for name in posterior.draws
-        if name.startswith(("b_", "bsp_"))
-    }
+    """By their labels in the summary."""
+    rows = posterior.structure.parameters.values()
+    return {row.label: posterior.flat(row.name) for row in rows if row.is_coefficient}
 
 
 def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bool) -> dict[str, Floats]:
@@ -25,10 +22,7 @@ def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bo
         effects = fitted_effects(posterior, grouping)
         return {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
     scope, shape = DrawScope(posterior, grouping), (posterior.count, len(grouping.levels))
-    names = [name for name in scope if name.startswith(("b_", "bsp_"))]
-    if posterior.structure.outcome.thresholds and "b_Intercept" in names:
-        names.remove("b_Intercept")  # it moves the thresholds
-    return {name.partition("_")[2]: np.broadcast_to(scope[name], shape) for name in names}
+    return {label: np.broadcast_to(scope[name], shape) for name, label in scope.coefficients.items()}
 
 
 def population_table(posterior: Posterior, level: float) -> pd.DataFrame:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Floats
-from ..backends.numpy.response_scale import response_scale_draws
 from ..errors import Error, FormulaError, did_you_mean, list_some
 from ..families.base.family import Array
 from ..formula import Expression, Name, evaluate, names_in, parse_expression
@@ -15,6 +14,7 @@ from ..formula.participants import names_people
 from ..formula.syntax import joined_name
 from ..model import names
 from ..model.groups import Grouping
+from ..model.response_scale import response_scale_draws
 from ..model.structure import Structure
 from .conditional_effects import own_weights
 from .draws import Posterior
@@ -100,10 +100,24 @@ class DrawScope(Mapping[str, Floats]):
             self._effects = fitted_effects(posterior, grouping) if effects is None else effects
         self.varying = list(self._loadings)
         if "b_Intercept" in self._loadings:
-            # A person who scores higher has lower thresholds.
-            for name in names.threshold_names(self._structure.outcome.thresholds):
-                self._loadings[f"b_{name}"] = -self._loadings["b_Intercept"]
+            # A higher intercept is the same as lower cut points.
+            cuts = [name for name, row in self._structure.parameters.items() if row.class_ == "Intercept"]
+            self._loadings |= dict.fromkeys(cuts, -self._loadings["b_Intercept"])
         self._names = dict.fromkeys([*posterior.draws, *self._loadings])
+
+    @cached_property
+    def coefficients(self) -> dict[str, str]:
+        """The label of each, be it a population coefficient or one that only varies."""
+        found = {name: row.label for name, row in self._structure.parameters.items() if row.is_coefficient}
+        for effect in self._grouping.effects if self._grouping else ():
+            name = names.coefficient_name(effect.parameter, effect.coefficient)
+            if name in self.varying and not (name == "b_Intercept" and self._structure.outcome.is_ordinal):
+                found.setdefault(name, effect.name)
+        return found
+
+    def is_level(self, name: str) -> bool:
+        """Whether a name is that of one level's effect."""
+        return not self._spellings(name) and self._deviation(name) is not None
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -177,12 +191,13 @@ class DrawScope(Mapping[str, Floats]):
         for known in self:
             if ":" in name and self._parts(known) in (self._parts(name), self._parts(f"b_{name}")):
                 return known
-        short = [known.removeprefix("b_") for known in self]
+        short = [self.coefficients.get(known, known) for known in self]
         hint = did_you_mean(name.removeprefix("b_"), short)
         raise place.error(f"this fit has no parameter '{name}'.{hint} It has {list_some(short, 12)}.")
 
     def _spellings(self, name: str) -> list[str]:
-        return [full for full in (f"b_{name}", f"bsp_{name}", name) if full in self]
+        labelled = [full for full, label in self.coefficients.items() if label == name]
+        return [full for full in dict.fromkeys([f"b_{name}", *labelled, name]) if full in self]
 
     def _parts(self, name: str) -> tuple[str, list[str]]:
         """A name without the order of an interaction's parts."""
@@ -205,7 +220,7 @@ class DrawScope(Mapping[str, Floats]):
             if (deviation := self._deviation(name)) is not None:
                 return deviation
         name = self.full_name(name, expression)
-        is_sampled = name.startswith(("b_", "bsp_", "sd_", "cor_"))
+        is_sampled = name in self._structure.parameters or name in self._loadings
         return self[name] if is_sampled or name not in self._natural else self._natural[name]
 
     def _deviation(self, name: str) -> Floats | None:

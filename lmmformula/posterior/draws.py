@@ -9,16 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..backends.compiled.assembly import Assembly, assemble
+from ..backends.compiled.assembly import Assembly, assemble, effect_draws, scalar_draws
 from ..backends.compiled.program import Program
 from ..backends.numpy.parameters import Parameters
-from ..backends.numpy.response_scale import response_scale_draws
 from ..errors import warn
-from ..model.special import normalised_simplexes
 from ..model.specification import Specification
 from ..model.structure import Structure
 from ..sampling.convergence import Convergence
-from ..sampling.laplace import covariance_factor
 from ..sampling.run import Run, Settings, sample
 
 
@@ -33,6 +30,9 @@ class Sampled:
     def program(self) -> Program:
         """The whitened density, in whose coordinates the positions are."""
         return replace(self.run.program, preconditioner=None)
+
+    def effects(self) -> dict[str, Floats]:
+        return effect_draws(self.assembly, self.program, self.run.chains.positions)
 
 
 @dataclass(frozen=True)
@@ -71,48 +71,14 @@ class Posterior:
         return np.random.default_rng([self.requested.seed if seed is None else seed, *purpose.encode()])
 
 
-def scalar_draws(
-    specification: Specification, assembly: Assembly, program: Program, positions: Floats
-) -> dict[str, Floats]:
-    """Coefficients, SDs, correlations and constants, in the order of the summary."""
-    groups = assembly.groups
-    wanted = [np.array(list(assembly.scalars.values()), np.intp)]
-    wanted += [slots.ravel() for group in groups.values() for slots in (group.sds, group.partials)]
-    shape = positions.shape[:-1]
-    values = program.values(positions.reshape(-1, program.size), np.concatenate(wanted)).reshape(*shape, -1)
-    parts = iter(np.split(values, np.cumsum([len(slots) for slots in wanted])[:-1], axis=-1))
-    scalars = dict(zip(assembly.scalars, np.moveaxis(next(parts), -1, 0), strict=True))
-    spreads = {name: (next(parts), next(parts)) for name in groups}
-
-    found = {name: draws for name, draws in scalars.items() if name.startswith(("b_", "bsp_"))}
-    for grouping in specification.structure.groupings:
-        kept = groups[grouping.name].effects if grouping.name in groups else ()
-        sds, partials = spreads.get(grouping.name, (np.empty((*shape, 0)),) * 2)
-        root = covariance_factor(sds, partials.reshape(*shape, len(kept), len(kept)))
-        basis = specification.structure.basis_of(grouping)[:, [grouping.effects.index(x) for x in kept]]
-        found |= grouping.spreads(basis @ root)
-    found |= scalars | normalised_simplexes(specification.structure.matrices, scalars)
-    found |= response_scale_draws(specification.structure, found)
-    return {name: np.ascontiguousarray(draws) for name, draws in found.items()}
-
-
-def effect_draws(specification: Specification, sampled: Sampled) -> dict[str, Floats]:
-    positions, wanted = sampled.run.chains.positions, dict(sampled.assembly.latents)
-    for grouping in specification.structure.groupings:
-        group = sampled.assembly.groups.get(grouping.name)
-        rows = dict(zip(group.effects, group.values, strict=True)) if group else {}
-        # Slot 0 of every workspace holds a zero, which is the effect when its SD is fixed at zero.
-        zeros = np.zeros(len(grouping.levels), np.intp)
-        wanted[grouping.name] = np.array([rows.get(effect, zeros) for effect in grouping.effects])
-    flat = positions.reshape(-1, positions.shape[2])
-    found = {
-        name: sampled.program.values(flat, slots).reshape(*positions.shape[:2], *slots.shape)
-        for name, slots in wanted.items()
-    }
-    structure = specification.structure
-    for grouping in structure.groupings if structure.bases else ():
-        found[grouping.name] = structure.basis_of(grouping) @ found[grouping.name]
-    return found
+def as_posterior(specification: Specification, parameters: Parameters) -> Posterior:
+    """Any values as one chain, for what reads a fit's draws but not its sampler."""
+    draws, effects = (
+        {name: x[None] for name, x in part.items()} for part in (parameters.scalars, parameters.effects)
+    )
+    unsampled: Any = None
+    statistics = {"diverging": np.zeros((1, parameters.count), bool)}
+    return Posterior(specification, draws, effects, statistics, unsampled, unsampled, unsampled, unsampled)
 
 
 def sample_assembly(
@@ -136,11 +102,10 @@ def sample_posterior(
     run = sampled.run
     for problem in run.convergence.problems:
         warn(problem)
-    effects = effect_draws(specification, sampled)
     return Posterior(
         specification,
         run.draws,
-        effects,
+        sampled.effects(),
         run.chains.statistics,
         settings,
         run.settings,
@@ -148,3 +113,9 @@ def sample_posterior(
         lambda: sampled,
         cache={"cores": cores},  # the null models of Bayes factors keep to them too
     )
+
+
+def sample_again(specification: Specification, settings: Settings) -> Sampled:
+    """For draws that came without the compiled sampler's coordinates."""
+    specification.require_own_density("a Bayes factor or marginal likelihood")
+    return sample_assembly(specification, assemble(specification), replace(settings, backend="compiled"))

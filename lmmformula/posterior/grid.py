@@ -12,13 +12,13 @@ import pandas as pd
 from ..arrays import Floats
 from ..backends.numpy.evaluation import CHUNK, Evaluation
 from ..backends.numpy.parameters import Parameters
-from ..backends.numpy.response_scale import constant_on_link
 from ..errors import Error, did_you_mean, list_some
 from ..families.base.family import Array
 from ..families.base.links import NUMERIC
 from ..families.base.values import Values
 from ..model.cells import distinct
 from ..model.groups import Grouping
+from ..model.response_scale import constant_on_link
 from ..model.structure import Structure
 from .conditions import Variable, all_predictors, variables_of
 

@@ -1,8 +1,8 @@
 """A fit as ArviZ's DataTree."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,16 @@ import xarray as xr
 from xarray.backends import BackendArray
 from xarray.core import indexing
 
+from ..arrays import Floats
 from ..backends.numpy.evaluation import Evaluation
+from ..designs.records import HIDDEN
 from ..errors import Error
+from ..model.names import without_slash
+from ..model.structure import Structure
 from .draws import Posterior
 from .pointwise import pointwise_log_likelihood
 from .prediction import prediction_draws
+from .simulation import draw_prior, log_priors, prior_scalars
 
 _MOST_NUMBERS = 2**27  # a gigabyte
 _ARVIZ_NAMES = {"logp": "lp", "depth": "tree_depth", "mean_tree_accept": "acceptance_rate"}
@@ -24,7 +29,15 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
     structure, axes = posterior.structure, ("chain", "draw")
     shape = posterior.statistics["diverging"].shape
     coords: dict[str, Any] = {axis: np.arange(length) for axis, length in zip(axes, shape, strict=True)}
-    variables: dict[str, Any] = {name: (axes, _read_only(draws)) for name, draws in posterior.draws.items()}
+    arrays = {x.name: x.shape for x in posterior.specification.additions if x.shape}
+    variables: dict[str, Any] = {
+        name: (axes, _read_only(draws))
+        for name, draws in posterior.draws.items()
+        if name.partition("[")[0] not in arrays
+    }
+    for name, size in arrays.items():
+        dims = tuple(f"{name}_dim_{k}" for k in range(len(size)))
+        variables[name] = (axes + dims, _read_only(posterior.effects[HIDDEN + name].reshape(*shape, *size)))
     labels: dict[str, Any] = {}
     for grouping in structure.groupings:
         dims = (f"{grouping.name}__level", f"{grouping.name}__coefficient")
@@ -33,6 +46,13 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
             axes + dims,
             _read_only(posterior.effects[grouping.name].swapaxes(2, 3)),
         )
+    prior_groups = _of_priors(posterior, variables)
+    for term in structure.terms:
+        for name, (rows, compute) in term.latent_values(
+            lambda rows: Evaluation(posterior.parameters).values(rows)
+        ).items():
+            labels[f"{name}__row"] = rows
+            variables[name] = ((*axes, f"{name}__row"), _lazy(compute, (*shape, len(rows))))
     statistics = {
         _ARVIZ_NAMES.get(name, name): (axes, _read_only(x)) for name, x in posterior.statistics.items()
     }
@@ -41,13 +61,58 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
         "posterior": _dataset(variables, coords | labels, attrs),
         "sample_stats": _dataset(statistics, coords, attrs),
     }
+    for group, own in prior_groups.items():
+        groups[group] = _dataset(
+            own,
+            coords | {k: x for k, x in labels.items() if any(k in dims for dims, _ in own.values())},
+            attrs,
+        )
     response = structure.design.outcome.columns[0].text
     for group, (own_axes, values, own_labels) in _of_observations(posterior).items():
         is_drawn = "draw" in own_axes
         groups[group] = _dataset(
             {response: (own_axes, values)}, own_labels | (coords if is_drawn else {}), attrs
         )
+    groups["constant_data"] = _predictors(structure, groups["observed_data"][without_slash(response)], attrs)
     return xr.DataTree.from_dict(groups)
+
+
+def _of_priors(posterior: Posterior, variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Prior draws of the posterior's variables, and each prior's log density at the posterior's draws."""
+    specification, shape = posterior.specification, posterior.statistics["diverging"].shape
+    if any(x.changes_posterior for x in specification.additions):
+        return {}  # these would not be the model's priors
+    scalars = cache(lambda: prior_scalars(specification, posterior.rng("prior"), posterior.count))
+    effects = cache(lambda: draw_prior(specification, posterior.rng("prior"), posterior.count).effects)
+    densities = cache(lambda: log_priors(specification, posterior.parameters))
+    groups = {f"r_{grouping.name}": grouping.name for grouping in posterior.structure.groupings}
+
+    def drawn(name: str) -> Floats:
+        if name in groups:
+            return effects()[groups[name]].swapaxes(1, 2)
+        return scalars().get(name, np.full(posterior.count, np.nan))  # a derived row can overflow
+
+    added = [x.name for x in specification.additions]
+    free = [name for name, row in specification.priors.items() if row.distribution.fixed is None]
+    return {
+        "prior": {
+            name: (dims, _lazy(partial(drawn, name), x.shape))
+            for name, (dims, x) in variables.items()
+            if name not in added
+        },
+        "log_prior": {
+            name: (("chain", "draw"), _lazy(partial(lambda name: densities()[name], name), shape))
+            for name in free
+        },
+    }
+
+
+def _predictors(structure: Structure, observed: xr.DataArray, attrs: dict[str, Any]) -> xr.Dataset:
+    """The columns that the formulas read, beside the response."""
+    row, table = str(observed.dims[0]), structure.design.table
+    columns = table.iloc[observed[row].to_numpy()].items()
+    found = {str(name): ((row,), x.to_numpy()) for name, x in columns if name not in (observed.name, row)}
+    return _dataset(found, {row: observed[row].to_numpy()}, attrs)
 
 
 def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], Any, dict[str, Any]]]:
@@ -119,10 +184,6 @@ def _read_only(values: Any) -> Any:
 
 
 def _dataset(variables: dict[str, Any], coords: dict[str, Any], attrs: dict[str, Any]) -> xr.Dataset:
-    """A DataTree reads a slash in a name, as in b_I(x/2), as a path. A look-alike takes its place."""
-
-    def safe(name: str) -> str:
-        return name.replace("/", "\N{DIVISION SLASH}")
-
+    safe = without_slash
     arrays = {safe(name): (tuple(map(safe, dims)), values) for name, (dims, values) in variables.items()}
     return xr.Dataset(arrays, {safe(name): values for name, values in coords.items()}, attrs)

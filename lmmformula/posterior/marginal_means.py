@@ -55,7 +55,7 @@ class Target:
     def __str__(self) -> str:
         response = ", ".join(column.text for column in self.structure.design.outcome.columns)
         if self.is_mean_response:
-            if self.structure.outcome.thresholds or len(self.parameters) > 1:
+            if self.structure.outcome.is_ordinal or len(self.parameters) > 1:
                 return f"the shares of the categories of {response}"
             if call := transformation(self.structure):
                 inner = call.arguments[0].text

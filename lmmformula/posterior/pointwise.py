@@ -7,15 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Floats
+from ..backends.compiled.assembly import kernels_of
 from ..backends.numpy.evaluation import CHUNK, Evaluation
 from ..families.base.family import Array
 from ..families.base.values import ABSENT
-from ..model.specification import compile_contributions
 from ..responses.observations import Observations
 from ..sampling.nuts import available_cores
 from ..sampling.run import single_threaded
 from .draws import Posterior
-from .pooled_draws import refuse_pooled
 
 
 def pointwise_log_likelihood(posterior: Posterior, size: int = CHUNK) -> Iterator[Floats]:
@@ -39,11 +38,11 @@ def reduce_pointwise[T](posterior: Posterior, reduce: Callable[[Floats], T], siz
 
 def _scorer(posterior: Posterior, size: int) -> tuple[Callable[[int], Floats], range]:
     """A function that scores the chunk of observations from a start, and the starts."""
-    refuse_pooled(posterior.specification, "a pointwise likelihood, and so loo or waic,")
+    if posterior.specification.completed:
+        posterior.specification.require_own_density("a pointwise likelihood, and so loo or waic,")
     structure, evaluation = posterior.structure, Evaluation(posterior.parameters)
     observations = structure.observations
-    # The evaluation's predictors already hold what mo() and mi() add.
-    kernels = compile_contributions(structure, observations, special_terms=False)
+    kernels = kernels_of(posterior.specification, observations, additions=False)
     members = [np.isin(np.arange(len(observations.weights)), part.rows) for _, part in kernels]
     step = max(1, size // (posterior.count * max(1, structure.wiring.slots)))
 

@@ -6,31 +6,18 @@ is judged within each table, and nothing that needs the sampler's density can be
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..backends.compiled.assembly import assemble
-from ..errors import Error, warn
+from ..errors import warn
 from ..model.specification import Specification
 from ..sampling.convergence import Convergence
 from ..sampling.run import Settings
-from .draws import Posterior, effect_draws, sample_assembly
-
-
-def refuse_pooled(specification: Specification, what: str) -> None:
-    """Refuse a method, such as "loo", that is not valid on draws pooled over completed tables."""
-    if specification.completed:
-        _refuse(what)
-
-
-def _refuse(what: str = "a Bayes factor or marginal likelihood") -> NoReturn:
-    raise Error(
-        f"{what} cannot be computed from draws that are pooled over imputed tables, since each table has its "
-        "own likelihood. Estimates and intervals are valid. To compare models, "
-        "impute inside the model with mi()."
-    )
+from .draws import Posterior, sample_again, sample_assembly
 
 
 def sample_pooled(
@@ -44,7 +31,7 @@ def sample_pooled(
             own, assemble(own), replace(settings, seed=int(seed)), cores=cores, progress=progress
         )
         draws.append(sampled.run.draws)
-        effects.append(effect_draws(own, sampled))
+        effects.append(sampled.effects())
         statistics.append(sampled.run.chains.statistics)
         verdicts.append(sampled.run.convergence)
         used.append(sampled.run.settings)
@@ -64,7 +51,7 @@ def sample_pooled(
         settings,
         pooled,
         convergence,
-        _refuse,
+        partial(sample_again, specification, settings),
     )
 
 

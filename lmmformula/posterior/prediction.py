@@ -202,10 +202,10 @@ def r2_draws(evaluation: Evaluation) -> Floats:
     """
     structure, prediction = evaluation.structure, Prediction(evaluation, "mean")
     outcome, family = structure.outcome, structure.family.name
-    is_nominal = prediction.has_categories and not outcome.thresholds
+    is_nominal = prediction.has_categories and not outcome.is_ordinal
     if is_nominal or outcome.sets is not None or family == "von_mises":
         raise Error(f"the {family} family's response has no variance to explain. Compare models with loo().")
-    if outcome.thresholds:
+    if outcome.is_ordinal:
         warn("R² treats the ordered categories as equally spaced numbers, which the model does not.")
     if "cens" in structure.design.outcome.terms:
         warn("R² takes each censored response at its censoring point, so it may mislead.")

@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from ..apa import as_plain, format_level
-from ..model import names
+from ..errors import list_some
+from ..model.specification import Specification
 from ..model.structure import Structure
+from ..model.term import COEFFICIENTS, HYPERPARAMETERS
 from ..model.varying_slopes import all_terms, describe_missing, needed_formula
 from ..sampling.convergence import Convergence
 from .draws import Posterior
@@ -162,6 +164,7 @@ def model_notes(posterior: Posterior) -> list[str]:
             notes.append(
                 f"{name} follows the first formula{tied}, so that effects in the tail count in the mean."
             )
+        notes += describe_additions(posterior.specification)
         if slopes := needed_formula(posterior.specification, all_terms(structure))[1]:
             notes.append(
                 f"{describe_missing(slopes)}, so its intervals may mislead. "
@@ -169,6 +172,11 @@ def model_notes(posterior: Posterior) -> list[str]:
             )
         posterior.cache["model notes"] = notes
     return posterior.cache["model notes"]
+
+
+def describe_additions(specification: Specification) -> list[str]:
+    added = [f"{x.name} ({x.kind})" for x in specification.additions]
+    return [f"The model was extended in PyMC by {list_some(added, 12)}."] * bool(added)
 
 
 def printed_links(structure: Structure) -> dict[str, str]:
@@ -185,26 +193,15 @@ def printed_links(structure: Structure) -> dict[str, str]:
 
 def _sections(posterior: Posterior) -> Iterator[SummarySection]:
     structure = posterior.structure
-    remaining = dict.fromkeys(posterior.draws)
-
-    def section(title: str, labels: Mapping[str, str], subtitle: str = "") -> list[SummarySection]:
-        present = {name: label for name, label in labels.items() if name in remaining}
-        for name in present:
-            del remaining[name]
-        return [SummarySection(title, present, subtitle)] if present else []
-
-    for grouping in structure.groupings:
-        effects = [effect.name for effect in grouping.effects]
-        labels = {names.sd_name(grouping.name, effect): f"sd({effect})" for effect in effects}
-        for a, b in ((effects[i], effects[k]) for i, k in grouping.correlated_pairs):
-            labels[names.correlation_name(grouping.name, a, b)] = f"cor({a},{b})"
-        subtitle = f"~{grouping.name} (Number of levels: {len(grouping.levels)})"
-        yield from section("Multilevel Hyperparameters", labels, subtitle)
-    coefficients = {name: name.partition("_")[2] for name in remaining if name.startswith(("b_", "bsp_"))}
-    yield from section("Regression Coefficients", coefficients)
-    simplexes = {name: name.partition("_")[2] for name in remaining if name.startswith("simo_")}
-    yield from section("Monotonic Simplex Parameters", simplexes)
-    yield from section(
-        "Further Distributional Parameters", {name: name for name in posterior.specification.priors}
-    )
-    yield from section("Derived Quantities, on the natural scale", {name: name for name in remaining})
+    sections: dict[tuple[str, str], dict[str, str]] = {}
+    for name in posterior.draws:
+        if row := structure.parameters.get(name):
+            sections.setdefault((row.section, row.group), {})[name] = row.label
+        else:
+            is_added = name.partition("[")[0] in [x.name for x in posterior.specification.additions]
+            title = "Variables Added in PyMC" if is_added else "Derived Quantities, on the natural scale"
+            sections.setdefault((title, ""), {})[name] = name
+    counts = {grouping.name: len(grouping.levels) for grouping in structure.groupings}
+    ranks = {HYPERPARAMETERS: 0, COEFFICIENTS: 1}
+    for (title, group), labels in sorted(sections.items(), key=lambda item: ranks.get(item[0][0], 2)):
+        yield SummarySection(title, labels, f"~{group} (Number of levels: {counts[group]})" if group else "")

@@ -3,17 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 
-from ..backends.compiled.kernel import Kernel, Symbols, compile_kernel
 from ..errors import PriorError
-from ..families.base.links import NUMERIC, Namespace
-from ..numerics.special import Tensor
+from ..families.base.links import NUMERIC
 from .standard import STANDARD
 from .syntax import NamedDistribution
 
@@ -35,21 +32,6 @@ _IN_STANDARD: dict[str, Callable[..., tuple[str, tuple[float, ...], float, float
     # One partial correlation of an LKJ matrix; alone, it is the LKJ distribution in two dimensions.
     "lkj": lambda eta: ("beta", (eta, eta), -1.0, 2.0),
 }
-_SYMBOLIC = Namespace(pt, xlogy=lambda a, z: a * pt.log(z))
-
-
-def _any_prior(s: Symbols) -> Tensor:
-    x, kind = s.input("x"), s.data("kind")
-    z = (x - s.data("location")) / s.data("scale")
-    forms = [form.log_kernel(_SYMBOLIC, z, s.data("a"), s.data("b")) for form in STANDARD.values()]
-    logp = reduce(lambda rest, k: pt.switch(pt.eq(kind, k), forms[k], rest), range(1, len(forms)), forms[0])
-    return pt.switch((x >= s.data("lower")) & (x <= s.data("upper")), logp + s.data("constant"), -np.inf)
-
-
-@cache
-def prior_kernel() -> Kernel:
-    """One kernel for every distribution, so that a change of prior compiles nothing."""
-    return compile_kernel(_any_prior)
 
 
 @dataclass(frozen=True)

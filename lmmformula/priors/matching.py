@@ -1,4 +1,4 @@
-"""Give each unknown the narrowest of the user's priors that matches it, or its default."""
+"""Give each parameter the narrowest of the user's priors that matches it, or its default."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +8,12 @@ import pandas as pd
 
 from ..errors import PriorError, did_you_mean, list_some
 from .distribution import Distribution, truncated
-from .shared_scale import SharedScale
-from .syntax import NamedDistribution, Prior
+from .syntax import JOINT_DISTRIBUTIONS, NamedDistribution, Prior
 
 
 @dataclass(frozen=True)
 class SampledParameter:
-    """A number that needs a prior, or all the correlations of one grouping factor."""
+    """A number that needs a prior, or several that have a `joint` one."""
 
     name: str  # as brms names its draws; "Intercept" is the one at the mean of the predictors
     class_: str
@@ -26,6 +25,10 @@ class SampledParameter:
     group: str | None = None
     bounds: tuple[float, float] = (-math.inf, math.inf)
     starts: tuple[float, ...] = ()  # others, from which to look for a better mode
+    joint: str = ""  # the one distribution that it takes
+    is_scale: bool = False  # an SD of normal effects, which the likelihood reads only through those
+    domain: tuple[float, float] | None = None  # of a family's parameter, which is read through a link
+    alias: str = ""  # its own name, where the summary has another quantity under `name`
 
     def selector(self) -> str:
         parts = {"class_": self.class_, "coef": self.coef, "group": self.group, "dpar": self.dpar}
@@ -42,8 +45,7 @@ class ResolvedPrior:
 class PriorTable(Mapping[str, ResolvedPrior]):
     """Every prior of a model, by the name of its parameter."""
 
-    def __init__(self, rows: Sequence[ResolvedPrior], shared_scales: tuple[SharedScale, ...] = ()) -> None:
-        self.shared_scales = shared_scales  # only the models of a default Bayes factor have any
+    def __init__(self, rows: Sequence[ResolvedPrior]) -> None:
         self._rows = {row.parameter.name: row for row in rows}
         if len(self._rows) < len(rows):
             names = pd.Index([row.parameter.name for row in rows])
@@ -90,64 +92,72 @@ def _same_coefficient(given: str, actual: str | None) -> bool:
     return sorted(given.replace(" ", "").split(":")) == sorted((actual or "").replace(" ", "").split(":"))
 
 
-def matches(prior: Prior, unknown: SampledParameter) -> bool:
+def matches(prior: Prior, parameter: SampledParameter) -> bool:
     return (
-        prior.class_ == unknown.class_
-        and prior.dpar == unknown.dpar
-        and prior.group in (None, unknown.group)
-        and (prior.coef is None or _same_coefficient(prior.coef, unknown.coef))
+        prior.class_ == parameter.class_
+        and prior.dpar == parameter.dpar
+        and prior.group in (None, parameter.group)
+        and (prior.coef is None or _same_coefficient(prior.coef, parameter.coef))
     )
 
 
-def narrowest(priors: Sequence[Prior], unknown: SampledParameter) -> Prior | None:
-    found = [prior for prior in priors if matches(prior, unknown)]
-    if unknown.default and unknown.default.name == "constant":
+def narrowest(priors: Sequence[Prior], parameter: SampledParameter) -> Prior | None:
+    found = [prior for prior in priors if matches(prior, parameter)]
+    if parameter.default and parameter.default.name == "constant":
         # It is pinned to identify the model's scale, so only a prior that names it may free it.
         found = [prior for prior in found if prior.coef is not None]
     return max(found, key=lambda prior: (prior.coef is not None, prior.group is not None), default=None)
 
 
-def assign_priors(unknowns: Sequence[SampledParameter], priors: Sequence[Prior]) -> PriorTable:
+def assign_priors(parameters: Sequence[SampledParameter], priors: Sequence[Prior]) -> PriorTable:
     targets = set()
     for prior in priors:
-        if not any(matches(prior, unknown) for unknown in unknowns):
-            raise _unmatched(prior, unknowns)
+        if not any(matches(prior, parameter) for parameter in parameters):
+            raise _unmatched(prior, parameters)
         target = (prior.class_, prior.dpar, prior.group, tuple(sorted((prior.coef or "").split(":"))))
         if target in targets:
             raise PriorError(f"{prior!r} is the second prior for the same parameters. Keep one.")
         targets.add(target)
-    return PriorTable([assign(unknown, narrowest(priors, unknown)) for unknown in unknowns])
+    return PriorTable([assign(parameter, narrowest(priors, parameter)) for parameter in parameters])
 
 
-def assign(unknown: SampledParameter, prior: Prior | None) -> ResolvedPrior:
+def assign(parameter: SampledParameter, prior: Prior | None) -> ResolvedPrior:
     if prior is None:
-        if unknown.default is None:
+        if parameter.default is None:
             raise PriorError(
-                f"'{unknown.name}' belongs to a non-linear formula, so its scale cannot be read from the "
-                f'data. Give it a prior, as in lmm.prior("normal(0, 1)", nlpar={unknown.dpar!r}).'
+                f"'{parameter.name}' belongs to a non-linear formula, so its scale cannot be read from the "
+                f'data. Give it a prior, as in lmm.prior("normal(0, 1)", nlpar={parameter.dpar!r}).'
             )
-        return ResolvedPrior(unknown, truncated(unknown.default, *unknown.bounds), True)
-    if (prior.distribution.name == "lkj") != (unknown.class_ == "cor"):
-        raise PriorError(f"{prior!r} cannot be used: class 'cor' takes lkj(eta), and no other class does.")
-    if unknown.class_ == "cor" and (prior.lb, prior.ub) != (None, None):
-        raise PriorError(f"{prior!r} cannot be used: a correlation matrix takes no bounds.")
-    lower = unknown.bounds[0] if prior.lb is None else max(prior.lb, unknown.bounds[0])
-    upper = unknown.bounds[1] if prior.ub is None else min(prior.ub, unknown.bounds[1])
-    is_at_edge = prior.distribution.name == "constant" and prior.distribution.arguments[0] in unknown.bounds
-    if is_at_edge and unknown.class_ != "sd":
-        raise PriorError(f"{prior!r} cannot be used: it fixes '{unknown.name}' at the edge of its range.")
+        bounded = Distribution if parameter.joint else truncated
+        return ResolvedPrior(parameter, bounded(parameter.default, *parameter.bounds), True)
+    name = prior.distribution.name
+    if parameter.joint and (name, prior.lb, prior.ub) != (parameter.joint, None, None):
+        raise PriorError(
+            f"{prior!r} cannot be used: class '{parameter.class_}' takes {parameter.joint}() without bounds."
+        )
+    if parameter.joint:
+        return ResolvedPrior(parameter, Distribution(prior.distribution, *parameter.bounds), False)
+    if name in JOINT_DISTRIBUTIONS:
+        raise PriorError(f"{prior!r} cannot be used: {name}() is not a distribution of one number.")
+    lower = parameter.bounds[0] if prior.lb is None else max(prior.lb, parameter.bounds[0])
+    upper = parameter.bounds[1] if prior.ub is None else min(prior.ub, parameter.bounds[1])
+    is_at_edge = prior.distribution.name == "constant" and prior.distribution.arguments[0] in parameter.bounds
+    if is_at_edge and not parameter.is_scale:
+        raise PriorError(f"{prior!r} cannot be used: it fixes '{parameter.name}' at the edge of its range.")
     try:
-        return ResolvedPrior(unknown, truncated(prior.distribution, lower, upper), False)
+        return ResolvedPrior(parameter, truncated(prior.distribution, lower, upper), False)
     except PriorError as error:
-        raise PriorError(f"{prior!r} cannot be used for '{unknown.name}': {error}") from None
+        raise PriorError(f"{prior!r} cannot be used for '{parameter.name}': {error}") from None
 
 
-def _unmatched(prior: Prior, unknowns: Sequence[SampledParameter]) -> PriorError:
+def _unmatched(prior: Prior, parameters: Sequence[SampledParameter]) -> PriorError:
     hints = [
         did_you_mean(given, known)
         for field in ("class_", "coef", "group", "dpar")
         if (given := getattr(prior, field))
-        and given not in (known := {getattr(unknown, field) or "" for unknown in unknowns})
+        and given not in (known := {getattr(parameter, field) or "" for parameter in parameters})
     ]
-    options = list_some([f"\n    {unknown.selector()}" for unknown in unknowns], 40).replace(", \n", "\n")
+    options = list_some([f"\n    {parameter.selector()}" for parameter in parameters], 40).replace(
+        ", \n", "\n"
+    )
     return PriorError(f"{prior!r} matches no parameter.{''.join(hints)} This model has:{options}")

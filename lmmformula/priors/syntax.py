@@ -28,6 +28,7 @@ _ARGUMENTS = {
     "constant": "value",
 }
 _ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
+JOINT_DISTRIBUTIONS = ("lkj", "dirichlet")  # of several numbers at once
 _CLASS_ALIASES = {"L": "cor"}
 
 
@@ -80,7 +81,7 @@ def parse_distribution(text: str) -> NamedDistribution:
 
 
 def _dirichlet(call: Call) -> NamedDistribution:
-    """For the steps of mo(): one concentration for all, or one each, perhaps inside c()."""
+    """One concentration for all, or one each, perhaps inside c()."""
     lists = [x.arguments if isinstance(x, Call) and x.function == "c" else (x,) for x in call.arguments]
     values = tuple(float(evaluate(node, {})) for nodes in lists for node in nodes)
     if not values or not all(0 < value < math.inf for value in values):

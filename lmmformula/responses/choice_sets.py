@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ..designs.records import Response
+from ..designs.records import ResponseSide
 from ..errors import DataError, list_some
 from ..families.base import checks
 from ..families.base.family import Array
@@ -12,13 +12,13 @@ from ..families.base.values import ABSENT, table_of_sets
 MAX_ALTERNATIVES = 64
 
 
-def set_codes(response: Response) -> Array:
+def set_codes(response: ResponseSide) -> Array:
     """Number each row's set, in order of first appearance."""
     column = checks.required_term(response, "set", "chosen | set(participant:trial) ~ ...")
     return pd.factorize(column.values)[0]
 
 
-def read_sets(response: Response, order: Array | None = None) -> Array:
+def read_sets(response: ResponseSide, order: Array | None = None) -> Array:
     """The table for `Outcome.sets`. A set's rows rise in `order`, and otherwise keep the data's order."""
     sets = table_of_sets(set_codes(response), order)
     sizes = (sets != ABSENT).sum(axis=1)
@@ -29,7 +29,7 @@ def read_sets(response: Response, order: Array | None = None) -> Array:
     return sets
 
 
-def refuse_sets(response: Response, sets: Array, is_bad: Array, fault: str, remedy: str) -> None:
+def refuse_sets(response: ResponseSide, sets: Array, is_bad: Array, fault: str, remedy: str) -> None:
     """Name the sets that have a `fault`, such as "no choice"."""
     if is_bad.any():
         column = response.terms["set"]["x"]

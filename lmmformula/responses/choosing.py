@@ -1,6 +1,5 @@
 """What the families share in which the alternatives of a set compete."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -96,18 +95,6 @@ def _refuse_dependent(differences: Array, names: Array) -> None:
 def cancelled_note(pinned: dict[str, frozenset[str]]) -> tuple[str, ...]:
     names = list_some(sorted(pinned.get("mu", ())))
     return (f"Fixed at 0, since what all the alternatives of a set share cancels: {names}.",) if names else ()
-
-
-def stacked(v: Values, values: Sequence[Any], absent: float) -> Array:
-    """An array for each slot as one shaped (slot, draw, set), with `absent` where a set has no such row."""
-    masked = (np.where(a.present > 0, x, absent) for a, x in zip(v.alternatives, values, strict=True))
-    return np.stack(np.broadcast_arrays(*masked))
-
-
-def mark_largest(v: Values, values: Array) -> Array:
-    """1 in the row of each set's largest value, of `values` from `stacked`."""
-    best = values.argmax(axis=0)
-    return v.to_rows([(best == slot).astype(float) for slot in range(len(values))])
 
 
 def log_shares(v: Values) -> list[Any]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ..designs import Design
-from ..designs.records import Response
+from ..designs.records import ResponseSide
 from ..families.base import checks
 from ..families.base.family import Array, Family, Outcome
 from ..families.base.values import Values
@@ -25,7 +25,7 @@ def with_known_errors(design: Design, family: Family) -> Family:
     if not has_sigma and "sigma" in formulas.parameters:
         raise formulas.error("sigma", "se() replaces sigma. To have both, write se(..., sigma = TRUE).")
 
-    def errors(response: Response) -> Mapping[str, Array]:
+    def errors(response: ResponseSide) -> Mapping[str, Array]:
         column = checks.required_term(response, "se", "effect | se(error) ~ ...")
         values = checks.numbers(column, family.name)
         is_bad, fault = (values < 0, "is negative") if has_sigma else (values <= 0, "is 0 or less")

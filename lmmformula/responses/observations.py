@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 
 from ..designs import Design
 from ..designs.call_options import flag_option
-from ..designs.records import Column, Response
+from ..designs.records import Column, ResponseSide
 from ..errors import DataError, list_some, name_rows
 from ..families.base import checks
 from ..families.base.family import Array, Family, Outcome
@@ -49,6 +49,15 @@ class Observations:
             return take_rows(read(name), chosen)
         slot, plain = split_slot(name)
         return in_slot(self.sets[chosen], slot or 0, plain, read)
+
+
+@dataclass(frozen=True)
+class Response:
+    """An observed variable of a model, with its likelihood."""
+
+    name: str
+    family: Family
+    observations: Observations
 
 
 def read_observations(design: Design, family: Family, outcome: Outcome) -> Observations:
@@ -103,7 +112,7 @@ def _read_sets(design: Design, family: Family, outcome: Outcome, sets: Array) ->
     return Observations(outcome.columns, _scaled(design, weights[sets[:, 0]]), (whole,), False, sets)
 
 
-def censoring_codes(response: Response) -> Array:
+def censoring_codes(response: ResponseSide) -> Array:
     """brms's coding: -1 left, 0 none, 1 right, 2 interval. True means right."""
     column = response.terms["cens"]["x"]
     if checks.is_labelled(column):
@@ -120,7 +129,7 @@ def censoring_codes(response: Response) -> Array:
     return codes.astype(int)
 
 
-def truncation_points(response: Response, family: Family) -> dict[str, Array]:
+def truncation_points(response: ResponseSide, family: Family) -> dict[str, Array]:
     if "trunc" not in response.terms:
         return {}
     given = {name: checks.numbers(column, family.name) for name, column in response.terms["trunc"].items()}
@@ -136,7 +145,7 @@ def _step_below(family: Family) -> float:
     return 1.0 if family.discrete else 1e-300
 
 
-def _interval_ends(response: Response, y: Array, is_interval: Array, family: Family) -> Array:
+def _interval_ends(response: ResponseSide, y: Array, is_interval: Array, family: Family) -> Array:
     if "y2" not in response.terms["cens"]:
         raise DataError("interval censoring needs each interval's upper end, as in cens(kind, upper).")
     column = response.terms["cens"]["y2"]
@@ -148,7 +157,9 @@ def _interval_ends(response: Response, y: Array, is_interval: Array, family: Fam
     return np.where(is_interval, ends, y)
 
 
-def _check_truncated(response: Response, columns: Mapping[str, Array], kinds: Array, family: Family) -> None:
+def _check_truncated(
+    response: ResponseSide, columns: Mapping[str, Array], kinds: Array, family: Family
+) -> None:
     y, lower, upper = columns["y"], columns["lb"], columns["ub"]
     is_bad = (y < lower) | (y > upper) | (lower >= upper) | ((kinds > 0) & (y == upper))
     is_bad |= (kinds == -1) & (y == lower) & (not family.discrete)
@@ -173,7 +184,7 @@ def _cut_censored_to_range(
     }
 
 
-def _weights(response: Response, family: Family, rows: int) -> Array:
+def _weights(response: ResponseSide, family: Family, rows: int) -> Array:
     if "weights" not in response.terms:
         return np.ones(rows)
     column = response.terms["weights"]["x"]

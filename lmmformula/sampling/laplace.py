@@ -12,6 +12,7 @@ from scipy import sparse
 from ..arrays import Floats
 from ..backends.compiled.memory_layout import Slots
 from ..backends.compiled.program import Block, LaplaceApproximation, Program
+from ..priors.joint import covariance_factor
 from .averaging import Density, averaged
 
 _STEP = 1e-5
@@ -25,13 +26,6 @@ class _Local:
     precision: Floats  # (level, effect, effect)
     coupling: Floats  # (level, effect, regressor)
     regressors: Slots  # (level, regressor): the slots of v
-
-
-def covariance_factor(sds: Floats, partials: Floats) -> Floats:
-    """The covariance's Cholesky factor, from SDs and canonical partial correlations; both may be stacked."""
-    below = np.tril(partials, -1)
-    remaining = np.cumprod(np.sqrt(1 - below**2), axis=-1) / np.sqrt(1 - below**2)
-    return sds[..., None] * (below + np.eye(sds.shape[-1])) * remaining
 
 
 def anchor(program: Program, point: Floats, cloud: Floats | None = None) -> Program:

@@ -12,6 +12,7 @@ from threadpoolctl import ThreadpoolController
 from ..arguments import choose_seed, whole_number
 from ..arrays import Floats
 from ..backends.compiled.program import Program
+from ..errors import Error
 from .convergence import Convergence, diagnose
 from .initialise import initialise
 from .memory import available_bytes, needed_bytes, require_memory
@@ -20,12 +21,13 @@ from .precondition import shape_for_draws
 from .progress import progress_bar
 
 DEFAULT_WARMUP = 300
+PYMC_WARMUP = 1000  # it has no preconditioner to start from
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
 _STRAY, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
 # Trajectories double in length. At these sizes they have 15 steps even with that target, so it is free.
 _SIZES_WITH_STEPS_TO_SPARE = range(180, 600)
 _MOST_THINNING = 8
-_ATTEMPTS = 5
+ATTEMPTS = 5
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Settings:
     seed: int
     target_accept: float = 0.8
     thin: int = 1
+    backend: str = "compiled"
 
 
 @dataclass(frozen=True)
@@ -61,15 +64,25 @@ def single_threaded() -> AbstractContextManager[Any]:
 
 
 def choose_settings(
-    chains: int, draws: int, warmup: int | None, seed: int | None, target_accept: float
+    chains: int,
+    draws: int,
+    warmup: int | None,
+    seed: int | None,
+    target_accept: float,
+    backend: str = "compiled",
 ) -> Settings:
     """Check the user's settings. Without a seed one is drawn, so that every fit can be repeated."""
+    if backend not in ("compiled", "pymc"):
+        raise Error(f'backend must be "compiled" or "pymc", not {backend!r}.')
     return Settings(
         whole_number("chains", chains, 1),
         whole_number("draws", draws, 10),
-        DEFAULT_WARMUP if warmup is None else whole_number("warmup", warmup, 10),
+        (DEFAULT_WARMUP if backend == "compiled" else PYMC_WARMUP)
+        if warmup is None
+        else whole_number("warmup", warmup, 10),
         choose_seed(seed),
         target_accept,
+        backend=backend,
     )
 
 
@@ -97,12 +110,16 @@ def sample(
         is_in_bulk = shaped.preconditioner.is_averaged and not program.is_nonlinear
         verdicts: list[Convergence] = []
         best: Run | None = None
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(ATTEMPTS):
             with progress_bar(
                 "Sampling again, more carefully" if attempt else "Sampling", progress
             ) as report:
                 seed = int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
-                chains = run_nuts(shaped, **{**vars(settings), "seed": seed}, cores=cores, report=report)
+                lengths = {
+                    name: getattr(settings, name)
+                    for name in ("chains", "draws", "warmup", "thin", "target_accept")
+                }
+                chains = run_nuts(shaped, **lengths, seed=seed, cores=cores, report=report)
             whitened = replace(shaped, preconditioner=None)
             draws, diverging = summarise(whitened, chains.positions), chains.statistics["diverging"]
             verdicts.append(Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient))
@@ -110,7 +127,7 @@ def sample(
                 best = Run(shaped, chains, draws, settings, verdicts[-1], attempt + 1)
             if verdicts[-1].converged or _is_hopeless(verdicts):
                 break
-            settings = _more_careful(settings, verdicts[-1])
+            settings = more_careful(settings, verdicts[-1])
             if (
                 needed_bytes(program.size, settings.chains, settings.draws, settings.warmup, settings.thin)
                 > available_bytes()
@@ -127,7 +144,7 @@ def _badness(verdict: Convergence) -> float:
     return 0.0 if verdict.converged else verdict.divergences + 10 * len(verdict.unmixed)
 
 
-def _more_careful(settings: Settings, verdict: Convergence) -> Settings:
+def more_careful(settings: Settings, verdict: Convergence) -> Settings:
     """Smaller steps cure divergences, and longer chains, thinned to the same length, cure slow mixing."""
     target = settings.target_accept
     if 0 < verdict.divergences <= verdict.draws * _STRAY and target < _SLIGHTLY_CAUTIOUS:

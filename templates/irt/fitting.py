@@ -10,7 +10,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lmmformula.api.design_matrices import design
-from lmmformula.api.fitting import Fit, Model
+from lmmformula.api.fit import Fit
+from lmmformula.api.model import Model
 from lmmformula.arrays import Floats
 from lmmformula.errors import Error, list_some, warn
 from lmmformula.io.reshaping import as_text
@@ -40,7 +41,7 @@ class ItemFit:
 
     def __init__(self, answers: Answers, fit: Fit) -> None:
         self.fit, self._answers = fit, answers
-        predictors = fit._posterior.structure.matrices.predictors
+        predictors = fit.design.matrices.predictors
         self.model = "1pl" if "mu" in predictors else "3pl" if "guess" in predictors else "2pl"
 
     @cached_property

@@ -9,8 +9,7 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.backends.compiled.assembly import assemble
-from lmmformula.posterior.draws import scalar_draws
+from lmmformula.backends.compiled.assembly import assemble, scalar_draws
 from lmmformula.sampling.initialise import initialise
 from lmmformula.sampling.skew import with_skews
 

@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.api import fitting
+from lmmformula.api import running
 from lmmformula.io.fits import data_frames
-from lmmformula.model import unknowns
+from lmmformula.terms import coefficients
 
 FORMULA = "`反応/時間` ~ 条件 + scale(x) + (1 | id)"
 QUICK = {"chains": 2, "draws": 300, "cores": 1, "seed": 3}
@@ -67,7 +67,7 @@ def no_sampling(fit, monkeypatch):
     def refuse(*arguments, **options):
         raise Sampling
 
-    monkeypatch.setattr(fitting, "sample_posterior", refuse)
+    monkeypatch.setattr(running, "sample_posterior", refuse)
 
 
 @pytest.mark.filterwarnings("ignore:.*no varying slope")
@@ -87,7 +87,7 @@ def test_a_fit_opens_in_another_process(fit, saved):
 
 
 def test_later_defaults_do_not_change_a_loaded_fit(fit, saved, monkeypatch):
-    monkeypatch.setattr(unknowns, "COEFFICIENT_WIDTH", 77.0)
+    monkeypatch.setattr(coefficients, "COEFFICIENT_WIDTH", 77.0)
     assert str(lmm.load(saved).priors) == str(fit.priors)
 
 

@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import lmmformula as lmm
 from lmmformula.backends.compiled.assembly import assemble
-from lmmformula.backends.compiled.sufficient_statistics import pool
+from lmmformula.backends.compiled.sufficient_statistics import sufficient_statistics
 from lmmformula.backends.numpy.evaluation import Evaluation
 from lmmformula.families.base.family import Family, Outcome, Parameter
 from lmmformula.families.base.scales import Scale
@@ -145,8 +145,8 @@ def test_bad_response_terms_are_refused(data, left, family, message):
 def test_pooled_rows_have_the_density_of_the_single_rows(data, formula, family, link, is_rotated):
     posterior = fitted(formula, data, family, link=link)
     structure = posterior.structure
-    assert (pool(structure).columns["weight"] == 1).all() or not is_rotated
-    assert pool(structure).matrices.rows < ROWS or not is_rotated
+    assert (sufficient_statistics(structure).columns["weight"] == 1).all() or not is_rotated
+    assert sufficient_statistics(structure).matrices.rows < ROWS or not is_rotated
     v, y = Evaluation(posterior.parameters).values(), data.y.to_numpy()
     d = stats.norm(v.mu, v.sigma) if family == "gaussian" else stats.lognorm(v.sigma, 0, np.exp(v.mu))
     assert_likelihood(posterior, d.logpdf(y) * structure.observations.weights)

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import lmmformula as lmm
-from lmmformula.backends.numpy.response_scale import response_scale_draws
+from lmmformula.model.response_scale import response_scale_draws
 
 TABLE = pd.DataFrame({"cond": ["b", "a"] * 20, "size": [1, 1, 2, 2] * 10, "x": np.arange(40.0)})
 TABLE["y"] = np.random.default_rng(1).gamma(4, 1, 40)

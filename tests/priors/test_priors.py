@@ -4,7 +4,8 @@ import pytest
 from scipy import integrate, stats
 
 import lmmformula as lmm
-from lmmformula.priors.distribution import prior_kernel, truncated
+from lmmformula.backends.compiled.backend import prior_kernel
+from lmmformula.priors.distribution import truncated
 from lmmformula.priors.syntax import parse_distribution
 
 STAN = {

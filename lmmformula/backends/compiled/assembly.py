@@ -1,36 +1,32 @@
-"""Assemble the program whose density is sampled: unknowns, linear predictors, then the likelihood."""
+"""Assemble a model's compiled density, and read draws from the positions that were sampled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
 from ...arrays import Floats
-from ...designs.records import Matrices
 from ...families.base.family import Array
-from ...families.base.values import COVARIATE
-from ...model import names
-from ...model.cells import cells_of, distinct, interleaved
-from ...model.declaration import Declarer, GroupSlots
-from ...model.special import RESIDUALS, incomplete_rows, residual_name, simplexes, slope_matrices, slope_name
-from ...model.specification import Specification, compile_contributions
+from ...families.base.links import NUMERIC, SYMBOLIC
+from ...families.base.values import COVARIATE, Values, split_slot
+from ...model.cells import distinct, interleaved
+from ...model.declaration import declare, linear_input, reported, with_additions
+from ...model.specification import Specification
 from ...model.structure import Structure
+from ...model.term import Declaration, Predictors
+from ...numerics.special import Tensor
+from ...numerics.symbols import Symbols
+from ...priors.joint import covariance_factor
 from ...responses.choice_sets import refuse_sets, varies_within
-from ...responses.observations import Observations
+from ...responses.observations import Contribution, Observations
+from .backend import CompiledBackend
 from .builder import Builder
-from .kernel import Kernel
+from .kernel import Kernel, compile_kernel
 from .memory_layout import Slots
 from .program import Program
-from .sufficient_statistics import pool
-
-
-@dataclass(frozen=True)
-class Population:
-    """One parameter's population predictor: `matrix` times the coefficients gives `rows`."""
-
-    coefficients: Slots  # with the intercept at the mean of the predictors
-    matrix: Floats
-    rows: Slots
+from .sufficient_statistics import sufficient_statistics
 
 
 @dataclass(frozen=True)
@@ -38,149 +34,54 @@ class Assembly:
     """A program, and where the model's quantities lie in its workspace."""
 
     program: Program
-    scalars: Mapping[str, int]  # coefficients, thresholds and constants, under brms's names
-    groups: Mapping[str, GroupSlots]
-    populations: Mapping[str, Population]
-    latents: Mapping[str, Slots] = field(default_factory=dict)  # effects of no grouping, (effect, level)
+    declared: Declaration
 
 
-def assemble(specification: Specification, declarer: Declarer | None = None) -> Assembly:
-    structure = specification.structure
-    declarer = declarer or Declarer(specification)
-    builder = declarer.builder
-
-    # Each name that a kernel may read, with its slot: one for all rows, or one for each.
-    inputs: dict[str, int | Slots] = {name: builder.fixed(value) for name, value in structure.fixed.items()}
-    scalars: dict[str, int] = {}
-    for parameter in structure.constants:
-        scalars[parameter.name] = declarer.scalar(
-            specification.priors[parameter.name], domain=parameter.domain
-        )
-        inputs[parameter.name] = scalars[parameter.name] + 1
-    coefficients = declarer.all_coefficients(inputs)
-    for name in (name for shares in simplexes(structure.matrices).values() for name in shares):
-        inputs[name] = scalars[name] = declarer.scalar(specification.priors[name])
-    thresholds = dict(
-        zip(names.threshold_names(structure.outcome.thresholds), declarer.thresholds(), strict=True)
+def assemble(specification: Specification) -> Assembly:
+    structure, backend = specification.structure, CompiledBackend()
+    declared, builder, statistics = (
+        declare(specification, backend),
+        backend.builder,
+        sufficient_statistics(structure),
     )
-    inputs |= thresholds
-    coarsest_first = sorted(structure.groupings, key=lambda grouping: len(grouping.levels))
-    groups = {g.name: found for g in coarsest_first if (found := declarer.group_effects(g))}
-    latents = _add_residuals(declarer, structure, inputs)
-    for name, slots in coefficients.items():
-        scalars |= _printed_coefficients(
-            builder, specification, name, slots, thresholds if name == "mu" else {}
-        )
-    scalars |= {f"b_{name}": slot for name, slot in thresholds.items() if "mu" not in coefficients}
+    backend.finish_priors()
+    matrices = statistics.matrices if statistics else structure.matrices
+    predictors = Predictors(backend, matrices, declared.scalars, declared.effects)
 
-    pooled = pool(structure)
-    matrices = pooled.matrices if pooled else structure.matrices
-    populations = {}
-    for name, slots in coefficients.items():
-        values, means = matrices.predictors[name].matrix.values, structure.geometries[name].means
-        # Pooled rows are rotated, so their first column stands in for the column of ones.
-        centred = values - values[:, :1] * means if means.any() else values
-        populations[name] = Population(slots, centred, builder.linear(slots, centred))
-        inputs[name] = _add_predictor(builder, structure, matrices, name, populations[name].rows, groups)
-    for column in matrices.special:
-        alone = slope_matrices(matrices, column)
-        slope = builder.linear(
-            coefficients[column.parameter], alone.predictors[column.parameter].matrix.values
-        )
-        inputs[slope_name(column)] = _add_predictor(
-            builder, structure, alone, column.parameter, slope, groups
-        )
+    @cache
+    def slots(name: str) -> int | Slots:
+        return backend.slot(linear_input(structure, predictors, name, np.arange(matrices.rows)))
 
-    declarer.finish()
-    if pooled:
-        builder.constant += pooled.constant
-        builder.add(pooled.kernel, inputs | pooled.columns)
-    else:
-        observations, imputed = structure.observations, structure.imputed_observations
-        read: dict[str, int | Array] = {
-            **inputs,
-            **observations.columns,
-            **{COVARIATE + n: x for n, x in matrices.covariates.items()},
-        }
-        for kernel, part in specification.kernels:
+    if statistics:
+        builder.constant += statistics.constant
+        builder.add(
+            statistics.kernel, {name: slots(name) for name in statistics.kernel.inputs} | statistics.columns
+        )
+    for observations in () if statistics else (response.observations for response in structure.responses):
+        for kernel, part in kernels_of(specification, observations):
+            read: dict[str, Any] = {plain: slots(plain) for _, plain in map(split_slot, kernel.inputs)}
+            read |= {**observations.columns, **{COVARIATE + n: x for n, x in matrices.covariates.items()}}
             _check_shared_by_set(structure, kernel, read)
             _add_rows(builder, kernel, read, observations, part.rows)
-        for kernel, part in compile_contributions(structure, imputed):
-            _add_rows(builder, kernel, read, imputed, part.rows)
-    return Assembly(
-        builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), scalars, groups, populations, latents
-    )
+    return Assembly(builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), declared)
 
 
-def _add_residuals(
-    declarer: Declarer, structure: Structure, inputs: dict[str, int | Slots]
-) -> dict[str, Slots]:
-    """The missing values' residuals are group effects with an SD of one, and are whitened like any other."""
-    variables, builder = structure.design.formulas.imputed, declarer.builder
-    rows, width = incomplete_rows(structure.matrices, variables), len(variables)
-    slots = np.full((width, structure.matrices.rows), declarer.zero)
-    if len(rows):
-        sds, partials = builder.constants(np.ones(width)), np.full((width, width), declarer.zero)
-        slots[:, rows] = builder.effects(sds, partials, np.ones(width), np.arange(len(rows)), len(rows))
-    inputs |= {residual_name(name): row for name, row in zip(variables, slots, strict=True)}
-    return {RESIDUALS: slots[:, rows]} if len(rows) else {}
+def kernels_of(
+    specification: Specification, observations: Observations, *, additions: bool = True
+) -> list[tuple[Kernel, Contribution]]:
+    """Without `additions`, the kernels expect predictors that already hold what the terms add."""
+    structure, kernels = specification.structure, specification.kernels
+    additions = additions and bool(structure.matrices.special)
 
+    def density(part: Contribution, s: Symbols) -> Tensor:
+        if additions:
+            return part.density(with_additions(structure, SYMBOLIC, s.input, s.data))
+        return part.density(Values(structure.wiring, SYMBOLIC, s.input, s.data))
 
-def _printed_coefficients(
-    builder: Builder,
-    specification: Specification,
-    parameter: str,
-    slots: Slots,
-    thresholds: Mapping[str, int],
-) -> dict[str, int]:
-    """Move the intercept, or the thresholds, from the predictors' mean to their zero."""
-    structure = specification.structure
-    columns, means = (
-        structure.matrices.predictors[parameter].matrix.names,
-        structure.geometries[parameter].means,
-    )
-    printed = {
-        names.coefficient_name(parameter, column): int(slot)
-        for column, slot in zip(columns, slots, strict=True)
-    }
-    if thresholds:
-        del printed["b_Intercept"]
-        moved = {
-            f"b_{name}": builder.linear([slot, *slots], [1, *means])[0] for name, slot in thresholds.items()
-        }
-        return moved | printed
-    if structure.is_centred(parameter):
-        printed[names.coefficient_name(parameter, columns[0])] = builder.linear(slots, [1, *-means[1:]])[0]
-    return printed
-
-
-def _add_predictor(
-    builder: Builder,
-    structure: Structure,
-    matrices: Matrices,
-    parameter: str,
-    population: Slots,
-    groups: Mapping[str, GroupSlots],
-) -> Slots:
-    """Add the offset and the group effects, once a cell. Gives each row's slot."""
-    predictor = matrices.predictors[parameter]
-    terms = [replace(x, matrix=structure.in_basis(k, x.matrix)) for k, x in enumerate(matrices.group_terms)]
-    varying = [
-        (terms[effect.term], effect.column, slots)
-        for group in groups.values()
-        for effect, slots in zip(group.effects, group.values, strict=True)
-        if effect.parameter == parameter
-    ]
-    if not varying and predictor.offset is None:
-        return population[predictor.matrix.index]
-    cell, first = cells_of(matrices, parameter)
-    slots = [population[predictor.matrix.index[first]], *(at[term.codes[first]] for term, _, at in varying)]
-    weights = [
-        np.ones(len(first)),
-        *(term.matrix.values[term.matrix.index[first], k] for term, k, _ in varying),
-    ]
-    offsets = 0.0 if predictor.offset is None else predictor.offset[first]
-    return builder.linear(np.column_stack(slots), np.column_stack(weights), offsets)[cell]
+    for part in observations.contributions:
+        if (part.density, additions) not in kernels:
+            kernels[part.density, additions] = compile_kernel(partial(density, part))
+    return [(kernels[part.density, additions], part) for part in observations.contributions]
 
 
 def _add_rows(
@@ -215,3 +116,31 @@ def _check_shared_by_set(structure: Structure, kernel: Kernel, read: Mapping[str
             remedy = f"The {structure.family.name} family needs one value for the whole set."
             fault = f"rows that differ in '{name.removeprefix(COVARIATE)}' or its predictors"
             refuse_sets(structure.design.outcome, sets, varies_within(sets, values), fault, remedy)
+
+
+def scalar_draws(
+    specification: Specification, assembly: Assembly, program: Program, positions: Floats
+) -> dict[str, Floats]:
+    """Every row of the summary."""
+    declared, shape = assembly.declared, positions.shape[:-1]
+    wanted = [np.array(list(declared.scalars.values()), np.intp)]
+    wanted += [slots.ravel() for root in declared.roots.values() for slots in (root.sds, root.partials)]
+    values = program.values(positions.reshape(-1, program.size), np.concatenate(wanted)).reshape(*shape, -1)
+    parts = iter(np.split(values, np.cumsum([len(slots) for slots in wanted])[:-1], axis=-1))
+    scalars = dict(zip(declared.scalars, np.moveaxis(next(parts), -1, 0), strict=True))
+    roots = {
+        name: root.basis @ covariance_factor(next(parts), next(parts).reshape(*shape, *root.partials.shape))
+        for name, root in declared.roots.items()
+    }
+    found = reported(specification.structure, NUMERIC, replace(declared, scalars=scalars, roots=roots))
+    return {name: np.ascontiguousarray(draws) for name, draws in found.items()}
+
+
+def effect_draws(assembly: Assembly, program: Program, positions: Floats) -> dict[str, Floats]:
+    """Each shaped (chain, draw, effect, level)."""
+    flat, found = positions.reshape(-1, positions.shape[2]), {}
+    for name, effects in assembly.declared.effects.items():
+        draws = program.values(flat, effects.values).reshape(*positions.shape[:2], *effects.values.shape)
+        is_plain = np.array_equal(effects.basis, np.eye(len(effects.basis)))
+        found[name] = draws if is_plain else effects.basis @ draws
+    return found

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 from numpy.typing import ArrayLike, NDArray
 from pytensor.gradient import grad
 from pytensor.graph.traversal import ancestors
 
 from ...numerics.machine import CHUNK
 from ...numerics.special import Tensor
+from ...numerics.symbols import ROUNDING, Symbols
 from .cache import compile_module
-from .printing import ROUNDING, Printer
+from .printing import Printer
 
 _MODULE = """\
 import math
@@ -75,27 +75,11 @@ class Kernel:
         return table[:outputs].copy()
 
 
-@dataclass
-class Symbols:
-    """Hands out a symbol for each name that a density reads."""
-
-    inputs: dict[str, Any] = field(default_factory=dict)
-    columns: dict[str, Any] = field(default_factory=dict)
-
-    def input(self, name: str) -> Tensor:
-        return self.inputs.setdefault(name, pt.dscalar(name))
-
-    def data(self, name: str) -> Tensor:
-        return self.columns.setdefault(name, pt.dscalar(name))
-
-
 def compile_kernel(density: Callable[[Symbols], Tensor], *, rounded: bool = False) -> Kernel:
     """Trace and differentiate `density`."""
     symbols = Symbols()
-    logp = density(symbols)
-    used = set(ancestors([logp]))
-    inputs = {name: symbol for name, symbol in symbols.inputs.items() if symbol in used}
-    data = {name: symbol for name, symbol in symbols.columns.items() if symbol in used}
+    logp = symbols.trace(density)
+    inputs, data = symbols.inputs, symbols.columns
     slopes: Any = grad(logp, list(inputs.values()), disconnected_inputs="ignore") if inputs else []
 
     # Users' names never enter the source: the symbols are numbered.
@@ -108,5 +92,5 @@ def compile_kernel(density: Callable[[Symbols], Tensor], *, rounded: bool = Fals
     modules = sorted(printer.modules)
     source = _MODULE.format(modules=", ".join(modules), chunk=CHUNK, body="\n        ".join(lines))
     built_from = tuple(f"numerics/{module}.py" for module in ("machine", *modules))
-    twin = compile_kernel(density, rounded=True) if ROUNDING in used and not rounded else None
+    twin = compile_kernel(density, rounded=True) if not rounded and ROUNDING in ancestors([logp]) else None
     return Kernel(source, built_from, tuple(inputs), tuple(data), twin)

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import pytensor.scalar as ps
-import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedGrad
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import toposort
@@ -13,6 +12,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 
 from ...errors import Error
 from ...numerics.special import Compiled
+from ...numerics.symbols import ROUNDING
 
 _OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "TrueDiv": "/", "LT": "<", "LE": "<=", "GT": ">"}
 _OPERATORS |= {"GE": ">=", "EQ": "==", "NEQ": "!=", "AND": "&", "OR": "|", "XOR": "^", "Mod": "%"}
@@ -39,10 +39,6 @@ _TEMPLATES |= {
     "Switch": "select({0}, {1}, {2})",
 }
 _ZERO, _ONE = "(0.0)", "(1.0)"
-
-# A density with a kink has no curvature for the pilot to measure. It adds this factor times a term that
-# rounds the kink off. The factor is zero, except in a twin of the kernel that only the pilot uses.
-ROUNDING = pt.constant(0.0, dtype="float64", name="rounding")
 
 
 class _Value(NamedTuple):
@@ -143,7 +139,8 @@ class Printer:
         kind = type(operation).__name__
         if isinstance(operation, Compiled):
             self.modules.add(operation.module)
-            return f"{operation.module}.{operation.name}({', '.join(names)})"
+            call = f"{operation.module}.{operation.name}({', '.join(names[: len(names) - operation.picks])})"
+            return f"{self._assign(call)}[int({names[-1]})]" if operation.picks else call
         if isinstance(operation, ps.ScalarOp) and kind in _OPERATORS:
             return f" {_OPERATORS[kind]} ".join(names)
         if isinstance(operation, ps.ScalarOp) and kind in _TEMPLATES:

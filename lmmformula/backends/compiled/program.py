@@ -1,7 +1,7 @@
 """A model as the compiled density reads it, and the means to call that density from Python."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -159,6 +159,10 @@ class Program:
     @property
     def size(self) -> int:
         return len(self.scalars) + sum(block.width * block.levels for block in self.blocks)
+
+    def places_of(self, slots: Iterable[NDArray[Any]]) -> Slots:
+        """The positions of those scalars that lie in some arrays of slots."""
+        return np.flatnonzero(np.isin(self.scalars["slot"], [slot for x in slots for slot in x.ravel()]))
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The log density, which is minus infinity at an invalid point, and its gradient."""

@@ -13,7 +13,8 @@ from ...families.base.values import Values, Wiring
 from ...model.cells import cells_of, distinct
 from ...model.structure import Structure
 from ...numerics.special import LOG_SQRT_2PI, Tensor
-from .kernel import Kernel, Symbols, compile_kernel
+from ...numerics.symbols import Symbols
+from .kernel import Kernel, compile_kernel
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,8 @@ def _kernel(mu_link: str, sigma_link: str) -> Kernel:
     return compile_kernel(density)
 
 
-def pool(structure: Structure) -> SufficientStatistics | None:
-    """The pooled likelihood, if the model has one."""
+def sufficient_statistics(structure: Structure) -> SufficientStatistics | None:
+    """The reduced likelihood, if the model has one."""
     wiring, observations, matrices = structure.wiring, structure.observations, structure.matrices
     is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound or matrices.special)
     if not (

@@ -14,13 +14,15 @@ from ...families.base.family import Array
 from ...families.base.links import NUMERIC
 from ...families.base.values import COVARIATE, SET, Values
 from ...formula import Expression
-from ...model import names, special
 from ...model.cells import distinct
+from ...model.declaration import linear_input, with_additions
 from ...model.groups import Grouping
 from ...model.structure import Structure
+from ...model.term import Predictors
 from ...responses.observations import truncation_points
+from ...terms.coefficients import coefficients_of
+from .backend import NumpyBackend
 from .parameters import Parameters
-from .response_scale import constant_on_link
 
 type Groups = bool | str | Sequence[str]
 
@@ -51,19 +53,17 @@ class Evaluation:
             g.name: LevelEffects(parameters, g, self.matrices.group_terms[g.effects[0].term], rng)
             for g in groupings
         }
-        self._coefficients: dict[str, Floats] = {}
+        grouped = {grouping.name for grouping in self.structure.groupings}
+        effects = {
+            name: x.transpose(2, 1, 0) for name, x in parameters.effects.items() if name not in grouped
+        }
+        self._predictors = Predictors(
+            NumpyBackend(parameters.count), self.matrices, parameters.scalars, effects | self.levels
+        )
 
     @cached_property
     def columns(self) -> Mapping[str, Array]:
-        """What the family reads beside its parameters. New data have no outcome."""
-        structure = self.structure
-        if self.newdata is None:
-            return structure.observations.columns
-        response = structure.design.encode_response(self.newdata)
-        for bound, column in structure.design.outcome.terms.get("trunc", {}).items():
-            if bound not in response.terms.get("trunc", {}):
-                raise DataError(f"the new data lack '{column.text}', which trunc() reads. Add it.")
-        return {**structure.outcome.encode(response), **truncation_points(response, structure.family)}
+        return outcome_columns(self.structure, self.newdata)
 
     @cached_property
     def group_terms(self) -> tuple[GroupTerm, ...]:
@@ -80,9 +80,8 @@ class Evaluation:
             keys += [predictor.matrix.index, *([] if predictor.offset is None else [predictor.offset])]
         for term in matrices.group_terms:
             keys += [term.codes, term.matrix.index] if term.group in self.levels else []
-        if imputed := self.structure.design.formulas.imputed:  # each missing value has its own draws
-            incomplete = special.incomplete_rows(matrices, imputed)
-            keys.append(np.bincount(incomplete, incomplete + 1, matrices.rows))
+        if self.structure.design.formulas.further_responses and self.newdata is None:
+            keys.append(np.arange(matrices.rows))  # each missing value has its own draws
         keys += [x for name in columns for x in self.columns[name].reshape(matrices.rows, -1).T]
         return distinct(keys, matrices.rows)
 
@@ -105,12 +104,9 @@ class Evaluation:
     def values(self, rows: Array | None = None) -> Values:
         """Parameters shaped (draw, row) and columns shaped (row,), computed when they are first read."""
         at = np.arange(self.matrices.rows) if rows is None else rows
-        found: dict[str, Any] = {}
 
         def predictor(name: str) -> Floats:
-            if name not in found:
-                found[name] = self._linear(name, at)
-            return found[name]
+            return np.atleast_2d(linear_input(self.structure, self._predictors, name, at)).T
 
         def column(name: str) -> Array:
             if name.startswith(COVARIATE):
@@ -118,57 +114,12 @@ class Evaluation:
             return self.columns[name][at]
 
         return _Broadcast(
-            Values(self.structure.wiring, NUMERIC, predictor, column), self.parameters.count, len(at)
+            with_additions(self.structure, NUMERIC, predictor, column), self.parameters.count, len(at)
         )
 
     def coefficients(self, parameter: str) -> Floats:
         """The draws for the columns of a population matrix, shaped (column, draw)."""
-        if parameter not in self._coefficients:
-            scalars, count = self.parameters.scalars, self.parameters.count
-            columns = self.matrices.predictors[parameter].matrix.names
-            found = np.zeros((len(columns), count))
-            # Thresholds take the place of the intercept.
-            skipped = int(parameter == "mu" and self.structure.outcome.thresholds > 0)
-            for k in range(skipped, len(columns)):
-                found[k] = scalars[names.coefficient_name(parameter, columns[k])]
-            self._coefficients[parameter] = found
-        return self._coefficients[parameter]
-
-    def _linear(self, parameter: str, rows: Array) -> Floats:
-        matrices, imputed = self.matrices, self.structure.design.formulas.imputed
-        slopes = {special.slope_name(column): column for column in matrices.special}
-        residuals = {special.residual_name(name): k for k, name in enumerate(imputed)}
-
-        def plain(name: str) -> Floats:
-            if name in slopes:
-                alone = special.slope_matrices(matrices, slopes[name])
-                return self._from_matrices(alone, slopes[name].parameter, rows)
-            if name in residuals:
-                return special.residuals_in(matrices, imputed, self.parameters.effects, residuals[name], rows)
-            if name.startswith("simo_") and name in self.parameters.scalars:
-                return self.parameters.scalars[name][:, None]
-            return self._from_matrices(matrices, name, rows)
-
-        def covariate(name: str) -> Array:
-            return matrices.covariates[name.removeprefix(COVARIATE)][rows]
-
-        return special.with_special_terms(self.structure, NUMERIC, plain, covariate)(parameter)
-
-    def _from_matrices(self, source: Matrices, parameter: str, rows: Array) -> Floats:
-        predictor = source.predictors.get(parameter)
-        if predictor is None:
-            return np.reshape(constant_on_link(self.structure, self.parameters.scalars, parameter), (-1, 1))
-        # Each row's draws lie together in memory, which suits both gathering levels and sorting draws.
-        total = predictor.matrix.values[predictor.matrix.index[rows]] @ self.coefficients(parameter)
-        if predictor.offset is not None:
-            total += predictor.offset[rows, None]
-        for levels in self.levels.values():
-            own = [(k, e) for k, e in enumerate(levels.grouping.effects) if e.parameter == parameter]
-            if own:
-                matrices = [(source.group_terms[e.term].matrix, e.column) for _, e in own]
-                weights = np.column_stack([x.values[x.index[rows], column] for x, column in matrices])
-                total += levels.weighted(rows, [k for k, _ in own], weights)
-        return total.T
+        return coefficients_of(self.structure, parameter).vector(self._predictors)
 
 
 class LevelEffects:
@@ -212,11 +163,7 @@ class LevelEffects:
             found[is_new] = np.array([self.at(level) for level in wanted])[place]
         return found
 
-    def weighted(self, rows: Array, effects: list[int], weights: Floats) -> Floats:
-        """The sum of some effects times their `weights` in each row, shaped (row, draw)."""
-        padded = np.zeros((len(rows), 1, self._shape[0]))
-        padded[:, 0, effects] = weights
-        return (padded @ self.of(self.codes[rows]))[:, 0]
+    __getitem__ = of
 
     @cached_property
     def _by_level(self) -> Floats:
@@ -251,6 +198,17 @@ class _Broadcast(Values):
 
     def log1m(self, name: str) -> Floats:
         return np.broadcast_to(self._values.log1m(name), self._shape)
+
+
+def outcome_columns(structure: Structure, newdata: pd.DataFrame | None) -> Mapping[str, Array]:
+    """What the family reads beside its parameters. New data have no outcome."""
+    if newdata is None:
+        return structure.observations.columns
+    response = structure.design.encode_response(newdata)
+    for bound, column in structure.design.outcome.terms.get("trunc", {}).items():
+        if bound not in response.terms.get("trunc", {}):
+            raise DataError(f"the new data lack '{column.text}', which trunc() reads. Add it.")
+    return {**structure.outcome.encode(response), **truncation_points(response, structure.family)}
 
 
 def chosen_groupings(structure: Structure, groups: Groups) -> list[Grouping]:

@@ -8,6 +8,7 @@ from ...families.base.family import Array
 from ...families.base.links import NUMERIC
 from ...families.base.values import Values
 from ...model.structure import Structure
+from ...responses.observations import Response
 from .truncation import Truncated
 
 _REDRAWS = 30
@@ -33,10 +34,13 @@ def expectation(structure: Structure, v: Values) -> Floats:
     return np.broadcast_to(mean, shape + mean.shape[2:])
 
 
-def simulate(structure: Structure, rng: np.random.Generator, v: Values) -> dict[str, Array]:
+def simulate(
+    structure: Structure, rng: np.random.Generator, v: Values, response: Response | None = None
+) -> dict[str, Array]:
     """New outcome columns, each shaped (draw, row) or (draw, row, category). None is censored."""
-    columns = {name: np.asarray(x) for name, x in structure.family.simulate(rng, v).items()}
-    if not is_truncated(structure):
+    response = response or structure.responses[0]
+    columns = {name: np.asarray(x) for name, x in response.family.simulate(rng, v).items()}
+    if "lb" not in response.observations.columns:
         return columns
     columns = {name: x.astype(float) for name, x in columns.items()}
     y, lower, upper = columns["y"], v.column("lb"), v.column("ub")

@@ -11,7 +11,8 @@ from ...families.base.family import Array
 from ...families.base.links import SYMBOLIC
 from ...families.base.values import Values
 from ...model.structure import Structure
-from ..compiled.kernel import Kernel, Symbols, compile_kernel
+from ...numerics.symbols import Symbols
+from ..compiled.kernel import Kernel, compile_kernel
 
 _LINEAR, _POINT, _IS_UPPER = "linear\x1f", "\x1fpoint", "\x1fis upper"
 _STEP = 0.4  # between the nodes of the mean's integral, in the log of their distance from its middle

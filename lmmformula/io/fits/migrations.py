@@ -26,7 +26,7 @@ def migrated(description: Mapping[str, Any], version: int, build: Build) -> Desc
 def _from_format_1(model: Description, build: Build) -> Description:
     """Format 1 had one tail, no contaminant unless asked for, uniform guesses and uncentred slopes."""
     formulas, sampled = parse_formulas(model["formula"]), model["sampled_priors"]
-    model |= {"participants": None}
+    model |= {"participants": None, "additions": []}
     parameters = () if model["is_own_family"] else find_family(model["family"]).parameters
     implied = {parameter.name: parameter.implied for parameter in parameters if parameter.implied}
 

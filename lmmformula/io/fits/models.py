@@ -8,10 +8,11 @@ from typing import Any, TypeGuard
 import numpy as np
 import pandas as pd
 
+from ...backends.compiled.assembly import kernels_of
 from ...errors import AnalysisWarning, Error
 from ...families.base.family import Family
 from ...families.registry import MODULES, find_family
-from ...model.specification import Request, Specification, specify
+from ...model.specification import Addition, Request, Specification, specify
 from ...model.structure import Structure
 from ...priors.matching import PriorTable, ResolvedPrior
 from ...priors.syntax import NamedDistribution, Prior
@@ -36,6 +37,7 @@ def describe_model(specification: Specification) -> tuple[dict[str, Any], list[p
         "contrasts": _plain(request.contrasts),
         "exclude": _plain(request.exclude),
         "participants": request.participants,
+        "additions": [vars(x) | {"shape": list(x.shape)} for x in specification.additions],
         "prior": [vars(prior) | {"distribution": vars(prior.distribution)} for prior in request.prior],
         "sampled_priors": {name: _describe_prior(row) for name, row in specification.priors.items()},
         "layout": _layout(specification.structure),
@@ -78,7 +80,10 @@ def rebuild_model(
         raise Error(f"the family '{name}' that was passed has another density than the one that was fitted.")
     sampled = PriorTable([_restore_prior(row, stored[key]) for key, row in built.priors.items()])
     return replace(
-        built, priors=sampled, completed=tuple(replace(x, priors=sampled) for x in built.completed)
+        built,
+        priors=sampled,
+        additions=tuple(Addition(**x) for x in description["additions"]),
+        completed=tuple(replace(x, priors=sampled) for x in built.completed),
     )
 
 
@@ -89,7 +94,7 @@ def is_own_family(family: str | Family) -> TypeGuard[Family]:
 def _density_probe(specification: Specification) -> list[str]:
     """Some log densities, which show whether a user's own family has changed under the same name."""
     columns, found = specification.structure.observations.columns, []
-    for kernel, part in specification.kernels:
+    for kernel, part in kernels_of(specification, specification.structure.observations):
         rows = np.resize(part.rows, _PROBES)
         values = {name: np.sin(np.arange(1, _PROBES + 1) * (k + 1)) for k, name in enumerate(kernel.inputs)}
         values |= {name: columns[name][rows] if name in columns else np.ones(_PROBES) for name in kernel.data}

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,12 +15,10 @@ import numpy as np
 import pandas as pd
 
 from ... import __version__
-from ...backends.compiled.assembly import assemble
 from ...errors import Error, warn
 from ...families.base.family import Array, Family
 from ...model.specification import Specification
-from ...posterior.draws import Posterior, Sampled, sample_assembly
-from ...posterior.pooled_draws import refuse_pooled
+from ...posterior.draws import Posterior, sample_again
 from ...sampling.convergence import Convergence
 from ...sampling.run import Settings
 from ..files import PathLike, check_output, write_atomically
@@ -99,15 +97,17 @@ def load_posterior(
         convergence = Convergence(table, description["divergences"], description["judged_draws"])
         requested, settings = Settings(**description["requested"]), Settings(**description["settings"])
 
-    @cache
-    def sample_again() -> Sampled:
-        refuse_pooled(specification, "a Bayes factor or marginal likelihood")
-        return sample_assembly(specification, assemble(specification), requested)
-
     for problem in convergence.problems:
         warn(problem)
     return Posterior(
-        specification, draws, effects, statistics, requested, settings, convergence, sample_again
+        specification,
+        draws,
+        effects,
+        statistics,
+        requested,
+        settings,
+        convergence,
+        cache(partial(sample_again, specification, requested)),
     )
 
 

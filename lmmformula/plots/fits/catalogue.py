@@ -35,7 +35,7 @@ def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
         found.append(Entry("Evidence accumulation", "The diffusion process with the fitted values.", make))
     if structure.groupings:
         group = main_grouping(structure).name
-        if any(x.any() for name, x in posterior.draws.items() if name.startswith(f"sd_{group}__")):
+        if posterior.effects[group].any():
             make = partial(plot_groups, posterior, None, None, level)
             found.append(Entry("Individual differences", f"The coefficients of each {group}.", make))
     make = partial(pp_check, posterior, None, None, _CHECK_DRAWS, level)

@@ -64,7 +64,7 @@ def kinds_for(structure: Structure) -> dict[str, Callable[[Check], Figure]]:
         return {"means": _components}
     if response_labels.is_proportion(structure):
         return {"proportions": _means, "bars": _bars}
-    if outcome.labels or outcome.thresholds:
+    if outcome.labels or outcome.is_ordinal:
         return {"bars": _bars}
     if structure.family.discrete:
         both = {"bars": _bars, "histogram": _histogram}

@@ -70,14 +70,11 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
 
 def sampled_names(posterior: Posterior) -> list[str]:
     """The summary's parameters without the derived and the fixed; correlations, which can be many, last."""
-    constants = {parameter.name for parameter in posterior.structure.constants}
+    structure = posterior.structure
     names = [
-        name
-        for name, draws in posterior.draws.items()
-        if (name in constants or name.startswith(("b_", "bsp_", "simo_", "sd_", "cor_")))
-        and np.ptp(draws) > 0
+        name for name, draws in posterior.draws.items() if name in structure.parameters and np.ptp(draws) > 0
     ]
-    return sorted(names, key=lambda name: name.startswith("cor_"))
+    return sorted(names, key=lambda name: structure.class_of(name) == "cor")
 
 
 def _draw_trace(axes: Axes, chains: Floats, diverging: Array, *, is_last: bool) -> None:

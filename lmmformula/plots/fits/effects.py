@@ -182,7 +182,7 @@ def _draw_panel(figure: Figure, axes: Axes, panel: _Panel, layer: DataLayer | No
     along, structure = effect.variables[0], effect.structure
     has_categories = effect.parameter is None and response_labels.has_categories(structure)
     is_ordered = (
-        bool(structure.outcome.thresholds) if has_categories else count > 1 and not effect.variables[1].levels
+        structure.outcome.is_ordinal if has_categories else count > 1 and not effect.variables[1].levels
     )
     handles, gap = {}, min(0.2, 0.75 / count)
     styles = zip(enumerate(panel.series), parts.colours(count, ordered=is_ordered), cycle(MARKERS))

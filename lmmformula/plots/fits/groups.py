@@ -115,12 +115,14 @@ def _choose(
 def _shown_as(posterior: Posterior, name: str) -> tuple[str, str]:
     """A coefficient's label and expression. A parameter with only an intercept has its natural scale."""
     structure = posterior.structure
-    predictors, short = structure.matrices.predictors, name.partition("_")[2]
-    owners = [x for x in predictors if short.startswith(names.qualified(x, ""))]
-    parameter = max(owners, key=lambda x: len(names.qualified(x, "")))
+    predictors, effects = structure.matrices.predictors, [x for g in structure.groupings for x in g.effects]
+    columns = [(key, x) for key, own in predictors.items() for x in own.matrix.names]
+    columns += [(x.parameter, x.coefficient) for x in effects]
+    parameter, column = next(pair for pair in columns if names.coefficient_name(*pair) == name)
+    short = names.qualified(parameter, column)
     is_alone = name == names.coefficient_name(parameter, "Intercept") and not predictors[parameter].terms
     if is_alone and parameter in posterior.draws and f"b_{parameter}" not in posterior.draws:
         return parameter, parameter
-    is_latent = parameter == "mu" and structure.outcome.thresholds
+    is_latent = parameter == "mu" and structure.outcome.is_ordinal
     link = "latent" if is_latent else structure.wiring.links.get(parameter, "identity")
     return short + ("" if link == "identity" else f" ({link} scale)"), name

@@ -8,7 +8,7 @@ def is_proportion(structure: Structure) -> bool:
     """Whether the response is one of two answers, or a count of them."""
     outcome = structure.outcome
     is_binary = len(outcome.labels) == 2 and structure.family.discrete and "mu" in structure.wiring.links
-    return "trials" in outcome.columns or (is_binary and not outcome.thresholds)
+    return "trials" in outcome.columns or (is_binary and not outcome.is_ordinal)
 
 
 def has_categories(structure: Structure) -> bool:

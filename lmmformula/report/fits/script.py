@@ -3,11 +3,12 @@
 from dataclasses import replace
 
 from ...designs.participants import declare_people
+from ...errors import list_some
 from ...families.registry import find_family
 from ...io.fits.models import is_own_family
 from ...io.provenance import RecordedCall, Source
 from ...posterior.draws import Posterior
-from ...sampling.run import DEFAULT_WARMUP
+from ...sampling.run import DEFAULT_WARMUP, PYMC_WARMUP
 from ..scripts import Code, Script, Writer
 from .term_evidence import TermEvidence
 
@@ -22,6 +23,9 @@ def write_fit_script(
     embed_data: bool,
 ) -> Script:
     request, settings = posterior.specification.request, posterior.requested
+    if added := [x.name for x in posterior.specification.additions]:
+        remark = f"No script repeats this fit, since {list_some(added)} was added to its model in PyMC."
+        return Script("", remark)
     if completed := posterior.specification.completed:
         source = [Source(own.structure.design.source) for own in completed]
     elif not (isinstance(source, Source) and source.is_on_disk):
@@ -36,7 +40,10 @@ def write_fit_script(
         "exclude": request.exclude,
     }
     keywords = {name: value for name, value in keywords.items() if value}
-    for name, default in (_DEFAULT_SETTINGS | {"warmup": DEFAULT_WARMUP}).items():
+    for name, default in (
+        _DEFAULT_SETTINGS
+        | {"warmup": DEFAULT_WARMUP if settings.backend == "compiled" else PYMC_WARMUP, "backend": "compiled"}
+    ).items():
         if getattr(settings, name) != default:
             keywords[name] = getattr(settings, name)
     writer = Writer(embed_data)

@@ -13,8 +13,9 @@ from ...designs.columns import parse_exclusions
 from ...designs.values import Factor
 from ...formula.terms import label
 from ...model.structure import Structure
+from ...model.term import ReportedParameter
 from ...posterior.draws import Posterior
-from ...posterior.summary import Summary, printed_links
+from ...posterior.summary import Summary, describe_additions, printed_links
 from ...priors.distribution import truncated
 from ...priors.matching import ResolvedPrior
 from ..data_section import describe_range
@@ -42,7 +43,11 @@ _CODINGS = {"sum": "sum", "helmert": "Helmert", "poly": "polynomial", "equal_pri
 def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -> dict[str, list[str]]:
     """Give the paragraphs under each heading."""
     method = [
-        [*describe_rows(posterior), *_describe_model(posterior.structure)],
+        [
+            *describe_rows(posterior),
+            *_describe_model(posterior.structure),
+            *describe_additions(posterior.specification),
+        ],
         [
             *_describe_priors(posterior.specification.priors),
             *[_CENTRED] * bool(posterior.structure.bases),
@@ -146,7 +151,7 @@ def describe_prior(row: ResolvedPrior) -> str:
     if prior.fixed is not None:
         return f"the fixed value {prior.fixed:.12g}"
     low, high = (f"{end:.6g}" if math.isfinite(end) else "" for end in (prior.lower, prior.upper))
-    if row.parameter.class_ == "simo" or prior == truncated(prior.spelling):
+    if row.parameter.joint or prior == truncated(prior.spelling):
         return str(prior)
     return f"{prior} " + (
         f"between {low} and {high}" if low and high else f"above {low}" if low else f"below {high}"
@@ -214,7 +219,7 @@ def _describe_estimates(posterior: Posterior, summary: Summary) -> Iterator[str]
     rows: dict[Any, Any] = summary.to_frame().to_dict("index")
     for section in sorted(summary.sections, key=lambda x: x.title != "Regression Coefficients"):
         found = [
-            f"{text}{_estimate(rows[name], summary.level, name)}"
+            f"{text}{_estimate(rows[name], summary.level, posterior.structure.parameters.get(name))}"
             for name, text in list(section.labels.items())[:_MOST_ESTIMATES]
         ]
         if rest := len(section.labels) - len(found):
@@ -228,17 +233,17 @@ def _subject(title: str) -> str:
     return title.lower().replace("regression", "population").replace(",", "")
 
 
-def _estimate(row: Mapping[str, float], level: float, name: str) -> str:
+def _estimate(row: Mapping[str, float], level: float, parameter: ReportedParameter | None) -> str:
     decimals = decimals_of(row)
     value, lower, upper = (
         apa.format_number(row[end], decimals, bounded=True)
-        if name.startswith("cor_")
+        if parameter and parameter.class_ == "cor"
         else format_estimate(row[end], decimals)
         for end in ("estimate", "lower", "upper")
     )
     if row["lower"] == row["upper"]:
         return f", fixed at {value}"
-    symbol = ", b" * name.startswith(("b_", "bsp_"))
+    symbol = ", b" * bool(parameter and parameter.is_coefficient)
     return f"{symbol} = {value}, {apa.format_level(level)} CrI [{lower}, {upper}]"
 
 

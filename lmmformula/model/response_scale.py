@@ -1,32 +1,41 @@
 """The summary's extra rows: parameters brought back from their links, and a family's derived quantities."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ...arrays import Floats
-from ...families.base.links import LINKS, NUMERIC
-from ...families.base.values import Values
-from ...formula import Name
-from ...model.cells import distinct
-from ...model.names import coefficient_name
-from ...model.structure import Structure
+from ..arrays import Floats
+from ..families.base.links import NUMERIC, Namespace, unconstrained
+from ..families.base.values import Values
+from ..formula import Name
+from .cells import distinct
+from .names import coefficient_name
+from .structure import Structure
 
 type Place = Mapping[str, Mapping[str, float]]  # for each parameter, the weights of its coefficients
 
 _MOST_CELLS = 12
+_on_link = partial(unconstrained, NUMERIC)
 
 
-def constant_on_link(structure: Structure, draws: Mapping[str, Floats], name: str) -> Floats | float:
-    """The linear predictor of something that has no formula: a constant, a fixed value or a threshold."""
+def constant_on_link(
+    structure: Structure,
+    scalars: Mapping[str, Any],
+    name: str,
+    on_link: Callable[[Any, tuple[float, float]], Any] = _on_link,
+) -> Any:
+    """What a density reads of something that has no formula, such as a constant sigma."""
     if name in structure.fixed:
         return structure.fixed[name]
-    if name in structure.wiring.links:
-        return LINKS[structure.wiring.links[name]].forward(draws[name])
-    return draws[f"b_{name}"]
+    row = structure.scalar_inputs[name]
+    return on_link(scalars[row.name], row.bounds) if name in structure.wiring.links else scalars[row.name]
 
 
-def response_scale_draws(structure: Structure, draws: Mapping[str, Floats]) -> dict[str, Floats]:
+def response_scale_draws(
+    structure: Structure, draws: Mapping[str, Any], xp: Namespace = NUMERIC
+) -> dict[str, Floats]:
     """Values for the typical person: `bs` if nothing predicts it, and `bs[conda]` in each cell of factors.
 
     With a numeric predictor or many cells there is only `bs[Intercept]`, where every column is zero.
@@ -39,30 +48,36 @@ def response_scale_draws(structure: Structure, draws: Mapping[str, Floats]) -> d
     }
     found: dict[str, Floats] = {}
     for name, quantity in (quantities | dict(structure.family.derived)).items():
-        found |= _at_places(structure, draws, name, quantity)
+        found |= _at_places(structure, draws, name, quantity, xp)
     return found
 
 
 def _at_places(
-    structure: Structure, draws: Mapping[str, Floats], name: str, quantity: Callable[[Values], Floats]
+    structure: Structure,
+    draws: Mapping[str, Floats],
+    name: str,
+    quantity: Callable[[Values], Floats],
+    xp: Namespace,
 ) -> dict[str, Floats]:
     predictors, read = structure.matrices.predictors, set()
 
     def evaluate(place: Place) -> Floats:
         def linear(parameter: str) -> Floats | float:
             if parameter not in predictors:
-                return constant_on_link(structure, draws, parameter)
+                return constant_on_link(structure, draws, parameter, partial(unconstrained, xp))
             read.add(parameter)
             weights = place.get(parameter, {"Intercept": 1.0})
             return sum(w * draws.get(coefficient_name(parameter, x), np.nan) for x, w in weights.items())
 
         with np.errstate(all="ignore"):
-            return quantity(Values(structure.wiring, NUMERIC, linear, lambda _: np.nan))
+            return quantity(Values(structure.wiring, xp, linear, lambda _: np.nan))
 
     values = {name: evaluate({})}
     if with_terms := [x for x in predictors if x in read and predictors[x].terms]:
         places = _cells(structure, with_terms) or _baselines(structure, with_terms)
         values = {f"{name}[{label}]": evaluate(place) for label, place in places.items()}
+    if xp is not NUMERIC:
+        return values  # only numbers show which of them exist
     return {key: value for key, value in values.items() if np.ndim(value) and np.isfinite(value).all()}
 
 

@@ -15,11 +15,11 @@ from lmmformula.numerics.log_cdfs import Tails
 from lmmformula.numerics.scalar_graphs import as_scalar_graph
 from lmmformula.numerics.special import Tensor
 
-from .base import checks
-from .base.custom_scales import fit_pooled, pooled_scales
-from .base.family import Array, Family, Outcome, Parameter
-from .base.links import PROBABILITY_LINKS
-from .base.values import Values
+from ..base import checks
+from ..base.family import Array, Family, Outcome, Parameter
+from ..base.links import PROBABILITY_LINKS
+from ..base.values import Values
+from .default_scales import fit_pooled, pooled_scales
 
 _DOMAINS = {"identity": (-math.inf, math.inf), "log": (0.0, math.inf), "softplus": (0.0, math.inf)}
 _DOMAINS |= {"logm1": (1.0, math.inf)} | dict.fromkeys(PROBABILITY_LINKS, (0.0, 1.0))

@@ -10,11 +10,11 @@ import numpy as np
 from lmmformula.backends.compiled.kernel import Kernel, compile_kernel
 from lmmformula.designs.records import Column
 
-from . import checks
-from .family import Array, Family, Outcome, Parameter
-from .links import LINKS, NUMERIC, SYMBOLIC
-from .scales import Scale, positive, probability
-from .values import Values, Wiring
+from ..base import checks
+from ..base.family import Array, Family, Outcome, Parameter
+from ..base.links import LINKS, NUMERIC, SYMBOLIC
+from ..base.scales import Scale, positive, probability
+from ..base.values import Values, Wiring
 
 _MOST_ROWS = 500  # evenly spaced in rank, with both extremes
 _MOST_STARTS = 2000

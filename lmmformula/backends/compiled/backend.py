@@ -1,0 +1,145 @@
+"""The backend whose numbers are slots in the workspace of a `Program`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import combinations
+
+import numpy as np
+import pytensor.tensor as pt
+
+from ...arrays import Floats
+from ...families.base.family import Array
+from ...families.base.links import Namespace
+from ...model.backend import NormalEffects, Number
+from ...model.cells import distinct
+from ...numerics.special import Tensor
+from ...numerics.symbols import Symbols
+from ...priors.distribution import Distribution
+from ...priors.joint import log_chance_of_order, partial_correlation_prior
+from ...priors.matching import ResolvedPrior
+from ...priors.standard import STANDARD
+from .builder import Bounds, Builder
+from .kernel import Kernel, compile_kernel
+from .memory_layout import Slots
+
+_SYMBOLIC = Namespace(pt, xlogy=lambda a, z: a * pt.log(z))
+
+
+def _any_prior(s: Symbols) -> Tensor:
+    x, kind = s.input("x"), s.data("kind")
+    z = (x - s.data("location")) / s.data("scale")
+    forms = [form.log_kernel(_SYMBOLIC, z, s.data("a"), s.data("b")) for form in STANDARD.values()]
+    logp = reduce(lambda rest, k: pt.switch(pt.eq(kind, k), forms[k], rest), range(1, len(forms)), forms[0])
+    return pt.switch((x >= s.data("lower")) & (x <= s.data("upper")), logp + s.data("constant"), -np.inf)
+
+
+@cache
+def prior_kernel() -> Kernel:
+    """One kernel for every distribution, so that a change of prior compiles nothing."""
+    return compile_kernel(_any_prior)
+
+
+@dataclass(frozen=True)
+class EffectSlots:
+    """The effects as they are sampled, which `basis` turns into those of the model."""
+
+    values: Slots  # (effect, level)
+    sds: Slots
+    partials: Slots
+    basis: Floats
+
+
+class CompiledBackend:
+    def __init__(self) -> None:
+        self.builder = Builder()
+        self.zero = int(self.builder.constants(0.0)[0])
+        self._priors: list[tuple[int, Distribution]] = []
+
+    def add_prior(self, slot: int, distribution: Distribution) -> None:
+        self._priors.append((slot, distribution))
+
+    def finish_priors(self) -> None:
+        """Add them all as one sum."""
+        if self._priors:
+            slots, distributions = zip(*self._priors, strict=True)
+            rows = [distribution.kernel_data for distribution in distributions]
+            self.builder.add(prior_kernel(), {"x": slots} | {k: [row[k] for row in rows] for k in rows[0]})
+
+    def scalar(self, prior: ResolvedPrior) -> int:
+        parameter, distribution = prior.parameter, prior.distribution
+        if distribution.fixed is not None:
+            return self.builder.fixed(distribution.fixed, parameter.domain)
+        start, unit, bounds = parameter.start, parameter.unit, (distribution.lower, distribution.upper)
+        if not prior.is_default:
+            low, middle, high = distribution.quartiles
+            unit = min(unit, high - low) or unit
+            start = start if bounds[0] < start < bounds[1] else middle
+        slot = self.builder.scalar(
+            start,
+            unit,
+            bounds,
+            domain=parameter.domain,
+            drives=not parameter.is_scale,
+            starts=parameter.starts,
+        )
+        self.add_prior(slot, distribution)
+        return slot
+
+    def ordered(self, name: str, priors: Sequence[ResolvedPrior]) -> Slots:
+        """The first, and positive steps from each to the next."""
+        starts, unit = [row.parameter.start for row in priors], priors[0].parameter.unit
+        steps = [self.builder.scalar(starts[0], unit)]
+        steps += [self.builder.scalar(step, unit, (0.0, math.inf)) for step in np.diff(starts)]
+        slots = self.builder.linear(steps, np.tri(len(priors)))
+        self._priors += [(slot, row.distribution) for slot, row in zip(slots, priors, strict=True)]
+        self.builder.constant -= log_chance_of_order([row.distribution for row in priors])
+        return slots
+
+    def effects(self, prior: NormalEffects) -> tuple[EffectSlots, EffectSlots]:
+        sds, partials = self.stack(prior.sds), np.full((len(prior.sds),) * 2, self.zero)
+        for members, eta in prior.correlated:
+            for first, second in combinations(members, 2):
+                if (first, second) in prior.given:
+                    partials[second, first] = prior.given[first, second]
+                else:
+                    partials[second, first] = self.builder.scalar(0.0, 0.5, (-1.0, 1.0), drives=False)
+                    self.add_prior(
+                        partials[second, first],
+                        partial_correlation_prior(eta, len(members), members.index(first)),
+                    )
+        values = np.empty((0, len(prior.levels)), np.intp)
+        if len(sds):
+            values = self.builder.effects(sds, partials, prior.units, prior.codes, len(prior.levels))
+        return (EffectSlots(values, sds, partials, prior.basis),) * 2
+
+    def stack(self, numbers: Sequence[Number]) -> Slots:
+        return np.array([self.slot(number) for number in numbers], np.intp)
+
+    def slot(self, number: Number) -> Number:
+        if isinstance(number, float):
+            return self.builder.fixed(number) if number else self.zero
+        return number
+
+    def dot(self, matrix: Floats, vector: Slots, rows: Array | None = None) -> Slots:
+        slots = self.builder.linear(vector, matrix)
+        return slots if rows is None else slots[rows]
+
+    def add(
+        self, base: Slots, offset: Floats | None, varying: Sequence[tuple[EffectSlots, Array, Floats]]
+    ) -> Slots:
+        """Rows that agree in all of it share one slot."""
+        if offset is None and not varying:
+            return base
+        keys = [base, *([] if offset is None else [offset])]
+        keys += [x for _, codes, weights in varying for x in (codes, *weights.T)]
+        cell, first = distinct(keys, len(base))
+        slots = [base[first], *(effects.values.T[codes[first]] for effects, codes, _ in varying)]
+        factors = [np.ones(len(first)), *(weights[first] @ effects.basis for effects, _, weights in varying)]
+        return self.builder.linear(
+            np.column_stack(slots), np.column_stack(factors), 0.0 if offset is None else offset[first]
+        )[cell]
+
+    def on_link(self, number: int, domain: Bounds) -> int:
+        return number + 1  # the engine keeps it beside the value

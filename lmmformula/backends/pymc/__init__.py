@@ -1,0 +1,1 @@
+"""The model in PyMC, built by Bambi wherever Bambi can express it."""

@@ -1,0 +1,172 @@
+"""Sample the PyMC model, with whatever the user added, into the same record as the compiled sampler's."""
+
+import math
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+
+from ..arrays import Floats
+from ..backends.pymc.parameters import at_medians, summary_names
+from ..designs.records import HIDDEN
+from ..errors import warn
+from ..model.names import without_slash
+from ..model.specification import Specification
+from ..sampling.convergence import Convergence, diagnose
+from ..sampling.nuts import available_cores
+from ..sampling.run import ATTEMPTS, Settings, more_careful
+from .draws import Posterior, sample_again
+
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "logp": "lp",
+    "n_steps": "n_steps",
+    "step_size": "step_size",
+    "depth": "tree_depth",
+    "mean_tree_accept": "acceptance_rate",
+}
+_START_SPREAD = 0.1  # in units
+_MOST_IN_SUMMARY = 50  # elements of one added variable
+
+
+def sample_pymc(
+    specification: Specification, model: pm.Model, settings: Settings, *, cores: int | None, progress: bool
+) -> Posterior:
+    """As with the compiled density, a run that diverges or mixes poorly is repeated more carefully."""
+    rows = summary_names(specification)
+    latent = {
+        name: f"r_{without_slash(name).removesuffix('()')}" for name in at_medians(specification).effects
+    }
+    added = [x.name for x in specification.additions if x.kind in ("parameter", "deterministic")]
+    run = _sampler(
+        model,
+        _starts(specification, model),
+        [*map(without_slash, rows), *latent.values(), *added],
+        cores or available_cores(),
+        progress,
+    )
+    used = settings
+    for attempt in range(ATTEMPTS):
+        trace = run(
+            replace(used, seed=int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0]))
+        )
+        kept = slice(used.thin - 1, None, used.thin)
+        values = {
+            name: x.to_numpy()[:, kept].astype(float) for name, x in trace["posterior"].data_vars.items()
+        }
+        draws = {name: values[without_slash(name)] for name in rows}
+        elements = {name: _elements(name, values[name]) for name in added}
+        draws |= {
+            key: x for own in elements.values() if len(own) <= _MOST_IN_SUMMARY for key, x in own.items()
+        }
+        statistics = _statistics(trace["sample_stats"], used)
+        judged = draws | {
+            key: x
+            for own in specification.additions
+            if own.kind == "parameter"
+            for key, x in elements[own.name].items()
+        }
+        verdict = Convergence(
+            diagnose(judged), int(statistics["diverging"].sum()), statistics["diverging"].size
+        )
+        if verdict.converged or attempt == ATTEMPTS - 1:
+            break
+        used = more_careful(used, verdict)
+    for problem in verdict.problems:
+        warn(problem)
+    shapes = {name: values[name].shape[2:] for name in added}
+    specification = replace(
+        specification,
+        additions=tuple(replace(x, shape=shapes.get(x.name, ())) for x in specification.additions),
+    )
+    effects = {name: values[variable].swapaxes(2, 3) for name, variable in latent.items()}
+    effects |= {
+        f"{HIDDEN}{name}": values[name].reshape(*values[name].shape[:2], 1, -1)
+        for name in added
+        if shapes[name]
+    }
+    again = cache(partial(sample_again, specification, settings))
+    return Posterior(
+        specification, draws, effects, statistics, settings, used, verdict, again, {"cores": cores}
+    )
+
+
+def _starts(specification: Specification, model: pm.Model) -> dict[Any, Any]:
+    """For the unbounded scalars, since PyMC's usual jitter of one may be a thousand times a slope's size."""
+    priors = (row for row in specification.priors.values() if row.distribution.fixed is None)
+    return {
+        model[name]: pm.Normal.dist(row.parameter.start, _START_SPREAD * row.parameter.unit)
+        for row in priors
+        if (name := without_slash(row.parameter.alias or row.parameter.name)) in model
+        and (row.distribution.lower, row.distribution.upper) == (-math.inf, math.inf)
+    }
+
+
+def _sampler(
+    model: pm.Model, starts: dict[Any, Any], wanted: list[str], cores: int, progress: bool
+) -> Callable[[Settings], Any]:
+    def with_pymc(settings: Settings) -> Any:
+        return pm.sample(
+            settings.draws * settings.thin,
+            tune=settings.warmup,
+            chains=settings.chains,
+            cores=1,
+            random_seed=settings.seed,
+            target_accept=settings.target_accept,
+            var_names=wanted,
+            model=model,
+            progressbar=False,
+            quiet=not progress,
+            compute_convergence_checks=False,
+        )
+
+    if model.discrete_value_vars:
+        return with_pymc  # NUTS needs other steps beside it
+    jittered = set(model.free_RVs) - set(starts)
+    compiled = nutpie.compile_pymc_model(model, var_names=wanted, initial_points=starts, jitter_rvs=jittered)
+
+    def with_nutpie(settings: Settings) -> Any:
+        sampler = nutpie.sample(
+            compiled,
+            draws=settings.draws * settings.thin,
+            tune=settings.warmup,
+            chains=settings.chains,
+            cores=cores,
+            seed=settings.seed,
+            target_accept=settings.target_accept,
+            adaptation="low_rank",
+            save_warmup=False,
+            progress_bar=progress and sys.stderr.isatty(),
+            blocking=False,  # a blocking call swallows Ctrl-C, and pads the draws with NaN
+        )
+        try:
+            return sampler.wait()
+        except KeyboardInterrupt:
+            sampler.cancel()
+            raise
+
+    return with_nutpie
+
+
+def _elements(name: str, values: Floats) -> dict[str, Floats]:
+    places = np.ndindex(values.shape[2:])
+    return {name + f"[{','.join(map(str, at))}]" * bool(at): values[:, :, *at] for at in places}
+
+
+def _statistics(found: Any, settings: Settings) -> dict[str, Any]:
+    """Under nutpie's names. A divergence in a draw that thinning drops still counts."""
+    shape, statistics = (
+        (settings.chains, settings.draws, settings.thin),
+        {"diverging": np.zeros((settings.chains, settings.draws), bool)},
+    )
+    for name, in_pymc in _STATISTICS.items():
+        for key in (key for key in (name, in_pymc) if key in found and found[key].ndim == 2):
+            values = found[key].to_numpy().reshape(shape)
+            statistics[name] = values.any(axis=2) if name == "diverging" else values[:, :, -1]
+    return statistics

@@ -1,0 +1,31 @@
+"""The kinds of term, each a module of `terms` that names its class `TERM`.
+
+They are loaded by name, so that the design and the model can call on terms without knowing any.
+"""
+
+import importlib
+from typing import Any
+
+_IN_EVERY_MODEL = ("thresholds", "coefficients", "group_effects", "constants", "products")
+# By the function that a formula calls. Each loads only when it is used.
+SPECIAL_TERMS = {
+    "mo": "monotonic",
+    "mi": "imputed",
+}
+
+
+def special_term(function: str) -> Any:
+    return _load(SPECIAL_TERMS[function])
+
+
+def kinds_of_term(functions: frozenset[str]) -> list[Any]:
+    """For formulas that call these functions, in the order of the summary."""
+    return [*map(_load, _IN_EVERY_MODEL), *special_terms(functions)]
+
+
+def special_terms(functions: frozenset[str]) -> list[Any]:
+    return [special_term(function) for function in SPECIAL_TERMS if function in functions]
+
+
+def _load(module: str) -> Any:
+    return importlib.import_module(f"{__package__}.terms.{module}").TERM

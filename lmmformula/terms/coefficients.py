@@ -1,0 +1,202 @@
+"""One formula's population coefficients, and the linear predictor that they begin.
+
+As in brms, an intercept has its prior at the mean of the predictors, and is reported at their zero.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..arrays import Floats
+from ..designs.records import Predictor
+from ..families.base.family import Array
+from ..families.base.links import LINKS
+from ..model import names
+from ..model.backend import Number, Vector
+from ..model.structure import Structure
+from ..model.term import COEFFICIENTS, Declaration, Input, Predictors, ReportedParameter, Term
+from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
+from ..priors.matching import SampledParameter, assign, narrowest
+from ..priors.syntax import NamedDistribution, Prior
+
+_QUARTILES_PER_SD = 1.35
+
+
+@dataclass(frozen=True, eq=False)
+class Coefficients(Term):
+    parameter: str
+
+    @classmethod
+    def find(cls, structure: Structure) -> Iterable[Self]:
+        return [cls(structure, parameter) for parameter in structure.matrices.predictors]
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.structure.matrices.predictors[self.parameter]
+
+    @property
+    def means(self) -> Floats:
+        """Of the columns, or zeros if the intercept is an ordinary coefficient."""
+        return self.structure.geometries[self.parameter].means
+
+    @cached_property
+    def column_names(self) -> list[str]:
+        return [names.coefficient_name(self.parameter, column) for column in self.predictor.matrix.names]
+
+    @cached_property
+    def sampled_names(self) -> list[str | None]:
+        """For each column. An ordinal model's intercept has none, since it is zero."""
+        found: list[str | None] = [*self.column_names]
+        if self.structure.is_centred(self.parameter):
+            own = "Intercept" if self.parameter == "mu" else f"Intercept_{self.parameter}"
+            found[0] = None if self.parameter == "mu" and self.structure.outcome.is_ordinal else own
+        return found
+
+    def parameters(self) -> Iterator[ReportedParameter]:
+        for name, column, own in zip(
+            self.column_names, self.predictor.matrix.names, self.sampled_names, strict=True
+        ):
+            if own:
+                label = names.qualified(self.parameter, column)
+                yield ReportedParameter(name, "b", COEFFICIENTS, label, formula=self.parameter)
+
+    def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
+        if self.parameter not in self.structure.scales:
+            yield from self._scaled_by_priors(priors)
+            return
+        predictor, shape = self.predictor, self.structure.geometries[self.parameter]
+        scale, df = self.structure.scales[self.parameter], tail_df(self.structure, self.parameter)
+        centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
+        for k, (name, column) in enumerate(zip(self.sampled_names, predictor.matrix.names, strict=True)):
+            if name is None:
+                continue
+            start, unit = centre * float(shape.level[k]), scale.unit * float(shape.reach[k])
+            is_intercept = name != self.column_names[k]
+            yield SampledParameter(
+                name,
+                "Intercept" if is_intercept else "b",
+                pinned(self.structure, self.parameter, column)
+                or wide_prior(start, COEFFICIENT_WIDTH * unit, df=df),
+                start,
+                unit,
+                names.dpar_of(self.parameter),
+                None if is_intercept else column,
+                starts=tuple(start + (x - scale.centre) * float(shape.level[k]) for x in scale.starts),
+                alias=f"centred_{name}" * is_intercept,
+            )
+
+    def _scaled_by_priors(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
+        """The user's priors are all that tells a non-linear parameter's scale."""
+        for name, column in zip(self.column_names, self.predictor.matrix.names, strict=True):
+            found = SampledParameter(name, "b", None, 0.0, 1.0, self.parameter, column)
+            distribution = assign(found, narrowest(priors, found)).distribution
+            if distribution.fixed is None:
+                low, middle, high = distribution.quartiles
+                yield replace(found, start=middle, unit=(high - low) / _QUARTILES_PER_SD)
+            else:
+                yield replace(found, unit=math.nan)
+
+    def unit(self, priors: Sequence[Prior]) -> float:
+        """A large but plausible change in the linear predictor."""
+        if self.parameter in self.structure.scales:
+            return self.structure.scales[self.parameter].unit
+        units = np.array([x.unit for x in self._scaled_by_priors(priors)])
+        units = (units / self.structure.geometries[self.parameter].reach)[np.isfinite(units)]
+        return float(np.median(units)) if len(units) else 1.0
+
+    def centred(self, declared: Declaration) -> Vector:
+        """The coefficients with the intercept at the mean of the predictors."""
+        return declared.backend.stack([declared.scalar(name) if name else 0.0 for name in self.sampled_names])
+
+    def declare(self, declared: Declaration) -> None:
+        for name, own in zip(self.column_names, self.sampled_names, strict=True):
+            if own == name:
+                declared.scalars[name] = declared.scalar(name)
+            elif own:
+                declared.scalars[name] = self.at_zero(declared, declared.scalar(own))
+
+    def at_zero(self, declared: Declaration, centred: Number, sign: int = 1) -> Number:
+        """Move an intercept, or with `sign` -1 a cut point, from the predictors' mean to their zero."""
+        slopes = [declared.scalar(name) for name in self.column_names[1:]]
+        weights = np.r_[1.0, -sign * self.means[1:]]
+        return declared.backend.dot(weights[None], declared.backend.stack([centred, *slopes]))[0]
+
+    def at_mean(self, scalars: Mapping[str, Floats], reported: Floats, sign: int = 1) -> Floats:
+        """The reverse of `at_zero`, for draws."""
+        slopes = zip(self.column_names[1:], self.means[1:], strict=True)
+        return reported + sign * sum(mean * scalars[name] for name, mean in slopes)
+
+    def centred_draws(self, draws: Mapping[str, Floats]) -> Floats:
+        """Shaped (draw, column)."""
+        zeros = np.zeros(next(iter(draws.values())).shape)
+        columns = [
+            draws[name] if own == name else self.at_mean(draws, draws[name]) if own else zeros
+            for name, own in zip(self.column_names, self.sampled_names, strict=True)
+        ]
+        return np.reshape(columns, (-1, zeros.size)).T
+
+    def centred_weights(self, weights: Floats) -> Floats:
+        """Turn weights on the reported coefficients into weights on the centred ones."""
+        return weights - weights[..., :1] * self.means
+
+    def mean_row(self) -> tuple[Floats, float]:
+        """The weights on the centred coefficients, and the offset, that give the predictor's mean."""
+        matrix, offset = self.predictor.matrix, self.predictor.offset
+        shares = np.bincount(matrix.index, minlength=len(matrix.values)) / len(matrix.index)
+        is_centred = self.structure.is_centred(self.parameter)
+        row = np.eye(1, len(matrix.names))[0] if is_centred else shares @ matrix.values
+        return row, 0.0 if offset is None else float(offset.mean())
+
+    def sampled_values(self, parameters: Any) -> Mapping[str, Floats]:
+        columns = self.centred_draws(parameters.scalars).T
+        return {name: x for name, x in zip(self.sampled_names, columns, strict=True) if name}
+
+    def vector(self, predictors: Predictors) -> Vector:
+        """The reported coefficient of each column."""
+        if self.parameter not in predictors.vectors:
+            numbers = [predictors.scalars.get(name, 0.0) for name in self.column_names]
+            predictors.vectors[self.parameter] = predictors.backend.stack(numbers)
+        return predictors.vectors[self.parameter]
+
+    def linear_predictor(self, predictors: Predictors, rows: Array) -> Vector:
+        """Xb + Zu + offset."""
+        matrices, backend, varying = predictors.matrices, predictors.backend, []
+        for grouping in (x for x in self.structure.groupings if x.name in predictors.effects):
+            weights = np.zeros((len(rows), len(grouping.effects)))
+            for k, effect in enumerate(grouping.effects):
+                if effect.parameter == self.parameter:
+                    matrix = matrices.group_terms[effect.term].matrix
+                    weights[:, k] = matrix.values[matrix.index[rows], effect.column]
+            if weights.any():
+                codes = matrices.group_terms[grouping.effects[0].term].codes[rows]
+                varying.append((predictors.effects[grouping.name], codes, weights))
+        own = matrices.predictors[self.parameter]
+        population = backend.dot(own.matrix.values, self.vector(predictors), own.matrix.index[rows])
+        return backend.add(population, None if own.offset is None else own.offset[rows], varying)
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Input]:
+        return {self.parameter: self.linear_predictor}
+
+
+def coefficients_of(structure: Structure, parameter: str) -> Coefficients:
+    return next(x for x in structure.terms if isinstance(x, Coefficients) and x.parameter == parameter)
+
+
+def pinned(structure: Structure, parameter: str, column: str) -> NamedDistribution | None:
+    """The default prior of what the data cannot identify."""
+    is_pinned = column in structure.outcome.pinned.get(parameter, ())
+    return NamedDistribution("constant", (0.0,)) if is_pinned else None
+
+
+def tail_df(structure: Structure, parameter: str) -> int:
+    """Under perfect separation the prior's tail is the posterior's, and a heavy one makes chains diverge."""
+    is_latent = parameter == "mu" and (structure.outcome.is_ordinal or structure.outcome.sets is not None)
+    return 7 if is_latent or LINKS[structure.wiring.links[parameter]].latent_sd else 3
+
+
+TERM = Coefficients

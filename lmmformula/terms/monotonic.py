@@ -1,0 +1,161 @@
+"""`mo()`: an ordinal predictor whose steps are estimated (Bürkner and Charpentier, 2020).
+
+Its provisional column has equal steps. A simplex is a set of gamma variables over their sum, which has the
+Dirichlet distribution.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..designs.records import SpecialColumn
+from ..designs.scope import Scope
+from ..designs.values import Factor, Mask, Numbers, Value
+from ..errors import DataError, Error, PriorError, list_some
+from ..families.base.links import Namespace
+from ..families.base.values import COVARIATE, Values
+from ..formula import Call, Expression
+from ..model import names
+from ..model.term import Declaration, ReportedParameter
+from ..numerics.special import Tensor
+from ..priors.distribution import Distribution
+from ..priors.matching import ResolvedPrior, SampledParameter
+from ..priors.syntax import NamedDistribution, Prior
+from .products import EstimatedFactor, provisional_name
+
+MAX_STEPS = 50
+
+
+@dataclass(frozen=True)
+class _Step(Distribution):
+    """One of the gamma variables behind a simplex. It prints as the whole simplex's prior."""
+
+    whole: NamedDistribution
+
+    def __str__(self) -> str:
+        return str(self.whole)
+
+
+class Monotonic(EstimatedFactor):
+    arguments = ("x", "id")
+
+    @classmethod
+    def ordinary_form(cls, call: Call) -> Expression:
+        return Call("factor", cls.reads(call), (None,), span=call.span)
+
+    @classmethod
+    def evaluate(cls, frame: Scope, call: Call) -> Numbers | Factor:
+        (node,) = cls.reads(call)
+        value = frame.single(node) if frame.is_new else frame.measured(node)
+        if isinstance(value, Factor) and (value.ordered or frame.is_new):
+            return value
+        if isinstance(value, Numbers) and (value.values[~value.missing] % 1 == 0).all():
+            return Numbers(value.values)
+        raise call.error(
+            f"mo() needs whole numbers or an ordered factor, and '{node.text}' is neither. Give the order, "
+            f'as in mo(ordered({node.text}, levels = c("low", "middle", "high"))).'
+        )
+
+    @classmethod
+    def encode(cls, frame: Scope, keep: Mask | slice, call: Call) -> tuple[Value, Mapping[str, Floats]]:
+        """Count each row's steps above the lowest fitted level."""
+        levels: Any
+        value = frame.single(call).take(keep)
+        if isinstance(value, Factor):
+            levels = frame.remember((call, "steps"), lambda: value.used().levels)
+            steps, given = value.with_levels(levels).codes.astype(float), np.array(value.levels)[value.codes]
+        else:
+            ends = int(value.values.min()), int(value.values.max())
+            levels = frame.remember((call, "steps"), lambda: range(ends[0], ends[1] + 1))
+            steps, given = value.values - levels[0], value.values
+        if not 1 <= len(levels[: MAX_STEPS + 2]) - 1 <= MAX_STEPS:
+            raise call.error(
+                f"mo() takes from 2 to {MAX_STEPS + 1} levels, but these run from {levels[0]} to "
+                f"{levels[-1]}. To count only the values that occur, put ordered() around the column."
+            )
+        if (is_unknown := (steps < 0) | (steps >= len(levels))).any():
+            raise DataError(
+                f"the new data give '{call.text}' levels that were not fitted: "
+                f"{list_some(np.unique(given[is_unknown]).tolist())}. "
+                f"The fitted levels are {list_some(levels, 12)}."
+            )
+        return Numbers(steps), {provisional_name(call): steps}
+
+    @cached_property
+    def _simplexes(self) -> dict[tuple[SpecialColumn, int], tuple[str, str, int]]:
+        """Each call's formula, simplex and steps. As in brms, coefficients share one only by `id`."""
+        found, shared, memory = {}, dict[Any, str](), self.structure.design.encoder.frame.memory
+        for column in self.structure.matrices.special:
+            own = [(position, call) for position, call in enumerate(column.calls) if call.function == "mo"]
+            for number, (position, call) in enumerate(own, 1):
+                given, simplex = call.bind(self.arguments), f"{column.coefficient}{number}"
+                if "id" in given:
+                    simplex = shared.setdefault((column.parameter, given["x"], given["id"]), simplex)
+                found[column, position] = column.parameter, simplex, len(memory[call, "steps"]) - 1
+        return found
+
+    @cached_property
+    def _shares(self) -> dict[tuple[str, str, int], list[str]]:
+        return {
+            (parameter, simplex, steps): [
+                f"simo_{names.qualified(parameter, simplex)}[{k + 1}]" for k in range(steps)
+            ]
+            for parameter, simplex, steps in self._simplexes.values()
+        }
+
+    def parameters(self) -> Iterator[ReportedParameter]:
+        for name in (name for shares in self._shares.values() for name in shares):
+            label = name.removeprefix("simo_")
+            yield ReportedParameter(
+                name, "simo", "Monotonic Simplex Parameters", label, (0.0, 1.0), input=name
+            )
+
+    def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
+        """By default all simplexes are equally likely."""
+        for (parameter, simplex, _), shares in self._shares.items():
+            default, dpar = NamedDistribution("dirichlet", (1.0,)), names.dpar_of(parameter)
+            yield SampledParameter(
+                shares[0], "simo", default, 1.0, 1.0, dpar, simplex, bounds=(0.0, math.inf), joint="dirichlet"
+            )
+
+    def split_prior(self, prior: ResolvedPrior) -> Iterator[ResolvedPrior]:
+        whole = prior.distribution.spelling
+        shares = next(shares for shares in self._shares.values() if shares[0] == prior.parameter.name)
+        if len(whole.arguments) not in (1, len(shares)):
+            raise PriorError(
+                f"{whole} has {len(whole.arguments)} values, but the simplex '{prior.parameter.coef}' has "
+                f"{len(shares)} steps. Give one value for each step, or one for all."
+            )
+        for name, weight in zip(shares, np.broadcast_to(whole.arguments, len(shares)).tolist(), strict=True):
+            share = replace(
+                prior.parameter, name=name, start=weight, unit=weight**0.5, alias=f"unscaled_{name}"
+            )
+            gamma = _Step(NamedDistribution("gamma", (weight, 1.0)), 0.0, math.inf, whole)
+            yield ResolvedPrior(share, gamma, prior.is_default)
+
+    def declare(self, declared: Declaration) -> None:
+        declared.scalars |= {row.name: declared.scalar(row.name) for row in self.parameters()}
+
+    def report(self, xp: Namespace, declared: Declaration) -> Mapping[str, Tensor]:
+        steps = declared.scalars
+        return {
+            x: steps[x] / sum(steps[y] for y in shares) for shares in self._shares.values() for x in shares
+        }
+
+    def check_values(self, scalars: Mapping[str, Floats]) -> None:
+        for shares in self._shares.values():
+            if not np.allclose(sum(scalars[name] for name in shares), 1):
+                raise Error(f"the shares {list_some(shares)} must add up to 1.")
+
+    def estimate(self, column: SpecialColumn, position: int, v: Values) -> Tensor:
+        steps = [v.linear(name) for name in self._shares[self._simplexes[column, position]]]
+        level = v.column(COVARIATE + provisional_name(column.calls[position]))
+        return len(steps) * sum(v.xp.where(level > k, step, 0.0) for k, step in enumerate(steps)) / sum(steps)
+
+
+TERM = Monotonic
