@@ -8,8 +8,10 @@ from scipy import linalg
 
 from ..arrays import Floats
 from ..backends.compiled.memory_layout import Slots
+from ..designs.special import is_special, kind_of
 from ..errors import Error, PriorError, list_some
 from ..model import names
+from ..model.varying_slopes import variables_of_term
 from ..posterior.draws import Posterior
 from ..priors.syntax import Prior
 from .coefficient_space import DIFFERENCE_SCALE, CoefficientSpace, JointSpace, Space, space_of
@@ -28,6 +30,9 @@ def term_hypothesis(
     copies = [x for x in predictors if parameter in (x, structure.formula_of(x))]
     parts = [space_of(posterior, x) for x in copies]
     first = parts[0]
+    for node in variables_of_term(structure, copies[0], label):
+        if is_special(node) and not kind_of(node).is_factor:
+            raise Error(f"'{name}' is more than its coefficients, so test its parameters one by one.")
     if label not in first.terms:
         raise Error(f"'{name}' has only one level, so there is nothing to compare. Test its coefficient.")
     term, own = first.terms[label], list(predictors[copies[0]].terms[label])

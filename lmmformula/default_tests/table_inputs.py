@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..designs import apply_exclusions, as_factor, evaluate_column
+from ..designs.special import is_special
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression, Formulas, Name, Prefix, parse_expression, parse_formulas
 from ..formula.terms import Terms, expand
@@ -53,6 +54,8 @@ def read_formula(formula: str, columns: Sequence[Any] = (), *, groups: str | Non
         )
     used = {node.name for node in formulas.left.walk() if isinstance(node, Name)}
     terms = expand(formulas.linear["mu"], [str(name) for name in columns if name not in used] or ["."])
+    for node in filter(is_special, terms.variables):
+        raise node.error(f"this test cannot estimate a {node.function}() term. Use lmm.fit.")
     if terms.offsets:
         raise terms.offsets[0].error("this test takes no offset. Subtract it from the response.")
     if terms.bars and groups:

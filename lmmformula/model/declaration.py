@@ -45,18 +45,23 @@ def with_additions(structure: Structure, xp: Namespace, predictor: Reader, colum
     return _WithAdditions(structure, Values(structure.wiring, xp, predictor, column))
 
 
+class _Complete:
+    """A closure would refer to itself, and so keep its arrays until the next garbage collection."""
+
+    def __init__(self, structure: Structure, plain: Values) -> None:
+        self.terms, self.plain, self.found = structure.terms, plain, dict[str, Tensor]()
+
+    def __call__(self, name: str) -> Tensor:
+        if name not in self.found:
+            v = Values(self.plain.wiring, self.plain.xp, self, self.plain.column)
+            added = (x for term in self.terms for x in term.additions(name, v))
+            self.found[name] = sum(added, self.plain._predictor(name))
+        return self.found[name]
+
+
 class _WithAdditions(Values):
     def __init__(self, structure: Structure, plain: Values) -> None:
-        found: dict[str, Tensor] = {}
-
-        def complete(name: str) -> Tensor:
-            if name not in found:
-                v = Values(plain.wiring, plain.xp, complete, plain.column)
-                added = (x for term in structure.terms for x in term.additions(name, v))
-                found[name] = sum(added, plain._predictor(name))
-            return found[name]
-
-        super().__init__(plain.wiring, plain.xp, complete, plain.column)
+        super().__init__(plain.wiring, plain.xp, _Complete(structure, plain), plain.column)
         self._structure, self._plain = structure, plain
 
     @cached_property

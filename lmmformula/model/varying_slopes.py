@@ -11,6 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
+from ..designs.special import is_special, kind_of
 from ..designs.values import Factor, Numbers
 from ..errors import AnalysisWarning
 from ..families.base.family import Array
@@ -82,7 +83,7 @@ def _missing_slopes(structure: Structure, terms: Iterable[NamedTerm]) -> list[Mi
     }
     found: dict[MissingSlope, None] = {}
     for parameter, term in terms:
-        variables = variables_of_term(structure, parameter, term)
+        variables = tuple(map(_as_slope, variables_of_term(structure, parameter, term)))
         formula = structure.formula_of(parameter)
         if formula in structure.design.formulas.implied and "mu" in structure.design.formulas.linear:
             formula = "mu"
@@ -93,6 +94,11 @@ def _missing_slopes(structure: Structure, terms: Iterable[NamedTerm]) -> list[Mi
                 by_cell = cells > _MOST_CORRELATED and all(isinstance(x, Factor) for x in values.values())
                 found[MissingSlope(formula, groups[grouping.name], within, by_cell)] = None
     return [x for x in found if not any(_covers(other, x) for other in found)]
+
+
+def _as_slope(node: Expression) -> Expression:
+    """Of a special term that cannot vary, its variable can."""
+    return kind_of(node).reads(node)[0] if is_special(node) and not kind_of(node).is_factor else node
 
 
 def all_terms(structure: Structure) -> list[NamedTerm]:

@@ -18,7 +18,7 @@ from ..bayes_factors.result import ALTERNATIVES
 from ..errors import Error, list_some
 from ..io.files import PathLike
 from ..model.specification import Request, Specification, specify
-from ..posterior.simulation import assume, prior_scalars, simulate_data
+from ..posterior.simulation import assume, simulate_data
 from .journal import Key, Result, open_journal
 from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
@@ -171,7 +171,7 @@ def _assumed_values(model: Model | Fit, values: Any) -> dict[str, Floats]:
         if not model.convergence.converged:
             raise Error(f"the pilot cannot be planned from. {model.convergence}")
         pilot = model._posterior.parameters
-        own = prior_scalars(specification_of(model), np.random.default_rng(0), 1).keys()
+        own = pilot.scalars.keys() & pilot.structure.parameters.keys()
         # A whole column of the summary may be given, but a derived row cannot replace anything.
         if (derived := given.keys() & (pilot.scalars.keys() - own)) and not own <= given.keys():
             raise Error(f"'{min(derived)}' follows from other parameters. Set those: {list_some(own, 20)}.")

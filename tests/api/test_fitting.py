@@ -32,7 +32,7 @@ def fit(data):
         ("iter", "draws="),
         ("control", "repeated more carefully"),
         ("sample_prior", "simulate"),
-        ("backend", "NUTS"),
+        ("algorithm", "NUTS"),
         ("weights", r"weights\(w\)"),
         ("tune", "warmup="),
         ("priors", "Did you mean 'prior'"),

@@ -75,7 +75,7 @@ def test_the_whitened_density_is_the_written_model_times_its_jacobian(data, eta)
         named = scalar_draws(specification, assembly, program, x[None])
         return np.r_[
             np.concatenate(list(named.values())),
-            program.values(x[None], assembly.groups["id"].values).ravel(),
+            program.values(x[None], assembly.declared.effects["id"].values).ravel(),
         ]
 
     (a, b), sds, correlations, (sigma,), effects = np.split(natural(position), [2, 6, 12, 13])

@@ -225,8 +225,10 @@ def test_pooled_fits_keep_every_table(data, tmp_path):
 @pytest.fixture
 def updated(fit, monkeypatch):
     """The model and settings that an update would sample."""
-    monkeypatch.setattr(lmm.Model, "fit", lambda model, **settings: (model._specification.request, settings))
-    return fit.update
+    monkeypatch.setattr(
+        "lmmformula.api.fit.sample_or_reuse", lambda model, _, **settings: (model.request, settings)
+    )
+    return lambda *arguments, **changes: fit.update(*arguments, **changes)._posterior
 
 
 @pytest.mark.parametrize(
@@ -249,7 +251,7 @@ def test_update_keeps_what_is_not_changed(updated, saved):
     request, settings = updated(prior=lmm.prior("exponential(1)", "sigma"), draws=50)
     assert [prior.class_ for prior in request.prior] == ["b", "sigma"]
     assert request.exclude == {"far": "x > 2"}
-    assert settings == {"chains": 2, "draws": 50, "warmup": 300, "seed": 3}
+    assert settings == {"chains": 2, "draws": 50, "warmup": 300, "seed": 3, "backend": "compiled"}
     assert updated(". ~ 1")[0].prior == updated(prior=[])[0].prior == ()
     with pytest.raises(lmm.Error, match="give data="):
         lmm.load(saved).update(". ~ . + age")

@@ -94,7 +94,7 @@ def test_the_spelling_of_brms_works(data):
         ("y ~ I(mo(level)^2)", "only be a term"),
         ("y ~ (1 | mo(level))", "only be a term"),
         ("y ~ (mo(level) | id)", "also a population term"),
-        (["y ~ a * mo(level)", "a ~ 1", "nl = TRUE"], "only be a term"),
+        (["y ~ a * mo(level)", "a ~ 1", "nl = TRUE"], "no function 'mo' here"),
         ("y ~ mi(gappy)", "needs a model"),
         (["y ~ mi(log(gappy))", "gappy | mi() ~ 1"], "name of a column"),
         (["y ~ mi(gappy) + I(gappy^2)", "gappy | mi() ~ 1"], "only be read as"),
@@ -118,7 +118,7 @@ def test_misuse_is_refused(data, formula, message):
     [
         (("dirichlet(1, 2)", "simo"), "has 3 steps"),
         (("normal(0, 1)", "simo"), "takes dirichlet"),
-        (("dirichlet(1)", "b"), "takes dirichlet"),
+        (("dirichlet(1)", "b"), "not a distribution of one number"),
     ],
 )
 def test_a_prior_that_does_not_suit_a_simplex_is_refused(data, arguments, message):
@@ -134,3 +134,9 @@ def test_a_design_refuses_an_unknown_family(data):
 def test_a_varying_slope_far_from_zero_gets_a_warning(data):
     with pytest.warns(lmm.AnalysisWarning, match=r"write I\(year - 2012\)"):
         lmm.Model("y ~ year + (year || id)", data.assign(year=2010 + np.arange(400) // 80))
+
+
+@pytest.mark.parametrize("test", [lmm.anova, lmm.regression])
+def test_a_test_without_sampling_does_not_take_a_special_term_for_a_slope(test):
+    with pytest.raises(lmm.Error, match=r"cannot estimate a mo\(\) term"):
+        test("y ~ mo(x)", {"y": [1.0, 3, 2, 5, 4, 7], "x": [1, 2, 3] * 2})

@@ -66,13 +66,13 @@ def fit(data):
 def test_densities_and_traces_are_the_draws(fit):
     density, trace = fit.plot("x", level=0.8).axes
     slope = draws(fit, "b_x")
-    x, height = points(density, "density")
-    assert np.trapezoid(height, x) == pytest.approx(1, abs=0.01)
+    x, height = density.lines[0].get_data()
+    assert np.trapezoid(height, x) == pytest.approx(1, abs=0.02)
     assert np.average(x, weights=height) == pytest.approx(slope.mean(), abs=0.05 * slope.std())
     assert points(density, "estimate")[0] == pytest.approx([slope.mean()] * 2)
-    shaded = drawn(density, "interval")[0].get_paths()[0].vertices[:, 0]
-    assert [shaded.min(), shaded.max()] == pytest.approx(np.quantile(slope, [0.1, 0.9]))
-    assert segments(trace, "chains")[..., 1].ravel() == pytest.approx(slope)
+    (shaded,) = density.patches
+    assert shaded.get_x() + np.array([0, shaded.get_width()]) == pytest.approx(np.quantile(slope, [0.1, 0.9]))
+    assert np.concatenate([line.get_ydata() for line in trace.lines]) == pytest.approx(slope)
     assert {axes.get_title("left") for axes in fit.plot().axes[::2]} == set(fit.summary().to_frame().index)
 
 
@@ -82,7 +82,7 @@ def test_a_forest_puts_each_persons_interval_beside_their_name(fit):
     expected = fit.derive("x", by="id").to_frame().loc[names]
     assert points(second, "estimate")[0] == pytest.approx(expected.estimate.values)
     assert segments(second, "interval")[..., 0] == pytest.approx(expected[["lower", "upper"]].values)
-    assert points(second, "population")[0, 0] == pytest.approx(draws(fit, "b_x").mean())
+    assert points(second, "population")[0, 0] == pytest.approx(fit.slopes("x", summary=False).mean().item())
 
 
 def test_a_new_participant_follows_the_mixture_of_normals(fit):

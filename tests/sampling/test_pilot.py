@@ -44,5 +44,5 @@ def test_few_trials_a_person_do_not_draw_each_shift_up_to_the_fastest_time():
     who = np.repeat(np.arange(200), 8)
     rt = 250 * rng.lognormal(0, 0.15, 200)[who] + rng.lognormal(rng.normal(5.5, 0.2, 200)[who], 0.45)
     data = pd.DataFrame({"id": who, "rt": rt})
-    sigma = scalars_at_the_start(["rt ~ (1 | id)", "ndt ~ (1 | id)"], data, "shifted_lognormal")[0]
+    sigma = scalars_at_the_start(["rt ~ (1 | id)", "ndt ~ (1 | id)"], data, "shifted_lognormal")[3]
     assert abs(np.log(sigma / 0.45)) < np.log(1.5)

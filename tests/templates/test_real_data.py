@@ -56,7 +56,6 @@ MODELS = {
         "rt | dec(acc) ~ 0 + factor(cond) + (0 + factor(cond) || sub)",
         *varying("sub", "bs", "ndt"),
         "bias = 0.5",
-        "contaminant ~ 1",
     ],
 }
 

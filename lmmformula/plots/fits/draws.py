@@ -1,26 +1,23 @@
-"""Figures of the draws themselves: densities and traces."""
+"""Figures of the draws themselves: ArviZ's densities and traces."""
 
 import math
+from typing import Any
 
+import arviz_plots
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+import xarray as xr
 from matplotlib.figure import Figure
 
 from ...apa import format_level
-from ...arrays import Floats
 from ...errors import Error
-from ...families.base.family import Array
 from ...posterior.conditional_coefficients import DrawScope
 from ...posterior.derivation import Expressions, labelled
 from ...posterior.draws import Posterior
 from ...posterior.intervals import describe_draws
 from .. import parts
-from ..estimates import draw_density
 from ..style import INK, new_figure
 
 _MOST_BY_DEFAULT, _MOST_PARAMETERS = 24, 72
-_TRACE_POINTS = 500
 
 
 def plot_draws(posterior: Posterior, parameters: Expressions | None, level: float) -> Figure:
@@ -38,33 +35,69 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
         shape = posterior.statistics["diverging"].shape
         draws = {label: scope.compute(text).reshape(shape) for label, text in texts.items()}
     table = describe_draws(np.column_stack([x.ravel() for x in draws.values()]), level)
-    diverging = np.flatnonzero(posterior.statistics["diverging"].any(axis=0))
+    diverging = posterior.statistics["diverging"]
     note = (
         f"Posterior densities with means and {format_level(level)} credible intervals (shaded), and each "
-        f"chain's draws in order.{' Black ticks mark divergences.' * bool(len(diverging))}{omitted}"
+        f"chain's draws in order.{' Black ticks mark divergences.' * bool(diverging.any())}{omitted}"
+    )
+    axes = ("chain", "draw")
+    chains = xr.Dataset({f"p{k}": (axes, x) for k, x in enumerate(draws.values())})
+    tree = xr.DataTree.from_dict(
+        {"posterior": chains, "sample_stats": xr.Dataset({"diverging": (axes, diverging)})}
     )
     columns = 1 if len(draws) <= 5 else 2 if len(draws) <= _MOST_BY_DEFAULT else 3
-    rows, pair = math.ceil(len(draws) / columns), 6.0 if columns == 1 else 4.6
+    rows, pair = math.ceil(len(draws) / columns), 6.0 if columns == 1 else 4.8
     titles = [parts.fitted_to(label, pair - 0.4, 2) for label in draws]
     note = parts.wrapped(note, 15 * pair * columns, 4)
-    above = 0.1 + 0.17 * max(title.count("\n") + 1 for title in titles)
-    row, foot = above + 1.0, 0.15 + 0.14 * len(note.splitlines())
-    size = np.array([pair * columns, row * rows + foot])
-    with new_figure(size=tuple(size)) as (figure, spare):
-        # Placing dozens of panels by hand takes half the time of the layout engine.
-        spare.remove()
+    row, foot = (
+        1.1 + 0.17 * max(title.count("\n") + 1 for title in titles),
+        0.4 + 0.14 * len(note.splitlines()),
+    )
+    height = row * rows + foot
+    # Margins by hand take half the time of the layout engine.
+    margins = {
+        "left": 0.04,
+        "right": 0.97,
+        "wspace": 0.2,
+        "bottom": foot / height,
+        "top": 1 - (row - 0.95) / height,
+        "hspace": (row - 0.72) / 0.72,
+    }
+    with new_figure(rows, 2 * columns, size=(pair * columns, height), gridspec_kw=margins) as (figure, every):
+        grid, spare = np.split(every.reshape(-1, 2), [len(draws)])
+        for unused in spare.ravel():
+            unused.remove()
         figure.set_layout_engine("none")
-        for k, (chains, title) in enumerate(zip(draws.values(), titles, strict=True)):
-            left, bottom = pair * (k % columns) + 0.3, size[1] - row * (k // columns + 1) + 0.28
-            width = (pair - 0.8) / 2
-            density, trace = (
-                figure.add_axes(tuple(np.array([x, bottom, width, 0.72]) / np.tile(size, 2)))
-                for x in (left, left + width + 0.25)
-            )
-            draw_density(density, chains.ravel(), table.iloc[k])
+        panels = xr.Dataset(
+            {name: ("column", own) for name, own in zip(chains, grid, strict=True)},
+            {"column": ["dist", "trace"]},
+        )
+        layout = xr.DataTree.from_dict(
+            {"/": xr.Dataset({"figure": np.array(figure, object)}), "plot": panels}
+        )
+        colours: Any = {"aes": {"color": ["chain"]}, "color": parts.colours(len(diverging))}
+        arviz_plots.plot_trace_dist(
+            tree,
+            aes=colours["aes"],
+            combined=True,
+            compact=False,
+            kind="kde",
+            plot_collection=arviz_plots.PlotCollection(chains, layout, backend="matplotlib", **colours),
+            visuals={
+                "dist": {"color": INK},
+                "trace": {"linewidth": 0.4, "alpha": 0.7},
+                "label": False,
+                "xlabel_trace": False,
+                "ticklabels": False,
+            },
+        )
+        for (density, trace), title, (_, summary) in zip(grid, titles, table.iterrows(), strict=True):
+            density.axvspan(summary["lower"], summary["upper"], color=INK, alpha=0.12, linewidth=0)
+            density.axvline(summary["estimate"], color=INK, linewidth=1, label="estimate")
             density.set_title(title, loc="left", y=1.0, pad=4)
-            _draw_trace(trace, chains, diverging, is_last=k >= len(draws) - columns)
-        figure.text(0.5, 0.08 / size[1], note, fontsize=8, ha="center", va="bottom")
+            parts.hide_y_axis(density)
+            parts.hide_y_axis(trace)
+        figure.text(0.5, 0.08 / height, note, fontsize=8, ha="center", va="bottom")
     return figure
 
 
@@ -75,18 +108,3 @@ def sampled_names(posterior: Posterior) -> list[str]:
         name for name, draws in posterior.draws.items() if name in structure.parameters and np.ptp(draws) > 0
     ]
     return sorted(names, key=lambda name: structure.class_of(name) == "cor")
-
-
-def _draw_trace(axes: Axes, chains: Floats, diverging: Array, *, is_last: bool) -> None:
-    kept = np.arange(0, chains.shape[1], math.ceil(chains.shape[1] / _TRACE_POINTS))
-    lines = [np.column_stack([kept + 1, chain[kept]]) for chain in chains]
-    colours = parts.colours(len(chains))
-    axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.4, alpha=0.7, label="chains"))
-    if len(diverging):
-        place = axes.get_xaxis_transform()
-        axes.plot(diverging + 1, np.full(len(diverging), 0.04), "|", color=INK, transform=place)
-    axes.autoscale_view()
-    axes.set_xlim(0, chains.shape[1])
-    axes.set_xticks([0, chains.shape[1]])
-    axes.xaxis.set_visible(is_last)
-    parts.hide_y_axis(axes)
