@@ -11,6 +11,7 @@ _IN_EVERY_MODEL = ("thresholds", "coefficients", "group_effects", "constants", "
 SPECIAL_TERMS = {
     "mo": "monotonic",
     "mi": "imputed",
+    "s": "smooth",
 }
 
 

@@ -34,6 +34,7 @@ TERMS = {
     "monotonic thresholds": ("rating ~ mo(k) + x", "cumulative", ()),
     "imputed": (["y ~ mi(gaps) * x + (1 | id)", "gaps | mi() ~ level"], "gaussian", ()),
     "imputed response": (["gaps | mi() ~ mi(holes):mo(rating)", "holes | mi() ~ 1"], "gaussian", ()),
+    "smooth": (["y ~ s(age) + x + (1 | id)", "sigma ~ s(level, k = 4)"], "gaussian", ()),
     "non-linear": (["y ~ u * exp(-v * x)", "u ~ (1 | id)", "v ~ kind", "nl = TRUE"], "gaussian", _NORMAL),
     "censored": ("y | cens(rating - 2, y + 0.1) ~ x", "gamma", ()),
     "truncated": ("y | trunc(lb = 0.2, ub = 1) + weights(k) ~ x + (1 | id)", "lognormal", ()),

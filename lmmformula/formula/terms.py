@@ -19,8 +19,8 @@ _MAX_PRODUCTS = 1_000_000
 _BARS = ("|", "||")
 _LOGICAL = {*COMPARISONS, "&", "!"}
 _LACKING = {
-    "smooth terms; ns(x, df = 4) gives a regression spline": "s t2 te ti",
-    "Gaussian processes; ns(x, df = 4) gives a regression spline": "gp",
+    "tensor product smooths; s(x) gives a smooth of one variable": "t2 te ti",
+    "Gaussian processes; s(x) gives a smooth": "gp",
     "autocorrelation terms": "ar ma arma cosy unstr sar car fcor acformula",
     "multivariate models; fit each response by itself": "mvbind mvbf mvbrmsformula set_rescor",
     "measurement error in predictors": "me",
