@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from lmmformula.api.fitted_rows import fitted_rows
+from lmmformula.api.fit import fitted_rows
 from lmmformula.errors import DataError, Error, list_some
 from lmmformula.io.reshaping import as_text, refuse_taken
 from lmmformula.posterior.quantity import Quantity

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from lmmformula.api.arguments import refuse_unknown
+from lmmformula.api.unknown_arguments import refuse_unknown
 from lmmformula.arguments import whole_number
 from lmmformula.errors import Error, did_you_mean
 from lmmformula.io.sources import as_table
@@ -45,7 +45,7 @@ class Recipe:
 
     def with_options(self, given: Mapping[str, Any]) -> "Recipe":
         """The user's options replace the template's, but a prior replaces only those that it covers."""
-        from lmmformula.priors.merging import with_defaults
+        from lmmformula.priors.matching import with_defaults
         from lmmformula.priors.syntax import as_priors
 
         options = {**self.options, **given}

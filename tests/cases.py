@@ -18,6 +18,7 @@ CASES = [
     "rotation_exgaussian",
     "ganis_exgaussian",
     "flanker_wiener",
+    "smooth_gaussian",
 ]
 
 

@@ -44,7 +44,7 @@ def test_evidence_and_loo_agree_with_the_references(case):
             result = fit.bayes_factor(term)
             tolerance = min(0.15, 4 * np.hypot(result.log_bf10_se, expected["se"]))
             assert result.log_bf10 == pytest.approx(expected["log_bf10"], abs=tolerance)
-    if np.ptp(brms["log_marginal_likelihood"]) <= 0.3:
+    if "log_marginal_likelihood" in brms and np.ptp(brms["log_marginal_likelihood"]) <= 0.3:
         assert found.value == pytest.approx(np.median(brms["log_marginal_likelihood"]), abs=0.5)
     if "elpd_loo" in brms:
         assert fit.loo(refit=False).elpd == pytest.approx(brms["elpd_loo"], abs=2)

@@ -14,7 +14,7 @@ from ..io.reshaping import require_columns, require_complete
 from ..io.sources import as_table
 from ..model.structure import Structure
 from ..posterior.quantity import Quantity
-from .fitted_rows import fitted_rows
+from .fit import fitted_rows
 
 if TYPE_CHECKING:
     from .fit import Fit

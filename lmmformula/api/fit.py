@@ -18,14 +18,15 @@ from ..bayes_factors.result import BayesFactor
 from ..bayes_factors.submodels import log_evidence
 from ..comparison.compare import compare_posteriors
 from ..designs import Design
-from ..errors import Error, FormulaError
+from ..errors import DataError, Error, FormulaError, list_some
 from ..families.base.family import Family
 from ..io.files import PathLike, check_report_path
 from ..io.provenance import Source
+from ..io.reshaping import require_columns
 from ..io.sources import as_table
 from ..model.specification import Request
 from ..model.updating import updated_formulas
-from ..posterior import coefficients, derivation, thresholds
+from ..posterior import coefficient_tables, derivation, stimulus_thresholds
 from ..posterior.conditional_coefficients import find_grouping
 from ..posterior.conditions import as_names
 from ..posterior.derivation import Expressions
@@ -35,12 +36,11 @@ from ..posterior.marginal_means import Margins, margins_table
 from ..posterior.prediction import Prediction, as_observed, r2_draws
 from ..posterior.quantity import Quantity
 from ..posterior.summary import Summary, summarise
-from ..priors.matching import PriorTable
-from ..priors.merging import with_defaults
+from ..priors.matching import PriorTable, with_defaults
 from ..priors.syntax import as_priors
 from ..sampling.convergence import Convergence
-from .arguments import explaining_arguments, refuse_unknown
 from .running import files_of, read_and_specify, sample_or_reuse
+from .unknown_arguments import explaining_arguments, refuse_unknown
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
@@ -89,17 +89,17 @@ class Fit:
     @explaining_arguments
     def fixef(self, level: float = 0.95) -> pd.DataFrame:
         """The population coefficients, a row each."""
-        return coefficients.population_table(self._posterior, level)
+        return coefficient_tables.population_table(self._posterior, level)
 
     @explaining_arguments
     def ranef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' deviations, indexed by level and coefficient."""
-        return coefficients.group_tables(self._posterior, level, with_population=False)
+        return coefficient_tables.group_tables(self._posterior, level, with_population=False)
 
     @explaining_arguments
     def coef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' own coefficients: `fixef` plus `ranef`."""
-        return coefficients.group_tables(self._posterior, level, with_population=True)
+        return coefficient_tables.group_tables(self._posterior, level, with_population=True)
 
     @cached_property
     def idata(self) -> "DataTree":
@@ -506,7 +506,7 @@ class Fit:
         level
             The probability inside the equal-tailed interval.
         """
-        return thresholds.threshold(self._posterior, performance, by, at, level)
+        return stimulus_thresholds.threshold(self._posterior, performance, by, at, level)
 
     @explaining_arguments
     def plot(self, parameters: Expressions | None = None, *, level: float = 0.95) -> "Figure":
@@ -514,7 +514,7 @@ class Fit:
 
         `parameters` are names or expressions, as in `derive`; by default the summary's first 24.
         """
-        from ..plots.fits.draws import plot_draws
+        from ..plots.fits.traces import plot_draws
 
         return plot_draws(self._posterior, parameters, level)
 
@@ -531,7 +531,7 @@ class Fit:
         group
             The grouping factor; by default the participants.
         """
-        from ..plots.fits.groups import plot_groups
+        from ..plots.fits.individuals import plot_groups
 
         return plot_groups(self._posterior, coefficients, group, level)
 
@@ -543,7 +543,7 @@ class Fit:
 
         The arguments are those of `plot_groups`.
         """
-        from ..plots.fits.groups import plot_new_participant
+        from ..plots.fits.individuals import plot_new_participant
 
         return plot_new_participant(self._posterior, coefficients, group, level)
 
@@ -605,7 +605,7 @@ class Fit:
         draws
             The number of simulated data sets.
         """
-        from ..plots.fits.checks import pp_check
+        from ..plots.fits.predictive_checks import pp_check
 
         return pp_check(self._posterior, kind, by, draws, level)
 
@@ -811,3 +811,17 @@ def _from_content(content: bytes) -> Fit:
     from ..io.fits.storage import from_content
 
     return Fit(from_content(content))
+
+
+def fitted_rows(fit: Fit, *needed: str) -> pd.DataFrame:
+    """The rows that were fitted, with columns that the formulas do not read."""
+    design = fit.design
+    if isinstance(fit._source, Source):
+        require_columns(fit._source.table, needed)
+        return fit._source.table[design.kept]
+    if lacking := [name for name in needed if name not in design.table.columns]:
+        raise DataError(
+            f"a loaded fit holds only the columns that its formulas read, and not {list_some(lacking)}. "
+            "Call the template on the data with file=, which reuses the saved draws."
+        )
+    return design.table

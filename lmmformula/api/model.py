@@ -14,9 +14,9 @@ from ..model.structure import LinkChoice
 from ..pickling import HoldsClosures
 from ..priors.matching import PriorTable
 from ..priors.syntax import Prior, as_priors
-from .arguments import explaining_arguments
 from .fit import Fit
 from .running import read_and_specify, sample_or_reuse
+from .unknown_arguments import explaining_arguments
 
 if TYPE_CHECKING:
     import bambi

@@ -10,7 +10,7 @@ from ..model import names
 from ..model.groups import Effect, Grouping
 from ..posterior.intervals import describe_draws
 from ..posterior.quantity import Quantity
-from .fitted_rows import fitted_rows
+from .fit import fitted_rows
 
 if TYPE_CHECKING:
     from .fit import Fit

@@ -1,4 +1,4 @@
-"""Turn a term, or a sum of coefficients, into a question with its prior."""
+"""Turn a term, or a sum of coefficients, into a hypothesis with its prior."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from scipy import linalg
 
 from ..arrays import Floats
 from ..backends.compiled.memory_layout import Slots
-from ..designs.special import is_special, kind_of
+from ..designs.special_calls import is_special, kind_of
 from ..errors import Error, PriorError, list_some
 from ..model import names
 from ..model.varying_slopes import variables_of_term

@@ -146,7 +146,7 @@ class CoefficientSpace:
         priors = [_wide(0.0, unit) for term in self.terms.values() for unit in term.units]
         if is_centred and 0 in self.free:
             rows, priors = [np.eye(len(self.names))[0], *rows], [self.priors[0], *priors]
-        elif self.spans_intercept and not is_centred:
+        elif self.spans_intercept and len(rows) < len(self.free):
             scale, (row, offset) = (
                 self.structure.scales[self.parameter],
                 self.term.mean_row(),

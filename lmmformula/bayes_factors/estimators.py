@@ -116,7 +116,7 @@ def _ranges(base: Base, hypothesis: Hypothesis, ranges: Ranges) -> list[Integral
 
 
 def base_of(posterior: Posterior, hypothesis: Hypothesis) -> Base:
-    """The draws from which a test of this question starts."""
+    """The draws from which a test of this hypothesis starts."""
     require_usable(posterior)
     with single_threaded():
         posterior = as_sampled(posterior)

@@ -128,7 +128,7 @@ def _sole_weight(form: LinearForm) -> float:
 
 
 def _root(form: LinearForm) -> float:
-    """The value of the question's effect at which the form is zero."""
+    """The value of the hypothesis's effect at which the form is zero."""
     return -form.constant / weight + 0.0 if (weight := _sole_weight(form)) else 0.0
 
 
@@ -194,7 +194,7 @@ def weigh_order(
 def _sides(
     context: NameContext, difference: Expression | None, beforehand: Floats
 ) -> tuple[Hypothesis, Ranges, Ranges] | None:
-    """If the claim is that one linear effect lies to one side: its question, that side and the other."""
+    """If the claim is that one linear effect lies to one side: its hypothesis, that side and the other."""
     try:
         if difference is None or not (form := _plane(context, difference)):
             return None

@@ -5,24 +5,31 @@ correlation mean something else in each, and a null model that must absorb a rea
 the difference. Default tests therefore put these priors on the equal-prior coding of the effects.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pytensor.tensor as pt
 
 from ..arrays import Floats
 from ..backends.compiled.assembly import assemble
+from ..backends.compiled.backend import CompiledBackend
+from ..backends.compiled.kernel import compile_kernel
 from ..designs.records import GroupTerm
 from ..model import names
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.specification import Specification, resolve_priors
 from ..model.structure import Structure
+from ..model.term import Declaration
+from ..numerics.special import Tensor
+from ..numerics.symbols import Symbols
 from ..posterior.draws import Posterior
 from ..priors.defaults import wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import PriorTable
 from .log_estimate import relative_weights, usable_share
-from .shared_scale import SharedScale
 from .submodels import short_run, with_run
 
 _LEAST_SHARE = 0.25
@@ -39,6 +46,39 @@ class Base:
     @classmethod
     def of(cls, posterior: Posterior) -> "Base":
         return cls(posterior, posterior.specification, np.zeros(posterior.count))
+
+
+@dataclass(frozen=True)
+class SharedScale:
+    """The root mean square of some SDs is half-t(3, 0, scale), and the covariance is otherwise uniform.
+
+    An LKJ(1) prior is uniform given every single SD, which a rotation of the contrasts changes. This one
+    depends on them only through a trace, which it does not.
+    """
+
+    names: tuple[str, ...]
+    scale: float
+    block_size: int  # how many effects are correlated with these, they included
+
+    def declare(self, declared: Declaration) -> None:
+        def density(s: Symbols) -> Tensor:
+            return self.log_change(pt, [*map(s.input, sds)], s.data("scale"), s.data("size"))
+
+        assert isinstance(declared.backend, CompiledBackend)
+        sds = {str(k): declared.scalar(name) for k, name in enumerate(self.names)}
+        declared.backend.builder.add(
+            compile_kernel(density), sds | {"scale": self.scale, "size": self.block_size}
+        )
+
+    def log_change(self, xp: Any, sds: Sequence[Tensor], scale: Tensor, block_size: Tensor) -> Tensor:
+        """What to add, up to a constant, to the log of LKJ(1) and half-t priors with that scale."""
+
+        def on_covariance(variance: Tensor, power: Tensor) -> Tensor:
+            return -2 * xp.log(1 + variance / 3) - power / 2 * xp.log(variance)
+
+        variances = [sd * sd / (scale * scale) for sd in sds]
+        together = on_covariance(sum(variances) / len(sds), len(sds) * (block_size + 1) - 1)
+        return together - sum(on_covariance(variance, block_size) for variance in variances)
 
 
 @dataclass(frozen=True)
@@ -78,7 +118,7 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     structure = specification.structure
     priors = [row for row in specification.priors.values() if row.parameter.group == term.group]
     is_scaled = term.parameter in structure.scales
-    is_default = all(row.is_default and row.distribution.fixed is None for row in priors)
+    is_default = all(row.is_default for row in priors)
     if not (term.correlated and is_scaled and len(term.matrix.names) > 1 and is_default):
         return None
     population = structure.design.equal_prior_matrix(structure.formula_of(term.parameter))
@@ -93,7 +133,16 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     kept = [column for block in blocks for column in block]
     if len(kept) != len(sizes) or np.linalg.matrix_rank(weights[:, kept] * sizes[:, None]) < len(kept):
         return None
-    return _Recoded(weights[:, kept], [len(block) for block in blocks])
+    basis = weights[:, kept]
+    if (
+        cancelled := structure.outcome.pinned.get("mu", frozenset()) & {*term.matrix.names}
+        if term.parameter == "mu"
+        else None
+    ):
+        if cancelled != {"Intercept"}:
+            return None
+        basis[0] = np.eye(len(basis))[0]  # what a set's alternatives share cancels, and stays at zero
+    return _Recoded(basis, [len(block) for block in blocks])
 
 
 def _restated_priors(
@@ -116,7 +165,8 @@ def _restated_priors(
                 spelling = wide_prior(
                     0.0, float(np.sqrt(np.mean([rows[name].parameter.unit ** 2 for name in block])))
                 )
-                rows |= {name: replace(rows[name], distribution=truncated(spelling, 0.0)) for name in block}
+                free = [name for name in block if rows[name].distribution.fixed is None]
+                rows |= {name: replace(rows[name], distribution=truncated(spelling, 0.0)) for name in free}
                 shared += [SharedScale(block, spelling.arguments[2], block_size)] if size > 1 else []
     return PriorTable(list(rows.values())), tuple(shared)
 
@@ -137,7 +187,8 @@ def _log_weights(
             at = [k for k, effect in enumerate(effects) if effect.term == term]
             block_size = sum(effect.covariance_block == effects[at[0]].covariance_block for effect in effects)
             total += sign * (block_size + 1) * np.linalg.slogdet(change[np.ix_(at, at)])[1]
-            for name in (names.sd_name(grouping.name, effects[k].name) for k in at):
+            own = (names.sd_name(grouping.name, effects[k].name) for k in at)
+            for name in (name for name in own if model.priors[name].distribution.fixed is None):
                 total += sign * (
                     model.priors[name].distribution.logpdf(sds[name]) - block_size * np.log(sds[name])
                 )

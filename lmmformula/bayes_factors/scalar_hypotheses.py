@@ -1,4 +1,4 @@
-"""Turn an SD, a correlation, a threshold or a family's constant into a question with its prior."""
+"""Turn an SD, a correlation, a threshold or a family's constant into a hypothesis with its prior."""
 
 from dataclasses import dataclass
 

@@ -75,7 +75,7 @@ def run_test(
     alternative: str,
     options: TestOptions,
 ) -> BayesFactor:
-    """Ask a question of the model that it needs, with any default prior in its unit."""
+    """Test a hypothesis in the model that it needs, with any default prior in its unit."""
     require_usable(posterior)
     try:
         hypothesis = hypothesis_for(posterior)
@@ -100,7 +100,7 @@ def needs_measured_unit(hypothesis: Hypothesis, structure: Structure) -> bool:
 
 
 def with_measured_unit(posterior: Posterior, hypothesis: Hypothesis) -> Hypothesis:
-    """The question with its default prior in the SD of one participant's observed effect."""
+    """The hypothesis with its default prior in the SD of one participant's observed effect."""
     prior, structure = hypothesis.prior, posterior.structure
     if not needs_measured_unit(hypothesis, structure):
         return hypothesis

@@ -106,7 +106,7 @@ def run(
     table = options.reshape(options.load(data, read), formulas[0], cells, within)
 
     from ..api.model import Model
-    from ..designs.participants import ungrouped_people
+    from ..designs.declared_people import ungrouped_people
     from ..formula import Name, parse_formulas
 
     if save is not None:

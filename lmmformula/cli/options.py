@@ -97,7 +97,7 @@ def load(path: str, options: list[str] | None) -> Any:
         return path
     from dataclasses import fields
 
-    from ..io.options import Options
+    from ..io.read_options import Options
     from ..io.sources import read
 
     known = [field.name for field in fields(Options)]

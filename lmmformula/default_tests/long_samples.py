@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..designs.participants import ungrouped_people
+from ..designs.declared_people import ungrouped_people
 from ..errors import DataError, Error, list_some
 from ..formula import Name
 from .samples import Samples, from_arrays, from_pairs

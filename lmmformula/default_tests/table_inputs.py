@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..designs import apply_exclusions, as_factor, evaluate_column
-from ..designs.special import is_special
+from ..designs.special_calls import is_special
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Expression, Formulas, Name, Prefix, parse_expression, parse_formulas
 from ..formula.terms import Terms, expand

@@ -11,13 +11,13 @@ import pandas as pd
 from ..apa import join_words
 from ..bayes_factors.result import BayesFactor
 from ..designs import Design, as_factor, build_design
-from ..designs.participants import ungrouped_people
+from ..designs.declared_people import ungrouped_people
 from ..designs.values import Factor, to_series
 from ..errors import DataError, FormulaError, did_you_mean, list_some, warn
 from ..formula import Name, names_in
 from ..formula.participants import participants_among
 from ..formula.terms import label
-from ..io.columns import tidy_cell
+from ..io.column_types import tidy_cell
 from ..io.recording import recorded
 from .array_inputs import as_scale, note_missing
 from .cell_means import Trials

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..designs.participants import declare_people
+from ..designs.declared_people import declare_people
 from ..errors import DataError, did_you_mean, list_some, name_rows
 from ..io.provenance import RecordedCall, remember
 from ..io.recording import open_source

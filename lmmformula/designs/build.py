@@ -16,7 +16,7 @@ from .design import Design
 from .encoding import Encoder, Layout, refuse_repeated_effects
 from .frames import Columns, Frame
 from .response_side import Part, encode_response, parts_of, rows_that_need
-from .special import check_special
+from .special_calls import check_special
 from .values import Factor, Mask, Value
 
 MISSING_VALUES = "missing values"

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas.api import types
 
 from ..errors import DataError, list_some, name_rows
-from ..io.columns import MISSING_MARKS, tidy_cell
+from ..io.column_types import MISSING_MARKS, tidy_cell
 from .values import Factor, Numbers, level_name
 
 # Among words, the other MISSING_MARKS can be real levels, such as a dose of "none" or the syllable "na".

@@ -14,7 +14,7 @@ from ..formula import Expression
 from ..formula.terms import INTERCEPT, Term, Terms, label
 from .contrasts import contrast_matrix
 from .records import Matrix, SpecialCoefficient
-from .special import is_special, kind_of
+from .special_calls import is_special, kind_of
 from .values import Basis, Factor, Numbers, Value, distinct_rows
 
 MAX_COLUMNS = 5_000

@@ -11,7 +11,7 @@ from .cleaning import read_labels, refuse_variants
 from .factor_functions import FACTOR_ARGUMENTS
 from .frames import Frame
 from .records import Column
-from .special import refuse_special
+from .special_calls import refuse_special
 from .values import Basis, Factor, Mask, Numbers, Value, to_series
 
 type Exclude = Mapping[str, str] | Sequence[str] | str | None

@@ -19,7 +19,7 @@ from .encoding import Encoder, refuse_incomplete
 from .frames import Frame
 from .records import HIDDEN, GroupTerm, Matrices, Matrix, Predictor, ResponseSide
 from .response_side import encode_response
-from .special import ordinary_form
+from .special_calls import ordinary_form
 from .values import Factor, Mask, Numbers
 
 

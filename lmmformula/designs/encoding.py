@@ -16,7 +16,7 @@ from .collation import collation_key
 from .columns import refuse_undefined
 from .frames import Frame
 from .records import HIDDEN, GroupTerm, Matrices, Predictor, SpecialColumn
-from .special import is_special, kind_of
+from .special_calls import is_special, kind_of
 from .values import Factor, Mask, Numbers, Value, crossed, factor_of
 
 _UNPRINTED = "\x1f"

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..errors import DataError, FormulaError, did_you_mean, list_some
 from ..formula import Call, Expression, Literal, Name
-from ..io.columns import tidy_cell
+from ..io.column_types import tidy_cell
 from .call_options import flag_option, numbers_option, observed, option, whole_option
 from .cleaning import number_in
 from .contrasts import contrast_name

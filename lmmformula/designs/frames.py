@@ -14,7 +14,7 @@ from . import logic
 from .call_options import read_constants
 from .column_functions import FUNCTIONS
 from .scope import ColumnIndex, Scope
-from .special import is_special, kind_of
+from .special_calls import is_special, kind_of
 from .values import Numbers, Value
 
 # As in R, a column of the same name hides these.

@@ -9,7 +9,7 @@ from ..errors import did_you_mean, list_some
 from ..formula import Expression, Literal
 from ..formula.arithmetic import COMPARISONS
 from ..formula.syntax import unbracket
-from ..io.columns import tidy_cell
+from ..io.column_types import tidy_cell
 from .cleaning import number_in, refuse_variants, spelling_key
 from .scope import Scope
 from .values import Factor, Numbers, factor_of, level_name

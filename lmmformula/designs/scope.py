@@ -12,7 +12,7 @@ from ..arrays import Floats
 from ..errors import DataError, list_some, no_such_column
 from ..formula import Expression, Name
 from ..formula.syntax import unbracket
-from ..io.columns import tidy_cell
+from ..io.column_types import tidy_cell
 from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key
 from .values import Basis, Factor, Mask, Numbers, Value, factor_of
 

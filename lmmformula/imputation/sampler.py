@@ -10,9 +10,9 @@ import numpy as np
 from ..arrays import Floats
 from ..designs.values import Codes, Mask
 from ..errors import DataError
+from .conditional_models import Regression
 from .derived import Derived, Values
 from .linear import Predictors, intercepts
-from .regressions import Regression
 from .variables import ImputedColumn
 
 MAX_PREDICTORS = 500

@@ -8,7 +8,7 @@ import numpy as np
 from ..arrays import Floats
 from ..designs.coding import Coded, build_matrix, r_blocks
 from ..designs.frames import Frame
-from ..designs.special import ordinary_form
+from ..designs.special_calls import ordinary_form
 from ..designs.values import Basis, Codes, Factor, Mask, Numbers, Value, crossed, distinct_rows, factor_of
 from ..formula import Call, Expression
 from ..formula.terms import INTERCEPT, Term, Terms

@@ -10,9 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..arrays import Floats
+from .conditional_models import FURTHEST, LOG_ROOT_2PI, Regression, log_normal_mass, truncated_normal
 from .linear import Derivatives, LinearPredictor, Predictors, draw_near_mode, weak_prior
 from .ranges import ValueRange
-from .regressions import FURTHEST, LOG_ROOT_2PI, Regression, log_normal_mass, truncated_normal
 
 _OPEN = 1e3  # stands for an infinite bound, in residual SDs
 

@@ -13,10 +13,10 @@ from ..designs.cleaning import read_column, read_labels, refuse_variants
 from ..designs.values import Codes, Factor, Mask, Numbers, factor_of
 from ..errors import DataError, Error, did_you_mean, list_some, name_rows, warn
 from ..io.reshaping import person_columns
+from .conditional_models import Alternatives, ExGaussian, Logistic, LogLink, Matching, Normal, Regression
 from .linear import Clusters
 from .patterns import missing_cells
 from .ranges import FEW_VALUES, ValueRange, read_scale, scale_of_levels
-from .regressions import Alternatives, ExGaussian, Logistic, LogLink, Matching, Normal, Regression
 from .transformed import Ordinal, Transformed
 
 METHODS = ("normal", "transformed", "count", "ordinal", "logistic", "pmm")

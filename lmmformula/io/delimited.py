@@ -25,7 +25,7 @@ from .layout import (
     split_header,
 )
 from .numerals import is_number
-from .options import Options
+from .read_options import Options
 from .unpacking import MAX_BYTES, to_utf8
 
 _SEPARATORS = "\t;,|"

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some, warn
-from .columns import tidy, tidy_cell
+from .column_types import tidy, tidy_cell
 from .numerals import respell
-from .options import Options
+from .read_options import Options
 
 _NON_ANSWER_CODE = re.compile(r"-[1-9]|-?(9+[6-9]|77+|88+)")
 

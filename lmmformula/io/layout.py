@@ -10,9 +10,9 @@ import pandas as pd
 
 from ..errors import DataError, list_some, warn
 from .cells import as_floats, is_within, to_arrow
-from .columns import is_missing_mark, tidy, tidy_cell
+from .column_types import is_missing_mark, tidy, tidy_cell
 from .numerals import is_number, readings, respell
-from .options import Options
+from .read_options import Options
 
 SAMPLE_ROWS = 200
 MAX_FOOTER_ROWS = 10

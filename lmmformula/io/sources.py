@@ -10,14 +10,14 @@ from typing import Any
 import pandas as pd
 
 from ..errors import DataError, list_some, warn
-from .columns import infer_types
+from .column_types import infer_types
 from .delimited import read_delimited
 from .files import PathLike
 from .finding import find_files
 from .labelled import read_r, read_spss, read_stata
 from .layout import NoRowsError
-from .options import Options
 from .provenance import RecordedCall, copy_table, remember, stamp_files
+from .read_options import Options
 from .stacking import stack
 from .unpacking import ZIP_SIGNATURE, unpack
 from .workbooks import read_workbook

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ..errors import DataError, did_you_mean, list_some
 from .layout import Row, drop_notes, finish, from_rows, split_header
-from .options import Options
+from .read_options import Options
 
 
 def read_workbook(content: bytes, options: Options, source: str) -> pd.DataFrame:

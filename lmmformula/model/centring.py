@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats
 from ..designs import Design
 from ..designs.records import GroupTerm, Matrices
-from ..designs.special import is_special
+from ..designs.special_calls import is_special
 from ..designs.values import Factor, Numbers
 from ..errors import warn
 from ..formula.terms import Bar, label

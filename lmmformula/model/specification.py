@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..designs import Design, build_design
 from ..designs.columns import Exclude
-from ..designs.participants import ungrouped_people
+from ..designs.declared_people import ungrouped_people
 from ..errors import Error, list_some
 from ..families.base.family import Family
 from ..families.registry import find_family

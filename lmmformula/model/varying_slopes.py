@@ -11,7 +11,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..designs.special import is_special, kind_of
+from ..designs.special_calls import is_special, kind_of
 from ..designs.values import Factor, Numbers
 from ..errors import AnalysisWarning
 from ..families.base.family import Array

@@ -12,8 +12,8 @@ from scipy import special, stats
 from ..errors import Error
 from ..posterior.noted import noted
 from ..priors.matching import PriorTable
-from .failures import count_failures, describe_failures
 from .journal import Result
+from .shared import count_failures, describe_failures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from ..arguments import choose_seed, whole_number
 from ..default_tests.array_inputs import as_finite
 from ..errors import Error, did_you_mean
 from ..io.files import PathLike
-from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
+from .shared import TRUTHS, sizes
 
 if TYPE_CHECKING:
     from ..api.fit import Fit

@@ -20,11 +20,11 @@ from ..io.files import PathLike
 from ..model.specification import Request, Specification, specify
 from ..posterior.simulation import assume, simulate_data
 from .journal import Key, Result, open_journal
-from .options import TRUTHS, sizes
 from .plans import Arm, Goal, Plan
 from .refits import Sampling, Test, fingerprint, input_files, specification_of, used_rows
 from .resizing import Codes, StudyLayout
 from .runner import Workers, quietly, run_studies
+from .shared import TRUTHS, sizes
 from .truths import describe_prior, hypothesis_of, with_value
 
 _PILOT_DRAWS = 1000

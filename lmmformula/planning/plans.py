@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..errors import Error, warn
 from ..posterior.noted import noted
-from .failures import count_failures, describe_failures
+from .shared import count_failures, describe_failures
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -12,7 +12,7 @@ import nutpie
 import pymc as pm
 
 from ..arrays import Floats
-from ..backends.pymc.parameters import at_medians, summary_names
+from ..backends.pymc.variables import at_medians, summary_names
 from ..designs.records import HIDDEN
 from ..errors import warn
 from ..model.names import without_slash

@@ -17,12 +17,11 @@ from ..families.base.links import NUMERIC
 from ..families.base.values import Values
 from ..formula import names_in
 from ..model.structure import Structure
-from .back_transform import is_exact, mean_response, transformation
 from .conditions import predictors_of, read_variable, variables_of
 from .grid import At, Grid, crossed, proportional, read_at
 from .intervals import describe_draws
 from .noted import noted
-from .population_average import average_over_groups
+from .population_average import average_over_groups, is_exact, mean_response, transformation
 from .prediction import check_name, linear, main_parameters, natural, parameter_names
 
 _MOST_NUMBERS = 2**26

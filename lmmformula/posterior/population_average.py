@@ -1,9 +1,10 @@
-"""Average a function of the parameters over the population of people and items, by quadrature.
+"""Means on the response's own scale: over the population of people and items, and with log(y) undone.
 
 Under a curved link, the typical person's mean is not the mean over people: a logit of 2.1 with an SD of 1.4
 is .89 for the first and .83 for the second.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import product
@@ -12,9 +13,13 @@ import numpy as np
 
 from ..arrays import Floats
 from ..backends.numpy.evaluation import Evaluation
+from ..backends.numpy.responses import expectation, is_truncated
 from ..families.base.family import Array
 from ..families.base.links import NUMERIC
 from ..families.base.values import Values
+from ..formula import Call
+from ..formula.syntax import unbracket
+from ..model.structure import Structure
 
 _NODES = {1: 64, 2: 12, 3: 6}  # along each axis, by the number of parameters that vary
 _QUASI_RANDOM = 256  # nodes in all, for more
@@ -73,3 +78,38 @@ def _rule(dimensions: int) -> tuple[Floats, Floats]:
     half = qmc.MultivariateNormalQMC(np.zeros(dimensions), rng=0).random(_QUASI_RANDOM // 2)
     half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
     return np.vstack([half, -half]), np.full(_QUASI_RANDOM, 1 / _QUASI_RANDOM)
+
+
+def _power(base: float) -> Callable[[Floats, Floats | float], Floats]:
+    return lambda mean, sd: np.exp(math.log(base) * mean + (math.log(base) * sd) ** 2 / 2)
+
+
+# The mean of the inverse of a normal variable.
+_INVERSES: dict[str, Callable[[Floats, Floats | float], Floats]] = {
+    "log": _power(math.e),
+    "log2": _power(2),
+    "log10": _power(10),
+    "log1p": lambda mean, sd: np.expm1(mean + sd**2 / 2),
+    "sqrt": lambda mean, sd: mean**2 + sd**2,
+}
+
+
+def transformation(structure: Structure) -> Call | None:
+    """The response, if it is a function that can be undone."""
+    node, *others = map(unbracket, structure.design.formulas.response)
+    is_known = isinstance(node, Call) and node.function in _INVERSES and len(node.arguments) == 1
+    return node if is_known and isinstance(node, Call) and not (others or structure.outcome.labels) else None
+
+
+def is_exact(structure: Structure) -> bool:
+    """Elsewhere the untransformed response may have no mean, so its centre is transformed back."""
+    return (
+        structure.family.name == "gaussian"
+        and structure.family.to_normal is not None
+        and not is_truncated(structure)
+    )
+
+
+def mean_response(structure: Structure, v: Values) -> Floats:
+    mean, call = expectation(structure, v), transformation(structure)
+    return _INVERSES[call.function](mean, v.sigma if is_exact(structure) else 0.0) if call else mean

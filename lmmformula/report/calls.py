@@ -9,7 +9,7 @@ import numpy as np
 from ..designs.columns import parse_exclusions
 from ..errors import FormulaError
 from ..formula import names_in, parse_expression
-from ..io.columns import tidy_cell
+from ..io.column_types import tidy_cell
 from ..io.provenance import RecordedCall, Source
 from ..results import CorrelationMatrixLike
 from .scripts import Script, Writer

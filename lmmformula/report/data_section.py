@@ -1,11 +1,15 @@
 """Describe the data behind a result: their files and their columns."""
 
 import hashlib
+import platform
 from collections.abc import Collection
+from importlib import metadata
 from typing import Any
 
 import pandas as pd
 
+from .. import __version__
+from ..apa import join_words
 from ..designs import as_factor, evaluate_column
 from ..errors import Error, list_some
 from ..io.provenance import Source
@@ -72,3 +76,11 @@ def _count_levels(counts: pd.Series, *, named: bool) -> str:
 
 def describe_range(least: Any, most: Any) -> str:
     return f"{least:,}" if least == most else f"{least:,} to {most:,}"
+
+
+def name_software(*libraries: str) -> str:
+    """Write a sentence with the versions that are installed."""
+    versions = join_words(f"{name} {metadata.version(name)}" for name in libraries)
+    return (
+        f"The software was lmmformula {__version__}, on Python {platform.python_version()} with {versions}."
+    )

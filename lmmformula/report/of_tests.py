@@ -22,10 +22,9 @@ from ..results import (
     TTestLike,
 )
 from .calls import arguments_by_name, columns_used, formulas_of, input_files, names_read, write_test_script
-from .data_section import describe_columns, name_files
+from .data_section import describe_columns, name_files, name_software
 from .evidence_tables import robustness_table
 from .page import Picture, Section, Verdict, WriteUp, write_page
-from .software import name_software
 from .tables import Table, with_labels
 
 _LARGE_ERROR = 0.02

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .. import __version__
-from ..designs.participants import PEOPLE
+from ..designs.declared_people import PEOPLE
 from ..io.provenance import RecordedCall, Source
 from ..priors.syntax import Prior
 

@@ -8,7 +8,7 @@ from ..arrays import Floats
 from ..backends.compiled.program import Program
 from ..errors import PriorError
 from .averaging import Density, averaged, typical_shifts
-from .laplace import unwhitened
+from .laplace_approximation import unwhitened
 from .lbfgs import climb
 from .level_modes import find_better_modes
 from .nuts import run_nuts

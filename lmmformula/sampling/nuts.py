@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats
 from ..backends.compiled.density import bend
 from ..backends.compiled.program import Program, entries
-from .skew import with_skews
+from .precondition import with_skews
 
 _STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "mean_tree_accept")
 _START_SPREAD = 1.5

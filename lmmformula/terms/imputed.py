@@ -15,7 +15,7 @@ from ..designs import Design
 from ..designs.call_options import observed
 from ..designs.records import HIDDEN, Matrices, SpecialColumn
 from ..designs.scope import Scope
-from ..designs.special import is_special, plain_expressions
+from ..designs.special_calls import is_special, plain_expressions
 from ..designs.values import Factor, Mask, Numbers, Value
 from ..errors import DataError
 from ..families.base.family import Array, Family, Outcome, Parameter, positive_parameter

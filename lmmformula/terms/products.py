@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from ..designs.records import HIDDEN, Matrix, SpecialColumn
-from ..designs.special import SpecialCall, kind_of
+from ..designs.special_calls import SpecialCall, kind_of
 from ..families.base.family import Array
 from ..families.base.values import COVARIATE, Values
 from ..formula import Call

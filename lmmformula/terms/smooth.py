@@ -17,7 +17,7 @@ from ..arrays import Floats
 from ..designs.call_options import option, whole_option
 from ..designs.records import HIDDEN, SpecialColumn
 from ..designs.scope import Scope
-from ..designs.special import SpecialCall
+from ..designs.special_calls import SpecialCall
 from ..designs.values import Basis, Mask, Numbers, Value
 from ..families.base.family import Array
 from ..families.base.values import Values

@@ -16,7 +16,7 @@ from lmmformula.arrays import Floats
 from lmmformula.errors import Error, list_some, warn
 from lmmformula.io.reshaping import as_text
 from lmmformula.posterior.intervals import describe_draws
-from lmmformula.priors.merging import with_defaults
+from lmmformula.priors.matching import with_defaults
 from lmmformula.priors.syntax import Prior, as_priors
 from lmmformula.priors.syntax import prior as set_prior
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 import lmmformula as lmm
 from lmmformula.backends.compiled.assembly import assemble, scalar_draws
 from lmmformula.sampling.initialise import initialise
-from lmmformula.sampling.skew import with_skews
+from lmmformula.sampling.precondition import with_skews
 
 
 @pytest.fixture(scope="module")

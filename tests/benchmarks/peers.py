@@ -82,7 +82,7 @@ def time_peers(name, path, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", default=CASES)
+    parser.add_argument("cases", nargs="*", default=[x for x in CASES if x != "smooth_gaussian"])
     parser.add_argument("--brms", metavar="RSCRIPT", help="also run brms, with this Rscript command (slow)")
     parser.add_argument("--hssm", metavar="PYTHON", help="also run HSSM, with a Python that has it (slow)")
     parser.add_argument("--cold", action="store_true", help="also time a first fit, with an empty cache")

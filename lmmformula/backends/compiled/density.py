@@ -221,8 +221,6 @@ def log_density(program: Any, x: Floats, gradient: Floats, memory: int) -> float
             _distribute(laplace, effects + count, effects + count + block.width, adjoints)
             pull_back(block, at_slope, at_values, at_adjoints, scratch)
             _distribute(laplace, block.first, effects, adjoints)
-    if program.adjoints_out:
-        _copy(at_adjoints, program.adjoints_out, length)
     for i in range(scalars.size):
         scalar = scalars[i]
         value, rate, turn = _constrain(scalar.centre + scalar.scale * position[i], scalar.lower, scalar.upper)

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
 from typing import Any
@@ -204,14 +204,6 @@ class Program:
             out[row] = workspace[slots]
         return out
 
-    def with_offsets(self, x: Floats, slots: Slots, added: Floats) -> tuple[float, Floats, Floats]:
-        """The log density once `added` is added to `slots`, with its gradients in `x` and in `added`."""
-        offsets = self.offsets.copy()
-        offsets[slots] += added
-        program, adjoints = replace(self, offsets=offsets), np.empty(len(offsets))
-        program._header[0]["adjoints_out"] = adjoints.ctypes.data
-        return *program(x), adjoints[slots]
-
     def __getstate__(self) -> dict[str, Any]:
         """Addresses mean nothing in another process."""
         return {name: value for name, value in vars(self).items() if name not in ("_header", "_logp")}
@@ -269,7 +261,6 @@ class Program:
                 len(shape.stretches),
                 0 if self.bends is None else at(self.bends),
                 laplace is None,
-                0,
                 0,
                 self.constant,
             ),

@@ -43,7 +43,7 @@ from ...terms.coefficients import Coefficients, coefficients_of
 from ..numpy.evaluation import outcome_columns
 from ..numpy.responses import simulate
 from .likelihood import ROWS, as_observed_value, observe, observed_columns
-from .parameters import declare_parameters, summary_names
+from .variables import declare_parameters, summary_names
 
 _SAFE_NAME = re.compile(r"[\w .-]+")
 _EXACT = 1e-9

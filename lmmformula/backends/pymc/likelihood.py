@@ -26,7 +26,7 @@ from ...numerics.special import Compiled, Tensor
 from ...numerics.symbols import Symbols
 from ...responses.observations import Observations, Response
 from ..numpy.responses import simulate
-from .parameters import declare_parameters
+from .variables import declare_parameters
 
 ROWS = "__obs__"  # Bambi's name for the dimension
 

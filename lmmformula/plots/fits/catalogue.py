@@ -10,10 +10,10 @@ from ...posterior.conditional_coefficients import main_grouping
 from ...posterior.draws import Posterior
 from ...posterior.effect_curves import choose_effects
 from .accumulation import plot_accumulation
-from .checks import pp_check
-from .draws import plot_draws, sampled_names
 from .effects import plot_effects
-from .groups import plot_groups
+from .individuals import plot_groups
+from .predictive_checks import pp_check
+from .traces import plot_draws, sampled_names
 
 _EFFECTS, _TRACES, _CHECK_DRAWS = 6, 4, 100
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ...designs.participants import declare_people
+from ...designs.declared_people import declare_people
 from ...errors import list_some
 from ...families.registry import find_family
 from ...io.fits.models import is_own_family

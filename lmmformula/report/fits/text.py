@@ -18,8 +18,7 @@ from ...posterior.draws import Posterior
 from ...posterior.summary import Summary, describe_additions, printed_links
 from ...priors.distribution import truncated
 from ...priors.matching import ResolvedPrior
-from ..data_section import describe_range
-from ..software import name_software
+from ..data_section import describe_range, name_software
 from ..tables import decimals_of, format_estimate
 from .term_evidence import TermEvidence
 

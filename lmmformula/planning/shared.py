@@ -1,9 +1,27 @@
-"""Count and show the simulated studies that gave no result."""
+"""What plans and calibrations share: checks, and the count of failed studies. It loads nothing slow."""
 
 import re
 from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
 
+import numpy as np
 import pandas as pd
+
+from ..errors import Error
+
+TRUTHS = ("effect", "null")
+
+
+def sizes(name: str, given: Any, least: int) -> tuple[int, ...]:
+    """One whole number or several, in rising order."""
+    values = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if not values or any(
+        isinstance(x, bool) or not isinstance(x, Integral) or int(x) < least for x in values
+    ):
+        raise Error(f"{name} takes whole numbers of at least {least}, not {given!r}.")
+    return tuple(sorted({int(x) for x in values}))
+
 
 _NUMBERS = re.compile(r"(?<![\w'])-?\d[\d.,e+-]*(?: \d[\d,]*)*")
 _SHOWN = 5
