@@ -11,47 +11,46 @@ theme:
 nav:
   - Start:
       - Overview: index.md
-      - tutorial.md
-      - Coming from R or JASP: migration.md
-      - command-line.md
+      - guide/tutorial.md
+      - Coming from R or JASP: guide/migration.md
+      - guide/command-line.md
   - Models:
-      - data.md
-      - formulas.md
-      - families.md
-      - psychometric.md
-      - wiener.md
-      - priors.md
-      - missing-data.md
-      - planning.md
-      - calibration.md
+      - reference/data.md
+      - reference/formulas.md
+      - reference/families.md
+      - reference/psychometric.md
+      - reference/wiener.md
+      - reference/priors.md
+      - guide/missing-data.md
+      - guide/pymc.md
+      - guide/planning.md
+      - validation/calibration.md
   - Results:
-      - bayes-factors.md
-      - Predictions and means: predictions.md
-      - derived.md
-      - Figures: figures.md
-      - Reports and tables: reports.md
-      - Saving and updating: saving.md
+      - guide/bayes-factors.md
+      - Predictions and means: guide/predictions.md
+      - guide/derived.md
+      - Figures: guide/figures.md
+      - Reports and tables: guide/reports.md
+      - Saving and updating: guide/saving.md
   - Templates:
-      - templates/mental_rotation.md
-      - templates/constant_stimuli.md
-      - templates/staircase.md
-      - templates/flanker.md
-      - templates/item_response.md
-      - templates/adaptive_testing.md
-      - templates/forced_choice.md
-      - templates/consumer_choice.md
-      - templates/lba.md
-  - Simple tests: tests.md
+      - guide/templates/mental_rotation.md
+      - guide/templates/constant_stimuli.md
+      - guide/templates/staircase.md
+      - guide/templates/flanker.md
+      - guide/templates/item_response.md
+      - guide/templates/adaptive_testing.md
+      - guide/templates/forced_choice.md
+      - guide/templates/consumer_choice.md
+      - guide/templates/lba.md
+  - Simple tests: guide/tests.md
   - Reference:
-      - limits.md
-      - performance.md
+      - reference/limits.md
+      - validation/performance.md
       - architecture.md
-      - api.md
+      - reference/api.md
 
 hooks: [docs/hooks.py]
-# MkDocs leaves out a folder called templates unless told otherwise.
 exclude_docs: |
-  !/templates/
   *.py
   __pycache__/
 

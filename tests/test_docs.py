@@ -44,8 +44,8 @@ def test_the_site_builds_with_every_page_in_its_navigation_and_no_broken_link(tm
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert built.returncode == 0, built.stderr
     assert {page.stem for page in PAGES[1:]} <= {page.stem for page in tmp_path.rglob("*.html")}
-    assert r"\|" not in (tmp_path / "formulas.html").read_text("utf-8")
-    reference = (tmp_path / "api.html").read_text("utf-8")
+    assert r"\|" not in (tmp_path / "reference/formulas.html").read_text("utf-8")
+    reference = (tmp_path / "reference/api.html").read_text("utf-8")
     anchors = {anchor.rpartition(".")[2] for anchor in re.findall(r'<h\d id="([^"]+)"', reference)}
     assert {*lmm.__all__, *(name for name in dir(lmm.Fit) if name[0] != "_")} - anchors == set()
 

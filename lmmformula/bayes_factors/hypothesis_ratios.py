@@ -11,7 +11,7 @@ from scipy import special
 
 from ..arrays import Floats
 from ..backends.numpy.parameters import Parameters
-from ..errors import Error
+from ..errors import Error, list_some
 from ..formula import Expression, evaluate, names_in
 from ..model.groups import Grouping
 from ..posterior.conditional_coefficients import DrawScope
@@ -168,6 +168,9 @@ def weigh_order(
     posterior = context.posterior
     try:
         posterior.specification.require_own_density("a Bayes factor")
+        added = {x.name for x in posterior.specification.additions}
+        if own := [x for x in names_in(claim, coefficients=True) if x.partition("[")[0] in added]:
+            raise Error(f"the prior of {list_some(own)}, which was added in PyMC, is not known.")
     except Error as error:
         shares = context.values(claim).mean(axis=0)
         return [

@@ -67,7 +67,7 @@ def test_bambi_fits_and_interprets_and_pymc_scores_predicts_and_draws():
     data = lmm.templates.mental_rotation.simulate(seed=1, participants=8, repeats=2)
     model = lmm.Model("rt ~ angle + (angle | participant)", data)
     assert "rt ~ angle + (angle | participant)" in str(model.bambi)
-    assert "b_angle ~ student_t" in str(model.bambi)
+    assert f"{model.priors['b_angle'].distribution} on b_angle" in str(model.bambi)
     draws = model.bambi.fit(
         300, 400, chains=2, cores=1, inference_method="nutpie", random_seed=1, progressbar=False
     )

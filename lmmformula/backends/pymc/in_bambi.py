@@ -119,7 +119,7 @@ class _FormulaWriter:
         self._spelt: dict[Expression, str] = {}
         table = self.design.table.reset_index(drop=True)
         table.columns = self.design.encoder.frame.columns.names
-        labelled = table.select_dtypes("category")
+        labelled = table.select_dtypes(["category", "str"]).astype("category")
         self.table = table.assign(**{name: x.cat.remove_unused_categories() for name, x in labelled.items()})
         (first, *_) = self.design.formulas.response
         is_column = isinstance(first, Name) and _SAFE_NAME.fullmatch(first.name)
@@ -270,7 +270,7 @@ class _Builder:
 
     def _described(self, parameters: Sequence[str]) -> str:
         priors = self.specification.priors
-        return "; ".join(f"{name} ~ {priors[name].distribution}" for name in parameters) or "0"
+        return "; ".join(f"{priors[name].distribution} on {name}" for name in parameters) or "0"
 
     def _coefficients(self, own: Coefficients, weights: Floats, name: str, dims: Any = None) -> Tensor:
         values = self.predictors.backend.stack(

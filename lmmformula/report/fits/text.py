@@ -51,7 +51,17 @@ def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -
             *_describe_priors(posterior.specification.priors),
             *[_CENTRED] * bool(posterior.structure.bases),
         ],
-        [*_describe_sampling(posterior), name_software("nutpie", "PyTensor", "Numba", "NumPy", "SciPy")],
+        [
+            *_describe_sampling(posterior),
+            name_software(
+                *["PyMC"] * (posterior.requested.backend == "pymc"),
+                "nutpie",
+                "PyTensor",
+                "Numba",
+                "NumPy",
+                "SciPy",
+            ),
+        ],
         _describe_tests(evidence),
     ]
     results = [_describe_estimates(posterior, summary), _describe_evidence(posterior, evidence)]
