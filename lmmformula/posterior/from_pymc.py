@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -129,7 +130,11 @@ def _sampler(
     if model.discrete_value_vars:
         return with_pymc  # NUTS needs other steps beside it
     jittered = set(model.free_RVs) - set(starts)
-    compiled = nutpie.compile_pymc_model(model, var_names=wanted, initial_points=starts, jitter_rvs=jittered)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "PyTensor could not link to a BLAS")  # numba brings its own
+        compiled = nutpie.compile_pymc_model(
+            model, var_names=wanted, initial_points=starts, jitter_rvs=jittered
+        )
 
     def with_nutpie(settings: Settings) -> Any:
         sampler = nutpie.sample(
@@ -140,7 +145,6 @@ def _sampler(
             cores=cores,
             seed=settings.seed,
             target_accept=settings.target_accept,
-            adaptation="low_rank",
             save_warmup=False,
             progress_bar=progress and sys.stderr.isatty(),
             blocking=False,  # a blocking call swallows Ctrl-C, and pads the draws with NaN
