@@ -67,7 +67,8 @@ def calls(table, folder):
     fit = state["fit"]
     yield "summary, coef", lambda: (str(fit), fit.coef())
     yield "idata", lambda: fit.idata
-    yield "bayes_factor, near", lambda: fit.bayes_factor("load")
+    yield "bayes_factor, near", lambda: fit.bayes_factor("load", as_written=True)
+    yield "bayes_factor, adding a slope", lambda: fit.bayes_factor("load")
     yield "bayes_factor, far", lambda: fit.bayes_factor("size")
     yield "hypothesis", lambda: fit.hypothesis("loadlow > loadmid")
     yield "loo", fit.loo

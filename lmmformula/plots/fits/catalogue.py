@@ -4,16 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.figure import Figure
 
 from ...posterior.conditional_coefficients import main_grouping
 from ...posterior.draws import Posterior
 from ...posterior.effect_curves import choose_effects
+from .. import parts
 from .accumulation import plot_accumulation
 from .effects import plot_effects
 from .individuals import plot_groups
 from .predictive_checks import pp_check
-from .traces import plot_draws, sampled_names
 
 _EFFECTS, _TRACES, _CHECK_DRAWS = 6, 4, 100
 
@@ -43,7 +44,29 @@ def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
     if names := sampled_names(posterior):
         sizes = posterior.convergence.table["ess_bulk"].reindex(names)
         slowest = set(sizes.sort_values(kind="stable").index[:_TRACES])
-        make = partial(plot_draws, posterior, [name for name in names if name in slowest], level)
+        make = partial(_plot_chains, posterior, [name for name in names if name in slowest])
         caption = "The parameters with the smallest effective sample sizes. Their chains should overlap."
         found.append(Entry("Chains", caption, make))
     return found
+
+
+def _plot_chains(posterior: Posterior, names: list[str]) -> Figure:
+    """Without ArviZ, whose import would take longer than the rest of a report."""
+    diverged = np.flatnonzero(posterior.statistics["diverging"].any(axis=0))
+    note = "Each chain's draws in order." + " Black lines mark divergences." * bool(len(diverged))
+    with parts.panels(len(names), note, size=(3.4, 1.7), columns=2) as (figure, grid):
+        for axes, name in zip(grid, names, strict=True):
+            axes.set_prop_cycle(color=parts.colours(len(posterior.draws[name])))
+            axes.plot(posterior.draws[name].T, linewidth=0.4, alpha=0.7)
+            axes.vlines(diverged, 0, 0.08, color="black", transform=axes.get_xaxis_transform())
+            parts.label_axes(figure, axes, x="", y="", title=name)
+    return figure
+
+
+def sampled_names(posterior: Posterior) -> list[str]:
+    """The summary's parameters without the derived and the fixed; correlations, which can be many, last."""
+    structure = posterior.structure
+    names = [
+        name for name, draws in posterior.draws.items() if name in structure.parameters and np.ptp(draws) > 0
+    ]
+    return sorted(names, key=lambda name: structure.class_of(name) == "cor")

@@ -16,6 +16,7 @@ from ...posterior.draws import Posterior
 from ...posterior.intervals import describe_draws
 from .. import parts
 from ..style import INK, new_figure
+from .catalogue import sampled_names
 
 _MOST_BY_DEFAULT, _MOST_PARAMETERS = 24, 72
 
@@ -99,12 +100,3 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
             parts.hide_y_axis(trace)
         figure.text(0.5, 0.08 / height, note, fontsize=8, ha="center", va="bottom")
     return figure
-
-
-def sampled_names(posterior: Posterior) -> list[str]:
-    """The summary's parameters without the derived and the fixed; correlations, which can be many, last."""
-    structure = posterior.structure
-    names = [
-        name for name, draws in posterior.draws.items() if name in structure.parameters and np.ptp(draws) > 0
-    ]
-    return sorted(names, key=lambda name: structure.class_of(name) == "cor")
