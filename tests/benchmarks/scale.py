@@ -55,12 +55,13 @@ FLANKER = [
     "ndt ~ 1 + (1 | sub)",
     "bias = 0.5",
     "contaminant ~ 1",
+    "guess_limit = 33.7",
 ]
 CASES = {
     "million rows": lambda: ("y ~ x0 + (x0 | id)", simulated(1000, 1000)),
     "insteval": lambda: ("y ~ service + (1 | s) + (1 | d)", SHARED / "data/packaged/insteval.csv.gz"),
     "stroop": lambda: (
-        "rt ~ congruency + (congruency | pno)",
+        ["rt ~ congruency + (congruency | pno)", "beta ~ 1"],
         SHARED / "data/packaged/stroop.csv.gz",
         "exgaussian",
     ),
