@@ -63,7 +63,7 @@ def test_response_terms_get_the_argument_names_of_brms():
         ("y ~ x +", "ends too early"),
         ("y ~ x / 100", "inside I()"),
         ("y ~ d$x", "without its table"),
-        ("y ~ s(x)", "s() is not supported"),
+        ("y ~ gp(x)", "gp() is not supported"),
         ("mvbind(y, z) ~ x", "multivariate"),
         ("y | trails(n) ~ x", "Did you mean 'trials'"),
         ("y ~ a:(1 | g)", "interaction"),
