@@ -158,9 +158,7 @@ def model_notes(posterior: Posterior) -> list[str]:
         structure, notes = posterior.structure, []
         copies = [p.name for p in structure.family.parameters if p.implied == "first formula"]
         for name in (name for name in copies if name in structure.design.formulas.implied):
-            tied = ", with group effects that correlate with its own" * any(
-                x.tie for x in structure.matrices.group_terms
-            )
+            tied = ", with correlated group effects" * any(x.tie for x in structure.matrices.group_terms)
             notes.append(
                 f"{name} follows the first formula{tied}, so that effects in the tail count in the mean."
             )

@@ -96,6 +96,7 @@ def plot_draws(posterior: Posterior, parameters: Expressions | None, level: floa
             density.axvspan(summary["lower"], summary["upper"], color=INK, alpha=0.12, linewidth=0)
             density.axvline(summary["estimate"], color=INK, linewidth=1, label="estimate")
             density.set_title(title, loc="left", y=1.0, pad=4)
+            density.locator_params(axis="x", nbins=4)
             parts.hide_y_axis(density)
             parts.hide_y_axis(trace)
         figure.text(0.5, 0.08 / height, note, fontsize=8, ha="center", va="bottom")
