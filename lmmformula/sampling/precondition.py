@@ -90,7 +90,7 @@ _SLIGHT, _STRONGEST = 0.15, 0.7
 
 
 def with_skews(shaped: Program) -> Program:
-    """The program with `engine.density.bend` set for each scalar that needs it."""
+    """The program with `density.bend` set for each scalar that needs it."""
     shape, count = shaped.preconditioner, len(shaped.scalars)
     assert shape
     whitened, bends = replace(shaped, preconditioner=None), np.tile([[0.0], [1.0]], count)
