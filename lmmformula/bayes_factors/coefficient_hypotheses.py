@@ -32,7 +32,7 @@ def term_hypothesis(
     first = parts[0]
     for node in variables_of_term(structure, copies[0], label):
         if is_special(node) and not kind_of(node).is_factor:
-            raise Error(f"'{name}' is more than its coefficients, so test its parameters one by one.")
+            raise Error(f"'{name}' is more than its coefficients. Give lmm.compare fits with and without it.")
     if label not in first.terms:
         raise Error(f"'{name}' has only one level, so there is nothing to compare. Test its coefficient.")
     term, own = first.terms[label], list(predictors[copies[0]].terms[label])
