@@ -20,7 +20,7 @@ from ..model.names import without_slash
 from ..model.specification import Specification
 from ..sampling.convergence import Convergence, diagnose
 from ..sampling.nuts import available_cores
-from ..sampling.run import ATTEMPTS, Settings, more_careful
+from ..sampling.run import ATTEMPTS, Settings, attempt_seed, more_careful
 from .draws import Posterior, sample_again
 
 _STATISTICS = {
@@ -54,9 +54,7 @@ def sample_pymc(
     )
     used = settings
     for attempt in range(ATTEMPTS):
-        trace = run(
-            replace(used, seed=int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0]))
-        )
+        trace = run(replace(used, seed=attempt_seed(settings, attempt)))
         kept = slice(used.thin - 1, None, used.thin)
         values = {
             name: x.to_numpy()[:, kept].astype(float) for name, x in trace["posterior"].data_vars.items()

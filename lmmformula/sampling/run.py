@@ -114,7 +114,7 @@ def sample(
             with progress_bar(
                 "Sampling again, more carefully" if attempt else "Sampling", progress
             ) as report:
-                seed = int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
+                seed = attempt_seed(settings, attempt)
                 lengths = {
                     name: getattr(settings, name)
                     for name in ("chains", "draws", "warmup", "thin", "target_accept")
@@ -138,6 +138,10 @@ def sample(
                 shaped = shape_for_draws(program, shaped, chains.positions.reshape(-1, program.size))
     assert best
     return replace(best, attempts=len(verdicts))
+
+
+def attempt_seed(settings: Settings, attempt: int) -> int:
+    return int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
 
 
 def _badness(verdict: Convergence) -> float:
