@@ -31,5 +31,6 @@ BERNOULLI = Family(
     scales=lambda outcome, links: {"mu": probability(0.5, links["mu"])},
     logp=lambda v: pt.switch(v.y > 0, v.log("mu"), v.log1m("mu")),
     simulate=simulate,
+    has_one_mode=True,
     discrete=True,
 )

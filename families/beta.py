@@ -56,4 +56,5 @@ BETA = Family(
     logp=logp,
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
 )

@@ -49,6 +49,7 @@ BETA_BINOMIAL = Family(
     logp=lambda v: _log_mass(v, v.y),
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
     mean=BINOMIAL.mean,
     discrete=True,
 )

@@ -39,6 +39,7 @@ BINOMIAL = Family(
     logp=lambda v: count_logp(v, v.log("mu"), v.log1m("mu")),
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
     mean=lambda v: v.trials * v.mu,
     discrete=True,
 )

@@ -98,6 +98,7 @@ CATEGORICAL: Family = Family(
     scales=lambda outcome, links: log_odds_scales(outcome),
     logp=lambda v: pick(v.y - 1, log_odds(v)) - log_total_odds(log_odds(v)),
     simulate=lambda rng, v: {"y": draw_codes(rng, probabilities(v))},
+    has_one_mode=True,
     mean=probabilities,
     discrete=True,
 )

@@ -114,6 +114,7 @@ CUMULATIVE = Family(
     scales=scales,
     logp=logp,
     simulate=lambda rng, v: {"y": draw_codes(rng, probabilities(v))},
+    has_one_mode=True,
     mean=probabilities,
     discrete=True,
 )

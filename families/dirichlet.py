@@ -84,5 +84,6 @@ DIRICHLET: Family = Family(
     scales=scales,
     logp=logp,
     simulate=simulate,
+    has_one_mode=True,
     mean=categorical.probabilities,
 )

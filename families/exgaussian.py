@@ -73,6 +73,8 @@ def _family(
         logp=lambda v: _log_scaled_density(v, (v.y - normal_mean(v)) / v.sigma) - v.log("beta"),
         tails=tails,
         simulate=simulate,
+        has_one_mode=True,
+        is_smooth_in_time=True,
         mean=derived.get("mean", lambda v: v.mu),
         effect_unit=lambda v: v.xp.sqrt(v.sigma * v.sigma + v.beta * v.beta),
         meaning="the mean" if "location" in derived else "the location of the Gaussian part",

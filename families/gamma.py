@@ -54,6 +54,8 @@ GAMMA = Family(
     logp=logp,
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
+    is_smooth_in_time=True,
 )
 
 EXPONENTIAL = Family(
@@ -64,4 +66,6 @@ EXPONENTIAL = Family(
     logp=lambda v: -v.log("mu") - v.y / v.mu,
     tails=lambda v, x: within_support((pt.log1mexp(-x / v.mu), -x / v.mu), is_below=x <= 0),
     simulate=lambda rng, v: {"y": rng.exponential(v.mu)},
+    has_one_mode=True,
+    is_smooth_in_time=True,
 )

@@ -44,6 +44,7 @@ GAUSSIAN = Family(
     logp=lambda v: normal_logp(v, v.y),
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
     effect_unit=lambda v: v.sigma,
     meaning="the mean",
     to_normal=lambda y: (y, 0.0),

@@ -53,4 +53,6 @@ INVERSE_GAUSSIAN = Family(
     logp=logp,
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
+    is_smooth_in_time=True,
 )

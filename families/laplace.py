@@ -40,6 +40,7 @@ LAPLACE = Family(
     logp=logp,
     tails=tails,
     simulate=lambda rng, v: {"y": rng.laplace(v.mu, v.sigma)},
+    has_one_mode=True,
     effect_unit=lambda v: math.sqrt(2) * v.sigma,
     meaning="the median",
 )
@@ -75,6 +76,7 @@ ASYM_LAPLACE = Family(
     logp=_asymmetric_logp,
     tails=_asymmetric_tails,
     simulate=_simulate_asymmetric,
+    has_one_mode=True,
     mean=lambda v: v.mu + v.sigma * (1 / v.quantile - 1 / (1 - v.quantile)),
     effect_unit=lambda v: v.sigma * v.xp.sqrt(1 / v.quantile**2 + 1 / (1 - v.quantile) ** 2),
     meaning="the quantile",

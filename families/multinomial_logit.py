@@ -28,6 +28,7 @@ MULTINOMIAL_LOGIT = Family(
     scales=lambda outcome, links: {"mu": probability(0.5, "logit")},
     logp=lambda v: log_shares(v)[0],
     simulate=simulate,
+    has_one_mode=True,
     mean=lambda v: v.to_rows([np.exp(x) for x in log_shares(v)]),
     terms=("set",),
     discrete=True,

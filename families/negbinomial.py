@@ -48,6 +48,7 @@ NEGBINOMIAL = Family(
     logp=logp,
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
     discrete=True,
 )
 
@@ -65,5 +66,6 @@ GEOMETRIC = Family(
     logp=lambda v: -v.y * pt.softplus(-v.log("mu")) - pt.softplus(v.log("mu")),
     tails=_geometric_tails,
     simulate=lambda rng, v: {"y": draw_counts(rng, rng.exponential(v.mu))},
+    has_one_mode=True,
     discrete=True,
 )

@@ -44,5 +44,6 @@ POISSON = Family(
     logp=lambda v: v.y * v.log("mu") - v.mu - pt.gammaln(v.y + 1),
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
     discrete=True,
 )

@@ -45,6 +45,7 @@ SHIFTED_LOGNORMAL = with_contaminant(
         logp=logp,
         tails=lambda v, x: lognormal.tails(v, x - v.ndt),
         simulate=lambda rng, v: {"y": v.ndt + rng.lognormal(*np.broadcast_arrays(v.mu, v.sigma, v.ndt)[:2])},
+        is_smooth_in_time=True,
         mean=lambda v: v.ndt + LOGNORMAL.mean(v),
         effect_unit=lambda v: v.sigma,
         target_accept=0.9,  # the density falls steeply as ndt nears the smallest response

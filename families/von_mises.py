@@ -64,4 +64,5 @@ VON_MISES = Family(
     logp=lambda v: v.kappa * (pt.cos(v.y - v.mu) - 1) - _log_total(v),
     tails=tails,
     simulate=lambda rng, v: {"y": rng.vonmises(v.mu, v.kappa)},
+    is_circular=True,
 )

@@ -51,4 +51,6 @@ WEIBULL = Family(
     logp=logp,
     tails=tails,
     simulate=simulate,
+    has_one_mode=True,
+    is_smooth_in_time=True,
 )

@@ -91,3 +91,6 @@ class Family:
     specialise: Callable[[Outcome], "Family"] | None = None  # where the parameters depend on the data
     meaning: str = ""  # of mu, in words
     target_accept: float = 0.8
+    has_one_mode: bool = False  # its likelihood is log-concave or as good, so no search for modes is needed
+    is_smooth_in_time: bool = False  # `y` is a time, and a cell's trials can be summed by quadrature
+    is_circular: bool = False  # `mu` is an angle

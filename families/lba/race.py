@@ -109,6 +109,7 @@ def _family(
         scales=_drift_scales if sv else _softmax_scales,
         logp=logp,
         simulate=simulate,
+        is_smooth_in_time=True,
         mean=mean_time if truncated else _no_mean,
         terms=("dec", "set"),
         target_accept=0.95,

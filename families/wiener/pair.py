@@ -66,6 +66,7 @@ WIENER_PAIR = with_contaminant(
         # The chosen row comes first, so its boundary is the upper one.
         logp=lambda v: log_density(v.y, np.float64(1), _drift(v), v.bs, v.ndt, np.float64(0.5)),
         simulate=simulate,
+        is_smooth_in_time=True,
         mean=mean_time,
         terms=("dec", "set"),
         target_accept=0.95,

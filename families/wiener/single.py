@@ -78,6 +78,7 @@ WIENER = with_contaminant(
         logp=lambda v: log_density(v.y, v.dec, *_process(v)),
         tails=lambda v, x: log_tails(x, *_process(v)),
         simulate=simulate,
+        is_smooth_in_time=True,
         mean=mean_time,
         meaning="the drift rate",
     ),

@@ -11,7 +11,6 @@ import pandas as pd
 from ..arguments import check_level, whole_number
 from ..backends.numpy.evaluation import Evaluation, Groups
 from ..bayes_factors import testing
-from ..bayes_factors.log_estimate import LogEstimate
 from ..bayes_factors.pairs import Contrasts, contrast_table, slope_table
 from ..bayes_factors.prior_choice import PriorChoice, TestOptions
 from ..bayes_factors.result import BayesFactor
@@ -39,6 +38,7 @@ from ..posterior.summary import Summary, summarise
 from ..priors.matching import PriorTable, with_defaults
 from ..priors.syntax import as_priors
 from ..sampling.convergence import Convergence
+from ..sampling.log_estimate import LogEstimate
 from .running import files_of, read_and_specify, sample_or_reuse
 from .unknown_arguments import explaining_arguments, refuse_unknown
 

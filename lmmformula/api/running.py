@@ -15,7 +15,7 @@ from ..model.specification import Request, Specification, specify
 from ..posterior.draws import Posterior, sample_posterior
 from ..posterior.pooled_draws import sample_pooled
 from ..priors.syntax import Prior
-from ..sampling.run import choose_settings
+from ..sampling.settings import choose_settings
 
 type Sources = Source | list[Source] | None
 

@@ -9,17 +9,15 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats
-from ..backends.compiled.backend import CompiledBackend
+from ..backends.compiled.backend import CompiledBackend, Potential, Reader
 from ..backends.compiled.builder import REAL_LINE, Bounds
-from ..backends.compiled.kernel import compile_kernel
 from ..backends.compiled.memory_layout import Slots
 from ..errors import PriorError
-from ..families.base.links import NUMERIC, SYMBOLIC, Namespace
+from ..families.base.links import NUMERIC, Namespace
 from ..families.base.values import COVARIATE, Values
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..numerics.special import Tensor
-from ..numerics.symbols import Symbols
 from ..priors.distribution import Distribution, truncated
 from ..priors.syntax import NamedDistribution
 
@@ -182,18 +180,15 @@ class StandardisedCauchy:
         inverse, ends = np.linalg.inv(self.shape), self._ends(ranges)
         standard = backend.builder.linear(effect, inverse, -self.centre * inverse.sum(axis=1))
 
-        def density(s: Symbols) -> Tensor:
-            width = s.data("scale") * (self.unit(SYMBOLIC, s.input) if self.unit.reads else 1.0)
-            limits = [end if math.isinf(end) else s.data(f"end {k}") for k, end in enumerate(ends)]
-            return self._log_density(
-                SYMBOLIC, [s.input(f"effect {k}") for k in range(len(effect))], width, limits
-            )
+        def density(xp: Namespace, read: Reader, data: Reader) -> Tensor:
+            width = data("scale") * (self.unit(xp, read) if self.unit.reads else 1.0)
+            limits = [end if math.isinf(end) else data(f"end {k}") for k, end in enumerate(ends)]
+            return self._log_density(xp, [read(f"effect {k}") for k in range(len(effect))], width, limits)
 
-        values = {f"effect {k}": slot for k, slot in enumerate(standard)} | {
-            f"end {k}": x for k, x in enumerate(ends)
-        }
-        values["scale"] = self.scale * (1.0 if self.unit.reads else self.unit(NUMERIC, None))
-        backend.builder.add(compile_kernel(density), typical | values)
+        inputs = typical | {f"effect {k}": slot for k, slot in enumerate(standard)}
+        scale = self.scale * (1.0 if self.unit.reads else self.unit(NUMERIC, None))
+        data = {"scale": scale} | {f"end {k}": x for k, x in enumerate(ends)}
+        backend.potentials.append(Potential(density, inputs, data))
         backend.builder.constant += self._constant
 
     def __str__(self) -> str:

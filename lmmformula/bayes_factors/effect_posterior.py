@@ -8,11 +8,11 @@ import numpy as np
 from ..arrays import Floats
 from ..pickling import HoldsClosures
 from ..results import Curves, Robustness
+from ..sampling.log_estimate import usable_share
 from .default_priors import MeasuredUnit, Ranges, StandardisedCauchy
 from .estimators import BayesFactorEstimate, Integral
 from .hypotheses import Hypothesis
 from .induced_prior import Induced
-from .log_estimate import usable_share
 from .overlap import predict_overlap
 
 _GRID = 301

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..arrays import Floats
 from ..posterior.draws import Posterior
-from ..sampling.run import single_threaded
+from ..sampling.log_estimate import LogEstimate, error_of_mean, log_total, relative_weights, usable_share
+from ..sampling.settings import single_threaded
 from .default_priors import Ranges, StandardisedCauchy
 from .hypotheses import ContrastHypothesis, Draws, Hypothesis, Region, log_weights
-from .log_estimate import LogEstimate, error_of_mean, log_total, relative_weights, usable_share
 from .overlap import leans_on_tail, predict_overlap
 from .recoding import Base, coding_free_base
 from .restriction import restrict
@@ -37,7 +37,11 @@ class Integral:
     log_mass: LogEstimate
     draws: Draws
     weights: Floats  # of those draws, with mean one
-    is_reweighted: bool
+    method: str = ""  # by which its own model was integrated, if it was
+
+    @property
+    def is_reweighted(self) -> bool:
+        return not self.method
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ def _reweighted(log_terms: Floats, draws: Draws) -> Integral | None:
     if usable_share(weights) < _LEAST_SHARE:
         return None
     error = error_of_mean(weights)
-    return Integral(LogEstimate(value, error), draws, weights, True) if error < _limit(draws) else None
+    return Integral(LogEstimate(value, error), draws, weights) if error < _limit(draws) else None
 
 
 def _sampled(base: Base, hypothesis: Hypothesis, region: Region) -> Integral:
@@ -73,7 +77,10 @@ def _sampled(base: Base, hypothesis: Hypothesis, region: Region) -> Integral:
     is_far = bool(np.any(np.abs(effect.mean(axis=0) - nearest) > _FAR * effect.std(axis=0)))
     model = fit_submodel(base.posterior, restricted, label, is_far)
     return Integral(
-        model.log_evidence, model.draws, np.ones_like(next(iter(model.draws.values()), np.ones(1))), False
+        model.log_evidence,
+        model.draws,
+        np.ones_like(next(iter(model.draws.values()), np.ones(1))),
+        model.method,
     )
 
 
@@ -142,7 +149,9 @@ def estimate_bayes_factor(
         )
     total = log_total([part.log_mass for part in above])
     ratio, top, bottom = total - log_total([part.log_mass for part in below]), above[0], below[0]
-    method = "bridge sampling of both hypotheses' models"
+    own = (part.method or base.posterior.get_sampled().method for part in (*above, *below))
+    how = " and ".join(dict.fromkeys(own))
+    method = f"{how} of both hypotheses' models"
     if top.is_reweighted and bottom.is_reweighted:
         method = (
             "the Savage-Dickey ratio, by conditional densities"
@@ -157,8 +166,6 @@ def estimate_bayes_factor(
     elif top.is_reweighted or bottom.is_reweighted:
         fitted = log_evidence(base.posterior)
         ratio = ratio + fitted if top.is_reweighted else ratio - fitted
-        method = (
-            f"bridge sampling of the fit and of the {'null' if top.is_reweighted else 'alternative'} model"
-        )
+        method = f"{how} of the fit and of the {'null' if top.is_reweighted else 'alternative'} model"
     shares = [(math.exp(part.log_mass.value - total.value), part) for part in above]
     return BayesFactorEstimate(ratio, shares, method, base.specification is not posterior.specification)

@@ -17,13 +17,13 @@ from ..model.groups import Grouping
 from ..posterior.conditional_coefficients import DrawScope
 from ..posterior.draws import Posterior, as_posterior
 from ..posterior.simulation import draw_prior, prior_scalars
+from ..sampling.log_estimate import LogEstimate, error_of_mean
 from .coefficient_hypotheses import expression_hypothesis
 from .default_priors import Independent, Ranges
 from .estimators import estimate_bayes_factor
 from .hypotheses import Hypothesis
 from .induced_prior import Induced
 from .linear_forms import LinearForm, zero_plane
-from .log_estimate import LogEstimate, error_of_mean
 from .parsing import parse_hypothesis
 from .prior_choice import AS_FITTED, PriorChoice, TestOptions
 from .result import exponentiate

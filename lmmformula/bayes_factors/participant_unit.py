@@ -20,9 +20,9 @@ from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..model.varying_slopes import variables_of_term, within_variables
 from ..posterior.draws import Posterior
+from ..sampling.log_estimate import error_of_mean
 from .coefficient_space import DIFFERENCE_SCALE
 from .default_priors import MeasuredUnit, Standardised, StandardisedCauchy
-from .log_estimate import error_of_mean
 
 
 @dataclass(frozen=True)

@@ -10,13 +10,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pytensor.tensor as pt
 
 from ..arrays import Floats
 from ..backends.compiled.assembly import assemble
-from ..backends.compiled.backend import CompiledBackend
-from ..backends.compiled.kernel import compile_kernel
+from ..backends.compiled.backend import CompiledBackend, Potential, Reader
 from ..designs.records import GroupTerm
+from ..families.base.links import Namespace
 from ..model import names
 from ..model.cells import distinct
 from ..model.groups import Grouping
@@ -24,12 +23,11 @@ from ..model.specification import Specification, resolve_priors
 from ..model.structure import Structure
 from ..model.term import Declaration
 from ..numerics.special import Tensor
-from ..numerics.symbols import Symbols
 from ..posterior.draws import Posterior
 from ..priors.defaults import wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import PriorTable
-from .log_estimate import relative_weights, usable_share
+from ..sampling.log_estimate import relative_weights, usable_share
 from .submodels import short_run, with_run
 
 _LEAST_SHARE = 0.25
@@ -61,13 +59,13 @@ class SharedScale:
     block_size: int  # how many effects are correlated with these, they included
 
     def declare(self, declared: Declaration) -> None:
-        def density(s: Symbols) -> Tensor:
-            return self.log_change(pt, [*map(s.input, sds)], s.data("scale"), s.data("size"))
+        def density(xp: Namespace, read: Reader, data: Reader) -> Tensor:
+            return self.log_change(xp, [*map(read, sds)], data("scale"), data("size"))
 
         assert isinstance(declared.backend, CompiledBackend)
         sds = {str(k): declared.scalar(name) for k, name in enumerate(self.names)}
-        declared.backend.builder.add(
-            compile_kernel(density), sds | {"scale": self.scale, "size": self.block_size}
+        declared.backend.potentials.append(
+            Potential(density, sds, {"scale": self.scale, "size": self.block_size})
         )
 
     def log_change(self, xp: Any, sds: Sequence[Tensor], scale: Tensor, block_size: Tensor) -> Tensor:

@@ -15,13 +15,13 @@ from ..model.structure import Structure
 from ..posterior.draws import Posterior
 from ..posterior.intervals import describe_draws
 from ..posterior.noted import noted
+from ..sampling.log_estimate import relative_weights
 from ..terms.coefficients import coefficients_of
 from .coefficient_hypotheses import contrast_hypothesis
 from .default_priors import Ranges, StandardisedCauchy
 from .effect_posterior import EffectPosterior
 from .estimators import base_of, estimate_bayes_factor
 from .hypotheses import ContrastHypothesis, Hypothesis
-from .log_estimate import relative_weights
 from .parsing import parse_hypothesis, term_labels
 from .participant_unit import in_participant_units
 from .prior_choice import TestOptions

@@ -16,7 +16,8 @@ from itertools import count, islice
 import numpy as np
 
 from ..arrays import Floats
-from .modes import LogFunction, find_peaks, follow_ridge
+from ..numerics.newton import LogFunction
+from .modes import find_peaks, follow_ridge
 from .quadrature import log_sum_exp
 
 _COPIES = 8

@@ -14,7 +14,7 @@ from ..errors import AnalysisWarning
 from ..model.specification import Request, specify
 from ..posterior.draws import sample_posterior
 from ..posterior.marginal_means import Margins
-from ..sampling.run import choose_settings
+from ..sampling.settings import choose_settings
 
 _SEED = 1  # an ANOVA gives the same result every time
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..arrays import Floats
 from ..errors import DataError
+from ..numerics.newton import LogFunction
 from .importance_sampling import integrate_variances
 from .linear_model import Codes, LinearModel
 from .model_tables import Evidence, Model
-from .modes import LogFunction
 
 # Past g = 1e13 / rows, the prior precision is lost in the rounding of the cross-products.
 _LARGEST_G_TIMES_ROWS = 1e13

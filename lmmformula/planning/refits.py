@@ -19,7 +19,7 @@ from ..io.fits.data_frames import digest
 from ..io.fits.models import describe_model
 from ..model.specification import Request, Specification
 from ..posterior.draws import Posterior, sample_posterior
-from ..sampling.run import choose_settings
+from ..sampling.settings import choose_settings
 
 _WARMUP = 150
 

@@ -20,7 +20,7 @@ from ..arguments import whole_number
 from ..errors import AnalysisWarning, Error, warn
 from ..sampling.nuts import available_cores
 from ..sampling.progress import progress_bar
-from ..sampling.run import single_threaded
+from ..sampling.settings import single_threaded
 from .journal import Journal, Key, Result
 
 type Study = Callable[[Key, np.random.Generator], Result]

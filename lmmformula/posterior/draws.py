@@ -1,38 +1,20 @@
 """A fitted model's draws under brms's names. Everything after the fit is a function of this record."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..backends.compiled.assembly import Assembly, assemble, effect_draws, scalar_draws
-from ..backends.compiled.program import Program
 from ..backends.numpy.parameters import Parameters
 from ..errors import warn
 from ..model.specification import Specification
 from ..model.structure import Structure
 from ..sampling.convergence import Convergence
-from ..sampling.run import Run, Settings, sample
-
-
-@dataclass(frozen=True)
-class Sampled:
-    """The sampler's own view of a fit, which Bayes factors and marginal likelihoods need."""
-
-    assembly: Assembly
-    run: Run
-
-    @cached_property
-    def program(self) -> Program:
-        """The whitened density, in whose coordinates the positions are."""
-        return replace(self.run.program, preconditioner=None)
-
-    def effects(self) -> dict[str, Floats]:
-        return effect_draws(self.assembly, self.program, self.run.chains.positions)
+from ..sampling.settings import Settings
+from .sampled import Sampled, sample_model
 
 
 @dataclass(frozen=True)
@@ -81,35 +63,21 @@ def as_posterior(specification: Specification, parameters: Parameters) -> Poster
     return Posterior(specification, draws, effects, statistics, unsampled, unsampled, unsampled, unsampled)
 
 
-def sample_assembly(
-    specification: Specification, assembly: Assembly, settings: Settings, **options: Any
-) -> Sampled:
-    """`options` are those of `sampling.run.sample`."""
-
-    def summarise(program: Program, positions: Floats) -> dict[str, Floats]:
-        return scalar_draws(specification, assembly, program, positions)
-
-    return Sampled(assembly, sample(assembly.program, settings, summarise, **options))
-
-
 def sample_posterior(
     specification: Specification, settings: Settings, *, cores: int | None = None, progress: bool = False
 ) -> Posterior:
     """Fit the model, and warn if even the repaired chains have not converged."""
-    sampled = sample_assembly(
-        specification, assemble(specification), settings, cores=cores, progress=progress
-    )
-    run = sampled.run
-    for problem in run.convergence.problems:
+    sampled = sample_model(specification, settings, cores=cores, progress=progress)
+    for problem in (*sampled.convergence.problems, *sampled.convergence.notes):
         warn(problem)
     return Posterior(
         specification,
-        run.draws,
+        sampled.draws,
         sampled.effects(),
-        run.chains.statistics,
+        sampled.statistics,
         settings,
-        run.settings,
-        run.convergence,
+        sampled.settings,
+        sampled.convergence,
         lambda: sampled,
         cache={"cores": cores},  # the null models of Bayes factors keep to them too
     )
@@ -118,4 +86,4 @@ def sample_posterior(
 def sample_again(specification: Specification, settings: Settings) -> Sampled:
     """For draws that came without the compiled sampler's coordinates."""
     specification.require_own_density("a Bayes factor or marginal likelihood")
-    return sample_assembly(specification, assemble(specification), replace(settings, backend="compiled"))
+    return sample_model(specification, settings)

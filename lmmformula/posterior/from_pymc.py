@@ -18,9 +18,9 @@ from ..designs.records import HIDDEN
 from ..errors import warn
 from ..model.names import without_slash
 from ..model.specification import Specification
-from ..sampling.convergence import Convergence, diagnose
 from ..sampling.nuts import available_cores
-from ..sampling.run import ATTEMPTS, Settings, attempt_seed, more_careful
+from ..sampling.repair import ATTEMPTS, Attempt, is_hopeless, judge, more_careful
+from ..sampling.settings import Settings, attempt_seed
 from .draws import Posterior, sample_again
 
 _STATISTICS = {
@@ -52,7 +52,7 @@ def sample_pymc(
         cores or available_cores(),
         progress,
     )
-    used = settings
+    used, attempts = settings, list[Attempt]()
     for attempt in range(ATTEMPTS):
         trace = run(replace(used, seed=attempt_seed(settings, attempt)))
         kept = slice(used.thin - 1, None, used.thin)
@@ -71,10 +71,9 @@ def sample_pymc(
             if own.kind == "parameter"
             for key, x in elements[own.name].items()
         }
-        verdict = Convergence(
-            diagnose(judged), int(statistics["diverging"].sum()), statistics["diverging"].size
-        )
-        if verdict.converged or attempt == ATTEMPTS - 1:
+        attempts.append(judge(judged, statistics["diverging"], used, attempts))
+        verdict = attempts[-1].convergence
+        if verdict.converged or is_hopeless(attempts) or attempt == ATTEMPTS - 1:
             break
         used = more_careful(used, verdict)
     for problem in verdict.problems:

@@ -13,7 +13,7 @@ from ..families.base.family import Array
 from ..families.base.values import ABSENT
 from ..responses.observations import Observations
 from ..sampling.nuts import available_cores
-from ..sampling.run import single_threaded
+from ..sampling.settings import single_threaded
 from .draws import Posterior
 
 

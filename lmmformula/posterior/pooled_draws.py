@@ -10,14 +10,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..backends.compiled.assembly import assemble
 from ..errors import warn
 from ..model.specification import Specification
-from ..sampling.convergence import Convergence
-from ..sampling.run import Settings
-from .draws import Posterior, sample_again, sample_assembly
+from ..sampling.convergence import worst_of
+from ..sampling.settings import Settings
+from .draws import Posterior, sample_again
+from .sampled import sample_model
 
 
 def sample_pooled(
@@ -27,15 +26,13 @@ def sample_pooled(
     draws, effects, statistics, verdicts, used = [], [], [], [], []
     seeds = np.random.SeedSequence(settings.seed).generate_state(len(specification.completed))
     for own, seed in zip(specification.completed, seeds, strict=True):
-        sampled = sample_assembly(
-            own, assemble(own), replace(settings, seed=int(seed)), cores=cores, progress=progress
-        )
-        draws.append(sampled.run.draws)
+        sampled = sample_model(own, replace(settings, seed=int(seed)), cores=cores, progress=progress)
+        draws.append(sampled.draws)
         effects.append(sampled.effects())
-        statistics.append(sampled.run.chains.statistics)
-        verdicts.append(sampled.run.convergence)
-        used.append(sampled.run.settings)
-    convergence = _worst(verdicts)
+        statistics.append(sampled.statistics)
+        verdicts.append(sampled.convergence)
+        used.append(sampled.settings)
+    convergence = worst_of(verdicts)
     for problem in convergence.problems:
         warn(
             f"{problem} ({sum(not v.converged for v in verdicts)} of the {len(verdicts)} tables did not "
@@ -56,11 +53,8 @@ def sample_pooled(
 
 
 def _joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def _worst(verdicts: Sequence[Convergence]) -> Convergence:
-    """A verdict on one table's worth of draws, which is good only if every table's is."""
-    by_name = pd.concat([verdict.table for verdict in verdicts]).groupby(level=0, sort=False)
-    table = by_name.min().assign(rhat=by_name["rhat"].max())
-    return Convergence(table, max(verdict.divergences for verdict in verdicts), verdicts[0].draws)
+    return {
+        name: np.concatenate([part[name] for part in parts])
+        for name in parts[0]
+        if all(name in x for x in parts)
+    }

@@ -1,7 +1,7 @@
 """Judge a set of chains."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,20 @@ class Convergence:
     divergences: int
     draws: int  # in all chains
     lenient: bool = False  # for a bridge, which needs only the bulk and corrects itself with a proposal
+    harmless: bool = False  # the divergences are strays, and a run with larger steps agrees
+    faults: tuple[str, ...] = ()  # sentences on what else is wrong, or on why the chains failed
+    notes: tuple[str, ...] = ()
+
+    def with_fault(self, fault: str) -> "Convergence":
+        return replace(self, faults=(*self.faults, fault))
+
+    @property
+    def least_ess(self) -> float:
+        return float(self.table[["ess_bulk", "ess_tail"]].min().min())
+
+    @property
+    def _has_diverged(self) -> bool:
+        return not self.harmless and self.divergences > self.lenient * self.draws // 100
 
     @property
     def unmixed(self) -> list[str]:
@@ -44,12 +58,12 @@ class Convergence:
 
     @property
     def converged(self) -> bool:
-        return self.divergences <= self.lenient * self.draws // 100 and not self.unmixed
+        return not (self._has_diverged or self.unmixed or self.faults)
 
     @property
     def problems(self) -> list[str]:
         """A sentence for each fault, with what to try."""
-        found = []
+        found = list(self.faults)
         if self.unmixed:
             worst = self.table.loc[self.unmixed].sort_values("rhat", ascending=False)
             sizes = worst[["ess_bulk", "ess_tail"]].min(axis=1)
@@ -58,7 +72,7 @@ class Convergence:
                 f"The chains have not mixed for {list_some(named)}. Try more draws, priors that rule out "
                 "implausible values of these parameters, or a simpler model."
             )
-        if self.divergences:
+        if self._has_diverged:
             found.append(
                 f"{self.divergences} of {self.draws} draws diverged, so the estimates may be biased. "
                 "Try narrower priors on the SDs and the family's parameters, fewer group terms, "
@@ -68,8 +82,26 @@ class Convergence:
 
     def __str__(self) -> str:
         if not self.converged:
-            return " ".join(["NOT CONVERGED.", *self.problems])
-        return (
-            f"Converged: no divergences, R-hat at most {self.table['rhat'].max():.3f}, "
-            f"bulk ESS at least {self.table['ess_bulk'].min():.0f}."
+            return " ".join(["NOT CONVERGED.", *self.problems, *self.notes])
+        rhat, bulk = self.table["rhat"].max(), self.table["ess_bulk"].min()
+        mixing = f"R-hat at most {rhat:.3f}, bulk ESS at least {bulk:.0f}."
+        if not self.divergences:
+            return " ".join([f"Converged: no divergences, {mixing}", *self.notes])
+        strays = (
+            f"{self.divergences} of {self.draws} draws diverged, but harmlessly: runs with larger and "
+            "smaller steps gave the same estimates and intervals."
         )
+        return " ".join([f"Converged: {mixing}", strays, *self.notes])
+
+
+def worst_of(verdicts: Sequence[Convergence]) -> Convergence:
+    """A verdict on one run's worth of draws, which is good only if every run's is."""
+    by_name = pd.concat([verdict.table for verdict in verdicts]).groupby(level=0, sort=False)
+    return replace(
+        verdicts[0],
+        table=by_name.min().assign(rhat=by_name["rhat"].max()),
+        divergences=max(verdict.divergences for verdict in verdicts),
+        harmless=all(verdict.harmless or not verdict.divergences for verdict in verdicts),
+        faults=tuple(dict.fromkeys(x for verdict in verdicts for x in verdict.faults)),
+        notes=tuple(dict.fromkeys(x for verdict in verdicts for x in verdict.notes))[:1],
+    )

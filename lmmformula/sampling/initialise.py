@@ -123,10 +123,8 @@ def _sample_towards_bulk(program: Program, point: Floats) -> Program:
     # A loading's curvature grows with the effects that it multiplies, and those are too small at z = 0.
     shaped = shape_at(program, point, pairs=1)
     for seed, warmup in enumerate((40, 60), 1):
-        run = run_nuts(
-            shaped, chains=1, draws=30, warmup=warmup, thin=1, target_accept=0.7, cores=1, seed=seed
-        )
-        shaped = shape_for_draws(program, shaped, run.positions[0])
+        run = run_nuts(shaped, chains=1, draws=30, warmup=warmup, target_accept=0.7, cores=1, seed=seed)
+        shaped = shape_for_draws(shaped, run.positions[0])
     return shaped
 
 

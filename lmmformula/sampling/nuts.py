@@ -17,13 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats
-from ..backends.compiled.density import bend
+from ..backends.compiled.density import bend, unbend
 from ..backends.compiled.program import Program, entries
 from .precondition import with_skews
 
 _STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "mean_tree_accept")
 _START_SPREAD = 1.5
 _POLL_SECONDS = 0.1
+_PROBING_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,24 @@ class Chains:
 
     positions: Floats
     statistics: dict[str, NDArray[Any]]
+
+    def followed_by(self, later: "Chains") -> "Chains":
+        statistics = {name: np.hstack([x, later.statistics[name]]) for name, x in self.statistics.items()}
+        return Chains(np.hstack([self.positions, later.positions]), statistics)
+
+    def thinned(self, thin: int) -> "Chains":
+        """A divergence in a draw that is dropped still counts."""
+        kept = slice(thin - 1, None, thin)
+        diverging = self.statistics["diverging"].reshape(len(self.positions), -1, thin).any(axis=2)
+        statistics = {name: x[:, kept] for name, x in self.statistics.items()} | {"diverging": diverging}
+        return Chains(np.ascontiguousarray(self.positions[:, kept]), statistics)
+
+    def confined(self, is_inside: NDArray[Any]) -> "Chains":
+        """Each chain's draws in a region, which are a chain of that region, stretched to the same length."""
+        length = is_inside.shape[1]
+        own = [np.flatnonzero(x) if x.any() else np.arange(length) for x in is_inside]
+        at = np.arange(len(own))[:, None], np.array([x[np.arange(length) * len(x) // length] for x in own])
+        return Chains(self.positions[at], {name: x[at] for name, x in self.statistics.items()})
 
 
 def _core() -> ModuleType:
@@ -59,25 +78,27 @@ def _start(program: Program, seed: int) -> Floats:
     return x
 
 
-def run_nuts(
+def _from_position(program: Program, position: Floats) -> Floats:
+    """The sampler's own coordinates, before the preconditioner and the bends."""
+    assert program.preconditioner
+    position, count = position.copy(), len(program.scalars)
+    if program.bends is not None:
+        centre = program.preconditioner.centre[:count]
+        position[:count] = centre + unbend(position[:count] - centre, *program.bends)
+    return program.preconditioner.invert(position)
+
+
+def _launch(
     program: Program,
-    *,
-    chains: int,
-    draws: int,
-    warmup: int,
-    thin: int,
-    target_accept: float,
-    cores: int,
+    options: dict[str, Any],
     seed: int,
-    report: Callable[[float], None] | None = None,
-) -> Chains:
-    """Sample, calling `report` now and then with the share done. Ctrl-C stops every chain."""
-    program = with_skews(program)
+    cores: int,
+    start: Callable[[int], Floats],
+    note: Any,
+) -> Any:
     core, compiled, size = _core(), entries(), program.size
     settings = core.PyNutsSettings.Diag(seed)
-    settings.update(
-        {"num_tune": warmup, "num_draws": draws * thin, "num_chains": chains, "target_accept": target_accept}
-    )
+    settings.update(options)
     lengths: dict[str, int] = {}  # of the dimensions, filled in by new_variables
     model = core.PyMcModel(
         core.LogpFunc(compiled.logp.address, program.address, program),
@@ -86,25 +107,63 @@ def run_nuts(
         size,
         lengths,
         {},
-        lambda chain_seed: _start(program, chain_seed),
+        start,
         None,
     )
-    done = [0.0]
+    return core.PySampler.from_pymc(
+        settings, cores, model, core.ProgressType.none(), note, 100, core.PyStorage.arrow()
+    )
 
-    def note(states: list[Any]) -> None:
-        done[0] = sum(state.finished_draws for state in states) / (chains * (warmup + draws * thin))
 
-    quiet, storage = core.ProgressType.none(), core.PyStorage.arrow()
-    sampler = core.PySampler.from_pymc(settings, cores, model, quiet, note if report else None, 100, storage)
-    try:
-        while not _has_finished(sampler):
-            if report:
-                report(done[0])
-    except KeyboardInterrupt:
-        sampler.abort()
-        raise
-    traces, statistics = sampler.take_results().get_arrow_trace()
-    found = _collect(traces, statistics, warmup, thin, size)
+def run_nuts(
+    program: Program,
+    *,
+    chains: int,
+    draws: int,
+    warmup: int,
+    target_accept: float,
+    cores: int,
+    seed: int,
+    starts: Floats | None = None,
+    depth: int = 10,
+    report: Callable[[float], None] | None = None,
+) -> Chains:
+    """Sample, from each chain's position in `starts` or at random. Ctrl-C stops every chain.
+
+    `report` is called now and then with the share done.
+    """
+    program = with_skews(program)
+    options = {"num_tune": warmup, "num_draws": draws, "target_accept": target_accept, "maxdepth": depth}
+    # nutpie does not tell a start which chain it is for, so each chain that has its own is a sampler.
+    count = 1 if starts is None else chains
+    done, traces, statistics = [0] * count, [], []
+
+    def launch(k: int) -> Any:
+        def start(chain_seed: int) -> Floats:
+            return _start(program, chain_seed) if starts is None else _from_position(program, starts[k])
+
+        def note(states: list[Any]) -> None:
+            done[k] = sum(state.finished_draws for state in states)
+
+        own = options | {"num_chains": chains // count}
+        return _launch(
+            program, own, seed + k, cores if starts is None else 1, start, note if report else None
+        )
+
+    for first in range(0, count, cores):
+        samplers = [launch(k) for k in range(first, min(first + cores, count))]
+        try:
+            while not all(_has_finished(sampler) for sampler in samplers):
+                if report:
+                    report(sum(done) / (chains * (warmup + draws)))
+        except KeyboardInterrupt:
+            for sampler in samplers:
+                sampler.abort()
+            raise
+        for own_traces, own_statistics in (x.take_results().get_arrow_trace() for x in samplers):
+            traces += own_traces
+            statistics += own_statistics
+    found = _collect(traces, statistics, warmup, program.size)
     if program.bends is not None:
         # The positions and their log densities are handed on in the program's own coordinates.
         assert program.preconditioner
@@ -118,6 +177,14 @@ def run_nuts(
     return found
 
 
+def collapses(program: Program, cores: int, seed: int) -> bool:
+    """Whether short chains fall into a spike, where even the longest trajectories never turn."""
+    options = {"draws": 20, "warmup": 200, "target_accept": 0.8, "depth": _PROBING_DEPTH}
+    statistics = run_nuts(program, chains=4, cores=cores, seed=seed, **options).statistics  # type: ignore[arg-type]
+    is_stuck = (statistics["depth"] >= _PROBING_DEPTH) | statistics["diverging"]
+    return bool(is_stuck.mean(axis=1).max() > 0.7)
+
+
 def _has_finished(sampler: Any) -> bool:
     try:
         sampler.wait(_POLL_SECONDS)
@@ -126,19 +193,14 @@ def _has_finished(sampler: Any) -> bool:
     return True
 
 
-def _collect(traces: list[Any], statistics: list[Any], warmup: int, thin: int, size: int) -> Chains:
+def _collect(traces: list[Any], statistics: list[Any], warmup: int, size: int) -> Chains:
     import pyarrow
 
     def column(batches: list[Any], name: str) -> list[Any]:
         return [pyarrow.array(batch.column(name))[warmup:] for batch in batches]
 
-    kept = slice(thin - 1, None, thin)
-    positions = np.stack([c.flatten().to_numpy().reshape(-1, size)[kept] for c in column(traces, "position")])
+    positions = np.stack([c.flatten().to_numpy().reshape(-1, size) for c in column(traces, "position")])
     every = {
         n: np.stack([c.to_numpy(zero_copy_only=False) for c in column(statistics, n)]) for n in _STATISTICS
     }
-    # A divergence in a draw that thinning drops still counts.
-    diverging = every["diverging"].reshape(len(traces), -1, thin).any(axis=2)
-    return Chains(
-        positions, {name: values[:, kept] for name, values in every.items()} | {"diverging": diverging}
-    )
+    return Chains(positions, every)

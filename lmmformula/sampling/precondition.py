@@ -29,8 +29,9 @@ def shape_at(program: Program, point: Floats, cloud: Floats | None = None, pairs
     return replace(whitened, terms=program.terms, preconditioner=shape)
 
 
-def shape_for_draws(program: Program, shaped: Program, positions: Floats) -> Program:
+def shape_for_draws(shaped: Program, positions: Floats) -> Program:
     """Shape at the mean of `positions`, which are draws of `shaped`."""
+    program = replace(shaped, laplace=None, preconditioner=None)
     taken = positions[:: max(1, len(positions) // _MOST_DRAWS)]
     point = unwhitened(replace(shaped, preconditioner=None), taken).mean(axis=0)
     # A cloud around this point could graze a wall, whose curvature would swamp the average.

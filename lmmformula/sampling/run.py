@@ -1,46 +1,27 @@
-"""Sample a program until its chains converge, changing the settings as an expert would."""
+"""Sample one mode of a program by NUTS, until the chains converge or more work would be wasted."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from functools import cached_property
 
-import numpy as np
-from threadpoolctl import ThreadpoolController
-
-from ..arguments import choose_seed, whole_number
-from ..arrays import Floats
+from ..arrays import Flags, Floats
 from ..backends.compiled.program import Program
-from ..errors import Error
-from .convergence import Convergence, diagnose
-from .initialise import initialise
-from .memory import available_bytes, needed_bytes, require_memory
-from .nuts import Chains, available_cores, run_nuts
+from . import repair
+from .cell_quadrature import CellQuadrature
+from .convergence import Convergence
+from .memory import available_bytes, needed_bytes
+from .nuts import Chains, run_nuts
 from .precondition import shape_for_draws
 from .progress import progress_bar
+from .settings import Settings, attempt_seed
 
-DEFAULT_WARMUP = 300
-PYMC_WARMUP = 1000  # it has no preconditioner to start from
-_CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
-_STRAY, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
-# Trajectories double in length. At these sizes they have 15 steps even with that target, so it is free.
-_SIZES_WITH_STEPS_TO_SPARE = range(180, 600)
-_MOST_THINNING = 8
-ATTEMPTS = 5
+type Summarise = Callable[[Program, Floats], Mapping[str, Floats]]
+type Territory = Callable[[Floats], Flags]  # whether each position belongs to the mode
 
-
-@dataclass(frozen=True)
-class Settings:
-    """What determines the draws. The number of cores does not."""
-
-    chains: int
-    draws: int
-    warmup: int
-    seed: int
-    target_accept: float = 0.8
-    thin: int = 1
-    backend: str = "compiled"
+# Trajectories double in length. At these sizes they have 15 steps even with this target, so it is free.
+_SIZES_WITH_STEPS_TO_SPARE, _FREE_TARGET = range(180, 600), 0.9
+# Repairs may take this many times the first run's steps, or for a small model about 14 seconds.
+_PATIENCE, _NANOSECONDS_A_DRAW = 12, 3.5e6
 
 
 @dataclass(frozen=True)
@@ -50,117 +31,117 @@ class Run:
     draws: Mapping[str, Floats]  # of the quantities that had to converge
     settings: Settings  # as finally used
     convergence: Convergence
-    attempts: int
+    log_offset: float = 0.0  # what the full density adds to the program's, where that uses a quadrature
+
+    @cached_property
+    def whitened(self) -> Program:
+        """The density in whose coordinates the positions are."""
+        return replace(self.program, preconditioner=None)
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+@dataclass(frozen=True)
+class Job:
+    """What stays the same over the runs of one model."""
 
-
-def single_threaded() -> AbstractContextManager[Any]:
-    """Threaded linear algebra rounds differently with each number of cores, which would change the draws."""
-    return _thread_pools().limit(limits=1, user_api="blas")
-
-
-def choose_settings(
-    chains: int,
-    draws: int,
-    warmup: int | None,
-    seed: int | None,
-    target_accept: float,
-    backend: str = "compiled",
-) -> Settings:
-    """Check the user's settings. Without a seed one is drawn, so that every fit can be repeated."""
-    if backend not in ("compiled", "pymc"):
-        raise Error(f'backend must be "compiled" or "pymc", not {backend!r}.')
-    return Settings(
-        whole_number("chains", chains, 1),
-        whole_number("draws", draws, 10),
-        (DEFAULT_WARMUP if backend == "compiled" else PYMC_WARMUP)
-        if warmup is None
-        else whole_number("warmup", warmup, 10),
-        choose_seed(seed),
-        target_accept,
-        backend=backend,
-    )
+    quadrature: CellQuadrature
+    summarise: Summarise  # turns positions shaped (chain, draw, coordinate) into what must converge
+    cores: int
+    progress: bool = False
+    lenient: bool = False
 
 
 def sample(
-    program: Program,
-    settings: Settings,
-    summarise: Callable[[Program, Floats], Mapping[str, Floats]],
-    *,
-    cores: int | None = None,
-    progress: bool = False,
-    shaped: Program | None = None,
-    lenient: bool = False,
+    job: Job, shaped: Program, settings: Settings, within: Territory | None = None, stage: str = "Sampling"
 ) -> Run:
-    """`summarise` turns positions shaped (chain, draw, coordinate) into what must converge.
+    """`shaped` is the pilot's result. Only draws `within` the mode's territory are kept."""
+    if shaped.size in _SIZES_WITH_STEPS_TO_SPARE:
+        settings = replace(settings, target_accept=max(settings.target_accept, _FREE_TARGET))
+    assert shaped.preconditioner
+    is_in_bulk = shaped.preconditioner.is_averaged and not shaped.is_nonlinear
+    shaped = job.quadrature.around_pilot(shaped)
+    attempts: list[repair.Attempt] = []
+    best: Run | None = None
+    whole: Chains | None = None  # the chains to extend, not yet thinned
+    label, steps, most_steps = stage, 0, 0.0
+    for number in range(repair.ATTEMPTS):
+        with progress_bar(label, job.progress) as report:
+            whole, taken = _advance(
+                shaped, settings, whole, attempt_seed(settings, number), job.cores, report
+            )
+        chains = whole.thinned(settings.thin)
+        chains = chains.confined(within(chains.positions)) if within else chains
+        whitened, flat = replace(shaped, preconditioner=None), chains.positions.reshape(-1, shaped.size)
+        log_offset, is_accurate = job.quadrature.check(whitened, flat)
+        draws = job.summarise(whitened, chains.positions)
+        attempts.append(
+            repair.judge(draws, chains.statistics["diverging"], settings, attempts, lenient=job.lenient)
+        )
+        verdict = attempts[-1].convergence
+        if not is_accurate:
+            verdict = verdict.with_fault("The quadrature of the trials missed their full density.")
+        if not best or repair.badness(verdict) <= repair.badness(best.convergence) or best.convergence.faults:
+            best = Run(shaped, chains, draws, settings, verdict, log_offset)
+        if verdict.converged or repair.is_hopeless(attempts):
+            break
 
-    `shaped` is the result of a pilot that has already run.
-    """
-    cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
-    if program.size in _SIZES_WITH_STEPS_TO_SPARE:
-        settings = replace(settings, target_accept=max(settings.target_accept, _SLIGHTLY_CAUTIOUS))
-    require_memory(program.size, settings.chains, settings.draws, settings.warmup)
-    with single_threaded():
-        shaped = shaped or initialise(program)
-        assert shaped.preconditioner
-        is_in_bulk = shaped.preconditioner.is_averaged and not program.is_nonlinear
-        verdicts: list[Convergence] = []
-        best: Run | None = None
-        for attempt in range(ATTEMPTS):
-            with progress_bar(
-                "Sampling again, more carefully" if attempt else "Sampling", progress
-            ) as report:
-                seed = attempt_seed(settings, attempt)
-                lengths = {
-                    name: getattr(settings, name)
-                    for name in ("chains", "draws", "warmup", "thin", "target_accept")
-                }
-                chains = run_nuts(shaped, **lengths, seed=seed, cores=cores, report=report)
-            whitened = replace(shaped, preconditioner=None)
-            draws, diverging = summarise(whitened, chains.positions), chains.statistics["diverging"]
-            verdicts.append(Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient))
-            if not best or _badness(verdicts[-1]) <= _badness(best.convergence):
-                best = Run(shaped, chains, draws, settings, verdicts[-1], attempt + 1)
-            if verdicts[-1].converged or _is_hopeless(verdicts):
-                break
-            settings = more_careful(settings, verdicts[-1])
-            if (
-                needed_bytes(program.size, settings.chains, settings.draws, settings.warmup, settings.thin)
-                > available_bytes()
-            ):
-                break
+        steps, most_steps = steps + taken, most_steps or _most_steps(shaped, settings, taken)
+        pace, done = whole.statistics["n_steps"].mean() * settings.chains, whole.positions.shape[1]
+        if is_accurate and repair.can_be_extended(attempts):
+            settings, label = repair.extended(settings, verdict), f"{stage}: extending the chains"
+            needed = pace * (settings.draws * settings.thin - done)
+        else:
+            settings, whole, label = (
+                repair.more_careful(settings, verdict),
+                None,
+                f"{stage} again, more carefully",
+            )
+            needed = (
+                pace
+                * (settings.draws * settings.thin + settings.warmup)
+                * (1 + bool(verdict.divergences) / 2)
+            )
             # Chains that mix have a good shape, and their mean adds nothing to a pilot that found the bulk.
-            if verdicts[-1].unmixed and not is_in_bulk:
-                shaped = shape_for_draws(program, shaped, chains.positions.reshape(-1, program.size))
+            if verdict.unmixed and not is_in_bulk:
+                shaped = shape_for_draws(shaped, flat)
+            if not is_accurate:
+                shaped = job.quadrature.around_draws(shaped, whitened, flat, is_exact=number > 0)
+        memory = needed_bytes(shaped.size, settings.chains, settings.draws, settings.warmup, settings.thin)
+        if (is_accurate and steps + needed > most_steps) or memory > available_bytes():
+            break
     assert best
-    return replace(best, attempts=len(verdicts))
+    return best
 
 
-def attempt_seed(settings: Settings, attempt: int) -> int:
-    return int(np.random.SeedSequence([settings.seed, attempt]).generate_state(1)[0])
+def _advance(
+    shaped: Program,
+    settings: Settings,
+    earlier: Chains | None,
+    seed: int,
+    cores: int,
+    report: Callable[[float], None] | None,
+) -> tuple[Chains, int]:
+    """Chains of the full length, which continue any `earlier` ones, and about the steps that this took."""
+    done = earlier.positions.shape[1] if earlier else 0
+    draws, warmup = settings.draws * settings.thin - done, settings.warmup // (2 if earlier else 1)
+    chains = run_nuts(
+        shaped,
+        chains=settings.chains,
+        draws=draws,
+        warmup=warmup,
+        target_accept=settings.target_accept,
+        cores=cores,
+        seed=seed,
+        starts=earlier.positions[:, -1] if earlier else None,
+        report=report,
+    )
+    steps = int(chains.statistics["n_steps"].sum() * (1 + warmup / draws))
+    return earlier.followed_by(chains) if earlier else chains, steps
 
 
-def _badness(verdict: Convergence) -> float:
-    return 0.0 if verdict.converged else verdict.divergences + 10 * len(verdict.unmixed)
-
-
-def more_careful(settings: Settings, verdict: Convergence) -> Settings:
-    """Smaller steps cure divergences, and longer chains, thinned to the same length, cure slow mixing."""
-    target = settings.target_accept
-    if 0 < verdict.divergences <= verdict.draws * _STRAY and target < _SLIGHTLY_CAUTIOUS:
-        target = _SLIGHTLY_CAUTIOUS
-    elif verdict.divergences:
-        target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
-    is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
-    thin = min(_MOST_THINNING, settings.thin * 3) if is_slow else settings.thin
-    warmup = max(settings.warmup, min(2 * settings.warmup, 2 * DEFAULT_WARMUP))
-    return replace(settings, warmup=warmup, target_accept=target, thin=thin)
-
-
-def _is_hopeless(verdicts: list[Convergence]) -> bool:
-    """Chains that twice stay far apart have found separate modes, which no setting mends."""
-    return len(verdicts) > 1 and all(verdict.table["rhat"].max() > 1.3 for verdict in verdicts[-2:])
+def _most_steps(program: Program, settings: Settings, first: int) -> float:
+    """Counted in steps and not by the clock, so that a seed gives the same fit on any machine."""
+    rows = sum(len(term.weights) * (2 + len(term.slots)) for term in program.terms)
+    nanoseconds = 700 + 18 * program.size + 2.5 * rows
+    small = _NANOSECONDS_A_DRAW * settings.chains * max(settings.draws, 1000) / nanoseconds
+    is_small = program.size < 200 and nanoseconds < 2e4
+    return small if is_small else max(small, _PATIENCE * first)

@@ -5,7 +5,7 @@ import numpy as np
 import lmmformula as lmm
 from lmmformula.posterior.draws import Posterior
 from lmmformula.posterior.simulation import assume
-from lmmformula.sampling.run import Settings
+from lmmformula.sampling.settings import Settings
 
 
 def assumed_fit(model, values, count=2):

@@ -1,6 +1,7 @@
 """Assemble a model's compiled density, and read draws from the positions that were sampled."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -28,6 +29,18 @@ from .memory_layout import Slots
 from .program import Program
 from .sufficient_statistics import sufficient_statistics
 
+type SlotReader = Callable[[Floats, Slots], Floats]  # the values of some slots at each row of positions
+
+
+@dataclass(frozen=True)
+class NormalRows:
+    """The rows of `SufficientStatistics`, with the slots of their means and of sigma's linear predictor."""
+
+    columns: Mapping[str, Floats]
+    means: Slots
+    sigmas: Slots
+    sigma_link: str
+
 
 @dataclass(frozen=True)
 class Assembly:
@@ -35,6 +48,8 @@ class Assembly:
 
     program: Program
     declared: Declaration
+    normal: NormalRows | None = None  # the whole likelihood, if it is normal with a linear mean
+    angles: Slots | None = None  # linear predictors to which a whole turn makes no difference
 
 
 def assemble(specification: Specification) -> Assembly:
@@ -62,8 +77,17 @@ def assemble(specification: Specification) -> Assembly:
             read: dict[str, Any] = {plain: slots(plain) for _, plain in map(split_slot, kernel.inputs)}
             read |= {**observations.columns, **{COVARIATE + n: x for n, x in matrices.covariates.items()}}
             _check_shared_by_set(structure, kernel, read)
-            _add_rows(builder, kernel, read, observations, part.rows)
-    return Assembly(builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), declared)
+            is_timed = structure.family.is_smooth_in_time and observations is structure.observations
+            _add_rows(builder, kernel, read, observations, part.rows, is_timed)
+    links, normal = structure.wiring.links, None
+    if statistics and links["mu"] == "identity":
+        means, sigmas = np.broadcast_arrays(
+            np.atleast_1d(slots("mu")), slots("sigma"), statistics.columns["y"]
+        )[:2]
+        normal = NormalRows(statistics.columns, means, sigmas, links["sigma"])
+    is_angle = structure.family.is_circular and links["mu"] == "identity" and "mu" in structure.inputs
+    angles = np.unique(slots("mu")) if is_angle else None
+    return Assembly(builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), declared, normal, angles)
 
 
 def kernels_of(
@@ -90,6 +114,7 @@ def _add_rows(
     values: Mapping[str, int | Array],
     observations: Observations,
     rows: Array,
+    is_timed: bool,
 ) -> None:
     """Add a kernel for some rows. Identical rows, such as equal answers in a cell, become one heavier row."""
     weights = observations.weights
@@ -98,6 +123,7 @@ def _add_rows(
         name: np.broadcast_to(observations.gather(name, values.__getitem__, rows), rows.shape)
         for name in kernel.inputs + kernel.data
     }
+    times = [k for k, name in enumerate(kernel.data) if split_slot(name)[1] == "y"]
     if len(rows):
         same, first = distinct(read.values(), len(rows))
         order = interleaved(distinct((read[name][first] for name in kernel.inputs), len(first))[0])
@@ -105,6 +131,7 @@ def _add_rows(
             kernel,
             {name: x[first[order]] for name, x in read.items()},
             np.bincount(same, weights[rows])[order],
+            times[0] if is_timed and len(times) == 1 else None,
         )
 
 
@@ -119,13 +146,13 @@ def _check_shared_by_set(structure: Structure, kernel: Kernel, read: Mapping[str
 
 
 def scalar_draws(
-    specification: Specification, assembly: Assembly, program: Program, positions: Floats
+    specification: Specification, assembly: Assembly, read: SlotReader, positions: Floats
 ) -> dict[str, Floats]:
     """Every row of the summary."""
     declared, shape = assembly.declared, positions.shape[:-1]
     wanted = [np.array(list(declared.scalars.values()), np.intp)]
     wanted += [slots.ravel() for root in declared.roots.values() for slots in (root.sds, root.partials)]
-    values = program.values(positions.reshape(-1, program.size), np.concatenate(wanted)).reshape(*shape, -1)
+    values = read(positions.reshape(math.prod(shape), -1), np.concatenate(wanted)).reshape(*shape, -1)
     parts = iter(np.split(values, np.cumsum([len(slots) for slots in wanted])[:-1], axis=-1))
     scalars = dict(zip(declared.scalars, np.moveaxis(next(parts), -1, 0), strict=True))
     roots = {
@@ -136,11 +163,11 @@ def scalar_draws(
     return {name: np.ascontiguousarray(draws) for name, draws in found.items()}
 
 
-def effect_draws(assembly: Assembly, program: Program, positions: Floats) -> dict[str, Floats]:
+def effect_draws(assembly: Assembly, read: SlotReader, positions: Floats) -> dict[str, Floats]:
     """Each shaped (chain, draw, effect, level)."""
     flat, found = positions.reshape(-1, positions.shape[2]), {}
     for name, effects in assembly.declared.effects.items():
-        draws = program.values(flat, effects.values).reshape(*positions.shape[:2], *effects.values.shape)
+        draws = read(flat, effects.values).reshape(*positions.shape[:2], *effects.values.shape)
         is_plain = np.array_equal(effects.basis, np.eye(len(effects.basis)))
         found[name] = draws if is_plain else effects.basis @ draws
     return found

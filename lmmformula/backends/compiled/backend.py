@@ -1,7 +1,7 @@
 """The backend whose numbers are slots in the workspace of a `Program`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import combinations
@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 
 from ...arrays import Floats
 from ...families.base.family import Array
-from ...families.base.links import Namespace
+from ...families.base.links import SYMBOLIC, Namespace
 from ...model.backend import NormalEffects, Number
 from ...model.cells import distinct
 from ...numerics.special import Tensor
@@ -51,19 +51,37 @@ class EffectSlots:
     basis: Floats
 
 
+type Reader = Callable[[str], Tensor]
+
+
+@dataclass(frozen=True)
+class Potential:
+    """A log prior that is no standard distribution, written for arrays and tensors alike."""
+
+    density: Callable[[Namespace, Reader, Reader], Tensor]  # given readers of its inputs and of its data
+    inputs: Mapping[str, int]  # slots
+    data: Mapping[str, float]
+
+    def kernel(self) -> Kernel:
+        return compile_kernel(lambda s: self.density(SYMBOLIC, s.input, s.data))
+
+
 class CompiledBackend:
     def __init__(self) -> None:
         self.builder = Builder()
         self.zero = int(self.builder.constants(0.0)[0])
-        self._priors: list[tuple[int, Distribution]] = []
+        self.priors: list[tuple[int, Distribution]] = []
+        self.potentials: list[Potential] = []
 
     def add_prior(self, slot: int, distribution: Distribution) -> None:
-        self._priors.append((slot, distribution))
+        self.priors.append((slot, distribution))
 
     def finish_priors(self) -> None:
-        """Add them all as one sum."""
-        if self._priors:
-            slots, distributions = zip(*self._priors, strict=True)
+        """Add the potentials, and the standard distributions as one sum."""
+        for potential in self.potentials:
+            self.builder.add(potential.kernel(), {**potential.inputs, **potential.data})
+        if self.priors:
+            slots, distributions = zip(*self.priors, strict=True)
             rows = [distribution.kernel_data for distribution in distributions]
             self.builder.add(prior_kernel(), {"x": slots} | {k: [row[k] for row in rows] for k in rows[0]})
 
@@ -88,12 +106,15 @@ class CompiledBackend:
         return slot
 
     def ordered(self, name: str, priors: Sequence[ResolvedPrior]) -> Slots:
-        """The first, and positive steps from each to the next."""
+        """The middle one, and positive steps outwards, since the data may leave the outer ones loose."""
         starts, unit = [row.parameter.start for row in priors], priors[0].parameter.unit
-        steps = [self.builder.scalar(starts[0], unit)]
+        middle = int(np.argmin(np.abs(starts)))
+        steps = [self.builder.scalar(starts[middle], unit)]
         steps += [self.builder.scalar(step, unit, (0.0, math.inf)) for step in np.diff(starts)]
-        slots = self.builder.linear(steps, np.tri(len(priors)))
-        self._priors += [(slot, row.distribution) for slot, row in zip(slots, priors, strict=True)]
+        weights = np.tri(len(priors))
+        weights[:, 1:] -= weights[middle, 1:].copy()
+        slots = self.builder.linear(steps, weights)
+        self.priors += [(slot, row.distribution) for slot, row in zip(slots, priors, strict=True)]
         self.builder.constant -= log_chance_of_order([row.distribution for row in priors])
         return slots
 

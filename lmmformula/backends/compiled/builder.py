@@ -28,6 +28,31 @@ def unconstrain(value: float, bounds: Bounds) -> tuple[float, float]:
     return (math.log(distance), distance) if math.isfinite(distance) else (value, 1.0)
 
 
+def constrain(points: Floats, bounds: Bounds) -> tuple[Floats, Floats]:
+    """The reverse of `unconstrain`, for arrays: the values, and the logs of the slopes' sizes."""
+    lower, upper = bounds
+    if math.isfinite(lower) and math.isfinite(upper):
+        below, above = -np.logaddexp(0, -points), -np.logaddexp(0, points)
+        return lower + (upper - lower) * np.exp(below), math.log(upper - lower) + below + above
+    if bounds == REAL_LINE:
+        return points, np.zeros_like(points)
+    return lower + np.exp(points) if math.isfinite(lower) else upper - np.exp(points), points
+
+
+def kernel_sum(kernel: Kernel, slots: Any, data: Any, weights: Floats, time: int | None = None) -> KernelSum:
+    """`slots` and `data` have an array for each of the kernel's inputs and columns."""
+
+    def padded(arrays: Any, dtype: Any) -> NDArray[Any]:
+        rows = np.empty((len(arrays), weights.size + _PADDING), dtype)
+        for row, array in zip(rows, arrays, strict=True):
+            row[:-_PADDING], row[-_PADDING:] = array, array[-1]
+        return rows
+
+    inputs = padded(slots, np.uint32)
+    shared = (inputs == inputs[:, :1]).all(axis=1).astype(np.uint32)
+    return KernelSum(kernel, inputs, shared, padded(data, np.float64), weights.astype(float), time)
+
+
 class Builder:
     """Each method appends to the workspace and gives the slots that it filled."""
 
@@ -91,24 +116,20 @@ class Builder:
         self._blocks.append({"first": int(slots[0]), "units": units, "codes": codes, **shape})
         return Block(position=0, **self._blocks[-1]).effects
 
-    def add(self, kernel: Kernel, values: Mapping[str, ArrayLike], weights: ArrayLike = 1.0) -> None:
+    def add(
+        self,
+        kernel: Kernel,
+        values: Mapping[str, ArrayLike],
+        weights: ArrayLike = 1.0,
+        time: int | None = None,
+    ) -> None:
         """Add a kernel's log density for each row. `values` has slots for its inputs, and its data."""
         *columns, row_weights = np.broadcast_arrays(
             *(np.atleast_1d(values[name]) for name in kernel.inputs + kernel.data), weights
         )
-        if not row_weights.size:
-            return
-
-        def padded(arrays: list[Any], dtype: Any) -> NDArray[Any]:
-            rows = np.empty((len(arrays), row_weights.size + _PADDING), dtype)
-            for row, array in zip(rows, arrays, strict=True):
-                row[:-_PADDING], row[-_PADDING:] = array, array[-1]
-            return rows
-
-        slots = padded(columns[: len(kernel.inputs)], np.uint32)
-        shared = (slots == slots[:, :1]).all(axis=1).astype(np.uint32)
-        data = padded(columns[len(kernel.inputs) :], np.float64)
-        self._terms.append(KernelSum(kernel, slots, shared, data, row_weights.astype(float)))
+        if row_weights.size:
+            count = len(kernel.inputs)
+            self._terms.append(kernel_sum(kernel, columns[:count], columns[count:], row_weights, time))
 
     def build(self, *, is_nonlinear: bool = False) -> Program:
         counts, slots, weights = (np.concatenate(parts) for parts in zip(*self._rows, strict=True))

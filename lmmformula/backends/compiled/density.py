@@ -150,6 +150,11 @@ def bend(distance: Any, skew: Any, width: Any) -> tuple[Any, Any, Any]:
     return distance - skew * (root - width), slope, -skew * width * width / (root * root * root * slope)
 
 
+def unbend(bent: Floats, skew: Floats, width: Floats) -> Floats:
+    shifted = bent - skew * width
+    return (shifted + skew * np.sqrt(shifted**2 + (1 - skew**2) * width**2)) / (1 - skew**2)
+
+
 _bend = inlined(bend)
 
 

@@ -93,6 +93,7 @@ class KernelSum:
     shared: NDArray[np.uint32]  # whether every row reads the same slot for this input
     data: Floats
     weights: Floats
+    time: int | None = None  # which of the data is a response time, in which the kernel is smooth
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,15 @@ class Program:
     def places_of(self, slots: Iterable[NDArray[Any]]) -> Slots:
         """The positions of those scalars that lie in some arrays of slots."""
         return np.flatnonzero(np.isin(self.scalars["slot"], [slot for x in slots for slot in x.ravel()]))
+
+    def starts_with_large_sds(self) -> list[Floats]:
+        """With correlations of either sign. From there, group effects can absorb what a model denies."""
+        correlations = self.places_of(block.partials for block in self.blocks)
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], len(correlations))
+        starts = np.zeros((2 if len(signs) else 0, self.size))
+        starts[:, self.places_of(block.sds for block in self.blocks)] = 1.5
+        starts[:, correlations] = np.outer([4, -4], signs)[: len(starts)]
+        return list(starts)
 
     def __call__(self, x: Floats) -> tuple[float, Floats]:
         """The log density, which is minus infinity at an invalid point, and its gradient."""

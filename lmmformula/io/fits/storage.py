@@ -20,7 +20,7 @@ from ...families.base.family import Array, Family
 from ...model.specification import Specification
 from ...posterior.draws import Posterior, sample_again
 from ...sampling.convergence import Convergence
-from ...sampling.run import Settings
+from ...sampling.settings import Settings
 from ..files import PathLike, check_output, write_atomically
 from .data_frames import as_bytes, digest, from_bytes
 from .migrations import FORMAT
@@ -46,6 +46,7 @@ def save_posterior(posterior: Posterior, path: PathLike, inputs: Iterable[PathLi
         "diagnostics": {"rows": list(verdict.table.index), "columns": list(verdict.table.columns)},
         "divergences": int(verdict.divergences),
         "judged_draws": int(verdict.draws),
+        "verdict": {"harmless": verdict.harmless, "faults": verdict.faults, "notes": verdict.notes},
     }
     blobs = [as_bytes(vector) for vector in vectors]
     description["vector_ends"] = np.cumsum([len(blob) for blob in blobs]).tolist()
@@ -94,7 +95,10 @@ def load_posterior(
         statistics = {name: values.astype(kind) for (name, kind), values in stored}
         labels = description["diagnostics"]
         table = pd.DataFrame(file["diagnostics"][...], labels["rows"], labels["columns"])
-        convergence = Convergence(table, description["divergences"], description["judged_draws"])
+        rest: Any = {
+            k: tuple(x) if isinstance(x, list) else x for k, x in description.get("verdict", {}).items()
+        }
+        convergence = Convergence(table, description["divergences"], description["judged_draws"], **rest)
         requested, settings = Settings(**description["requested"]), Settings(**description["settings"])
 
     for problem in convergence.problems:

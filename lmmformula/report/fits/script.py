@@ -8,7 +8,7 @@ from ...families.registry import find_family
 from ...io.fits.models import is_own_family
 from ...io.provenance import RecordedCall, Source
 from ...posterior.draws import Posterior
-from ...sampling.run import DEFAULT_WARMUP, PYMC_WARMUP
+from ...sampling.settings import DEFAULT_WARMUP, PYMC_WARMUP
 from ..scripts import Code, Script, Writer
 from .term_evidence import TermEvidence
 

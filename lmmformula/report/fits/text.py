@@ -55,9 +55,7 @@ def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -
             *_describe_sampling(posterior),
             name_software(
                 *["PyMC"] * (posterior.requested.backend == "pymc"),
-                "nutpie",
-                "PyTensor",
-                "Numba",
+                *["nutpie", "PyTensor", "Numba"] * (posterior.settings.backend != "integrated"),
                 "NumPy",
                 "SciPy",
             ),
@@ -187,13 +185,23 @@ def _describe_sampling(posterior: Posterior) -> Iterator[str]:
     settings = posterior.settings
     thinned = f", thinned by {settings.thin}," if settings.thin > 1 else ""
     target = apa.format_number(settings.target_accept, 2 + (settings.target_accept > 0.99), bounded=True)
-    yield (
-        f"The No-U-Turn sampler ran {settings.chains} chain{'s' * (settings.chains > 1)} of "
-        f"{settings.draws:,} draws{thinned} after {settings.warmup:,} warm-up draws "
-        f"(target acceptance rate {target}, seed {settings.seed})."
-    )
+    chains = f"{settings.chains} chain{'s' * (settings.chains > 1)} of {settings.draws:,} draws{thinned}"
+    if settings.backend == "integrated":
+        yield (
+            "With the group effects and coefficients integrated out or drawn from their conditional "
+            f"distribution, an independence Metropolis-Hastings sampler ran {chains.rstrip(',')} (seed "
+            f"{settings.seed})."
+        )
+    else:
+        yield (
+            f"The No-U-Turn sampler ran {chains} after {settings.warmup:,} warm-up draws "
+            f"(target acceptance rate {target}, seed {settings.seed})."
+        )
     verdict = "converged" if posterior.convergence.converged else "did not converge"
     yield f"The chains {verdict}: {describe_diagnostics(posterior)}"
+    if posterior.convergence.harmless and posterior.convergence.divergences:
+        yield "Runs with larger and smaller steps gave the same estimates and intervals."
+    yield from posterior.convergence.notes
 
 
 def describe_diagnostics(posterior: Posterior) -> str:

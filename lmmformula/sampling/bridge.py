@@ -5,52 +5,30 @@ posterior even with thousands of them.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from ..arrays import Floats
-from ..posterior.draws import Sampled
-from ..sampling.diagnostics import effective_size
+from ..backends.compiled.program import Program
+from .diagnostics import effective_size
 from .log_estimate import LogEstimate, error_of_mean, relative_weights
+from .run import Run, Territory
+from .straightening import Straightener
 
 _WANTED_ERROR = 0.02
 _BATCH = 1000
 _MOST_BATCHES = 16
-_KNOTS = np.array([-2.2, -1.6, -0.8, 0.0, 0.8, 1.6, 2.2])
-
-
-@dataclass(frozen=True)
-class _Straightener:
-    """A piecewise linear map that makes one skewed coordinate, such as a log SD near zero, normal."""
-
-    knots: Floats
-    images: Floats
-
-    @classmethod
-    def fitted(cls, draws: Floats) -> "_Straightener":
-        knots = np.quantile(draws, special.ndtr(_KNOTS))
-        images = knots[3] + (knots[4] - knots[2]) / 1.6 * _KNOTS
-        # Far-off end knots continue the outer pieces.
-        return cls(
-            *(np.r_[x[0] - 1e4 * (x[1] - x[0]), x, x[-1] + 1e4 * (x[-1] - x[-2])] for x in (knots, images))
-        )
-
-    def log_slope(self, x: Floats) -> Floats:
-        piece = np.searchsorted(self.knots[1:-1], x)
-        return np.log(np.diff(self.images) / np.diff(self.knots))[piece]
 
 
 class _Proposal:
     """A normal distribution after straightening: correlated where the preconditioner is, else diagonal."""
 
-    def __init__(self, sampled: Sampled, draws: Floats) -> None:
-        program, self.shape = sampled.program, sampled.run.program.preconditioner
+    def __init__(self, program: Program, draws: Floats) -> None:
+        self.shape = program.preconditioner
         skewed = np.flatnonzero(~program.drives)
         self.straighteners = {
-            k: _Straightener.fitted(draws[:, k]) for k in skewed if len(np.unique(draws[:, k])) > 50
+            k: Straightener.fitted(draws[:, k]) for k in skewed if len(np.unique(draws[:, k])) > 50
         }
         assert self.shape
         axes = np.vstack([np.eye(len(program.scalars), program.size), self.shape.directions])
@@ -76,7 +54,7 @@ class _Proposal:
         assert self.shape
         straight, log_slope = positions.copy(), np.zeros(len(positions))
         for k, line in self.straighteners.items():
-            straight[:, k] = np.interp(positions[:, k], line.knots, line.images)
+            straight[:, k] = line.apply(positions[:, k])
             log_slope += line.log_slope(positions[:, k])
         return self.shape.invert(straight), log_slope - self.shape.log_determinant
 
@@ -94,7 +72,7 @@ class _Proposal:
         z += (z @ self.basis.T * (self.widths - 1)) @ self.basis
         positions = self.shape.apply(self.mean + self.sds * z)
         for k, line in self.straighteners.items():
-            positions[:, k] = np.interp(positions[:, k], line.images, line.knots)
+            positions[:, k] = line.invert(positions[:, k])
         return positions
 
 
@@ -122,14 +100,12 @@ def _solve(at_draws: Floats, at_proposals: Floats) -> LogEstimate:
     return LogEstimate(value, math.hypot(proposal_error, error_of_mean(residual)))
 
 
-def bridge(
-    sampled: Sampled, rng: np.random.Generator, within: Callable[[Floats], Floats] | None = None
-) -> LogEstimate:
+def bridge(run: Run, rng: np.random.Generator, within: Territory | None = None) -> LogEstimate:
     """The log of the density's integral, or of its integral over the positions where `within` holds.
 
     Each half of the chains fits a proposal for the other, so no draw is used for both.
     """
-    chains, program = sampled.run.chains, sampled.program
+    chains, program = run.chains, run.whitened
     half, size = chains.positions.shape[1] // 2, program.size
 
     def log_ratio(proposal: _Proposal, positions: Floats, logp: Floats) -> Floats:
@@ -139,7 +115,7 @@ def bridge(
     folds = []
     for fitting, judging in ((slice(0, half), slice(half, None)), (slice(half, None), slice(0, half))):
         draws, logp = chains.positions[:, fitting].reshape(-1, size), chains.statistics["logp"][:, judging]
-        proposal = _Proposal(sampled, draws[within(draws).astype(bool)] if within else draws)
+        proposal = _Proposal(run.program, draws[within(draws)] if within else draws)
         at_draws = log_ratio(proposal, chains.positions[:, judging].reshape(-1, size), logp.ravel())
         folds.append((proposal, at_draws.reshape(logp.shape)))
 
@@ -153,4 +129,4 @@ def bridge(
             both = _solve(folds[0][1], at_proposals[0]) + _solve(folds[1][1], at_proposals[1])
             if both.se / 2 < _WANTED_ERROR:
                 break
-    return LogEstimate(both.value / 2, both.se / 2)
+    return LogEstimate(both.value / 2 + run.log_offset, both.se / 2)

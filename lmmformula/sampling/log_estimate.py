@@ -1,12 +1,13 @@
 """A logarithm with its Monte Carlo error."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..arrays import Floats
-from ..sampling.diagnostics import effective_size
+from .diagnostics import effective_size
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class LogEstimate:
         return f"{self.value:.3f} (Monte Carlo error {self.se:.3f})"
 
 
-def log_total(parts: list[LogEstimate]) -> LogEstimate:
+def log_total(parts: Sequence[LogEstimate]) -> LogEstimate:
     """The log of the sum of the parts' exponentials."""
     values, errors = np.array([(part.value, part.se) for part in parts]).T
     total = float(np.logaddexp.reduce(values))

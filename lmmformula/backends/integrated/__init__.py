@@ -1,0 +1,1 @@
+"""A normal model with its coefficients and group effects integrated out, in plain NumPy."""

@@ -1,0 +1,193 @@
+"""Find a posterior's separate modes, from starts that are spread over the prior.
+
+The search holds the group effects at zero, where a step is cheap. It climbs from draws of the prior, and
+from the peaks of scans along each parameter, which find a frequency's narrow mode among its many false
+ones. Each distinct summit that might matter then gets a pilot of the whole model.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Floats
+from ..backends.compiled.builder import unconstrain
+from ..backends.compiled.memory_layout import Slots
+from ..backends.compiled.program import Program
+from ..priors.distribution import Distribution
+from .initialise import initialise, log_mass
+from .lbfgs import climb
+from .precondition import shape_at, without_kinks
+
+MOST_MODES = 8
+_PRIOR_DRAWS, _CLIMBS = 300, 8
+_SCANNED, _FINEST_SCAN, _COARSEST_SCAN = 2400, 600, 20  # points in all, and for one parameter
+_SCAN_PEAKS, _SCANS = 6, 4
+_VALLEY = 1.0  # the fall in log density that parts two summits
+_HOPELESS, _HOPELESS_A_ROW = 25.0, 0.02  # a summit this far below the highest needs no pilot
+_NEGLIGIBLE = 9.0  # nor does a mode this much lighter than the heaviest add anything
+_APART = 3.0  # in posterior SDs
+
+
+@dataclass(frozen=True)
+class Search:
+    """What the model's description tells of where modes may lie."""
+
+    priors: Mapping[int, Distribution]  # by the places of those scalars that have one of their own
+    mirrors: Sequence[Slots]  # places whose signs may turn together
+    is_alias: Callable[[Floats, Floats], bool]  # whether two points mean the same, as angles a turn apart do
+    observations: float
+
+
+@dataclass(frozen=True)
+class _Summit:
+    point: Floats
+    height: float
+
+
+def find_modes(program: Program, search: Search | None, starts: Sequence[Floats] = ()) -> list[Program]:
+    """Pilots of the modes that matter, heaviest first, from the usual start, `starts` and the search's."""
+    usual = np.zeros(program.size)
+    points = [x for x in (usual, *starts) if np.isfinite(program(x)[0])]
+    if search:
+        points += [np.pad(x, (0, program.size - len(x))) for x in _other_summits(program, search)]
+    found = [initialise(program, point) for point in points or [usual]]
+    if search:
+        best = max(found, key=log_mass)
+        found += [initialise(program, point) for point in _mirrored(program, best, search)]
+    found.sort(key=log_mass, reverse=True)
+    kept = found[:1]
+    for mode in found[1:]:
+        if log_mass(mode) > log_mass(found[0]) - _NEGLIGIBLE and not any(
+            distance(other, _centre(mode)) < _APART
+            or (search and search.is_alias(_centre(other), _centre(mode)))
+            for other in kept
+        ):
+            kept.append(mode)
+    return kept
+
+
+def distance(mode: Program, positions: Floats) -> Floats:
+    """From a mode, in its own posterior SDs, along the scalar that differs most."""
+    shape, count = mode.preconditioner, len(mode.scalars)
+    assert shape
+    return np.abs((positions[..., :count] - shape.centre[:count]) / shape.sds(count)).max(axis=-1, initial=0)
+
+
+def _centre(mode: Program) -> Floats:
+    assert mode.preconditioner
+    return mode.preconditioner.centre[: len(mode.scalars)]
+
+
+def _without_effects(program: Program) -> Program:
+    return replace(without_kinks(program), blocks=(), starts=())
+
+
+def _other_summits(program: Program, search: Search) -> list[Floats]:
+    """Those that the usual start does not lead to."""
+    flat, rng = _without_effects(program), np.random.default_rng(0)
+    free, usual = np.flatnonzero(program.drives).tolist(), np.zeros(flat.size)
+    summits: list[_Summit] = []
+
+    def explore(points: Iterable[Floats]) -> None:
+        for point in points:
+            if all(_has_valley(flat, _Summit(point, flat(point)[0]), other) for other in summits):
+                summit = _ascend(flat, point)
+                if np.isfinite(summit.height) and all(_has_valley(flat, summit, other) for other in summits):
+                    summits.append(summit)
+
+    explore([usual])
+    known, draws = list(summits), np.zeros((_PRIOR_DRAWS, flat.size))
+    for place in free:
+        draws[:, place] = _prior_positions(flat, search, place, rng.random(_PRIOR_DRAWS))
+    heights = flat.log_densities(draws)
+    # The highest draws tend to lie in one wide basin, so the rest of the better half have a turn too.
+    ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
+    explore(
+        draws[
+            np.r_[ranked[: _CLIMBS // 2], ranked[_CLIMBS :: max(1, len(ranked) // _CLIMBS)][: _CLIMBS // 2]]
+        ]
+    )
+    scanned: list[_Summit] = []
+    while summits and len(scanned) < _SCANS:
+        best = max(summits, key=lambda summit: summit.height)
+        if any(best is other for other in scanned):
+            break
+        scanned.append(best)
+        explore(_scan(flat, search, best.point, free))
+
+    summits.sort(key=lambda summit: -summit.height)
+    allowance = _HOPELESS + _HOPELESS_A_ROW * search.observations * bool(program.blocks)
+    kept: list[_Summit] = []
+    for summit in summits:
+        if summit.height > summits[0].height - allowance and not any(
+            search.is_alias(x.point, summit.point) for x in kept
+        ):
+            kept.append(summit)
+    return [
+        summit.point * program.drives
+        for summit in kept[: MOST_MODES + 1]
+        if not any(summit is x for x in known)
+    ]
+
+
+def _prior_positions(program: Program, search: Search, place: int, shares: Floats) -> Floats:
+    if place not in search.priors:
+        return np.log(shares / (1 - shares))
+    return _positions(program, place, search.priors[place].quantile(shares))
+
+
+def _positions(program: Program, place: int, values: Floats) -> Floats:
+    """NaN for a value outside the scalar's bounds."""
+    own = program.scalars[place]
+    bounds = float(own["lower"]), float(own["upper"])
+    points = [unconstrain(x, bounds)[0] if bounds[0] < x < bounds[1] else np.nan for x in values.tolist()]
+    return (np.array(points) - own["centre"]) / own["scale"]
+
+
+def _scan(flat: Program, search: Search, point: Floats, free: list[int]) -> list[Floats]:
+    """The highest other peaks along each parameter, over its prior."""
+    count = min(_FINEST_SCAN, _SCANNED // max(1, len(free)))
+    peaks: list[_Summit] = []
+    for place in free if count >= _COARSEST_SCAN else ():
+        # Evenly spaced, as far as the prior reaches, and by its quantiles, which are dense where it is.
+        quantiles = _prior_positions(flat, search, place, np.linspace(0.001, 0.999, count // 2))
+        quantiles = quantiles[np.isfinite(quantiles)]
+        grid = np.unique(
+            np.r_[quantiles, np.linspace(quantiles.min(), quantiles.max(), count // 2), point[place]]
+        )
+        points = np.tile(point, (len(grid), 1))
+        points[:, place] = grid
+        heights = np.pad(flat.log_densities(points), 1, constant_values=-np.inf)
+        is_peak = (heights[1:-1] > heights[:-2]) & (heights[1:-1] > heights[2:])
+        is_peak &= np.abs(np.arange(len(grid)) - np.searchsorted(grid, point[place])) > 1
+        peaks += map(_Summit, points[is_peak], heights[1:-1][is_peak])
+    return [peak.point for peak in sorted(peaks, key=lambda peak: -peak.height)[:_SCAN_PEAKS]]
+
+
+def _ascend(flat: Program, point: Floats) -> _Summit:
+    for _ in range(4 if np.isfinite(flat(point)[0]) else 0):
+        shaped = shape_at(flat, point)
+        assert shaped.preconditioner
+        x, gain = climb(shaped)
+        point = shaped.preconditioner.apply(x)
+        if gain < _VALLEY:
+            break
+    return _Summit(point, flat(point)[0])
+
+
+def _has_valley(flat: Program, first: _Summit, second: _Summit) -> bool:
+    between = first.point + np.linspace(0, 1, 14)[1:-1, None] * (second.point - first.point)
+    return bool(flat.log_densities(between).min() < min(first.height, second.height) - _VALLEY)
+
+
+def _mirrored(program: Program, mode: Program, search: Search) -> Iterator[Floats]:
+    """Starts with one parameter's signs turned. With the effects at zero, no climb can tell a loading's."""
+    flat, centre = _without_effects(program), _centre(mode)
+    for places in search.mirrors:
+        point, values = centre.copy(), flat.values(centre[None], flat.scalars["slot"][places])[0]
+        point[places] = [
+            _positions(flat, place, -x[None])[0] for place, x in zip(places, values, strict=True)
+        ]
+        if distance(mode, point) > _APART and flat(point)[0] > flat(centre)[0] - _NEGLIGIBLE:
+            yield np.pad(point, (0, program.size - len(point)))

@@ -1,0 +1,112 @@
+"""Judge each run beside the earlier ones, and change the settings as an expert would."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Floats
+from .convergence import Convergence, diagnose
+from .diagnostics import effective_size
+from .settings import DEFAULT_WARMUP, Settings
+
+ATTEMPTS = 6
+MOST_THINNING = 8
+_CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
+_FEWEST, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
+_MANY = 0.03  # and one this large skips a target
+_STRAY = 0.0025  # the largest share that may prove harmless
+_SHARES = (0.025, 0.5, 0.975)  # the quantiles at which two runs must agree
+_AGREEING = 3.5  # Monte Carlo errors
+_NEAR_RHAT, _NEAR_ESS = 1.05, 0.025  # the latter for each draw
+
+
+@dataclass(frozen=True)
+class Attempt:
+    settings: Settings
+    draws: Mapping[str, Floats]
+    convergence: Convergence
+
+
+def judge(
+    draws: Mapping[str, Floats],
+    diverging: Any,
+    settings: Settings,
+    earlier: Sequence[Attempt],
+    *,
+    lenient: bool = False,
+) -> Attempt:
+    """A few divergences are harmless if a run with larger steps gave the same quantiles.
+
+    Where divergences mark a region that the chains cannot enter, smaller steps reach further into it, and the
+    tails move.
+    """
+    verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient)
+    bolder = [
+        x
+        for x in earlier
+        if x.settings.target_accept < settings.target_accept and is_near_miss(x.convergence)
+    ]
+    if bolder and _has_strays(verdict, settings) and not verdict.unmixed:
+        harmless = all(_agree(x, bolder[-1].draws[name]) for name, x in draws.items())
+        verdict = replace(verdict, harmless=harmless)
+    return Attempt(settings, draws, verdict)
+
+
+def _has_strays(verdict: Convergence, settings: Settings) -> bool:
+    """A longer run may have more of them, but at a lower rate."""
+    return 0 < verdict.divergences <= _STRAY * verdict.draws * settings.thin**0.5
+
+
+def _agree(first: Floats, second: Floats) -> bool:
+    for share, cut in zip(_SHARES, np.quantile([first, second], _SHARES), strict=True):
+        below = [1.0 * (x <= cut) for x in (first, second)]
+        variance = share * (1 - share) * sum(1 / effective_size(x) for x in below)
+        if (below[0].mean() - below[1].mean()) ** 2 > _AGREEING**2 * variance:
+            return False
+    return True
+
+
+def is_near_miss(verdict: Convergence) -> bool:
+    """Whether the chains mix, if slowly."""
+    return verdict.table["rhat"].max() < _NEAR_RHAT and verdict.least_ess > _NEAR_ESS * verdict.draws
+
+
+def can_be_extended(attempts: Sequence[Attempt]) -> bool:
+    """Whether the last run needs nothing but length."""
+    verdict, settings = attempts[-1].convergence, attempts[-1].settings
+    has_smaller_steps = settings.target_accept > attempts[0].settings.target_accept
+    are_steps_fine = not verdict.divergences or (_has_strays(verdict, settings) and has_smaller_steps)
+    return (
+        bool(verdict.unmixed) and are_steps_fine and is_near_miss(verdict) and settings.thin < MOST_THINNING
+    )
+
+
+def extended(settings: Settings, verdict: Convergence) -> Settings:
+    """Long enough, and thinned to the same number of draws."""
+    factor = 2 if verdict.least_ess > 0.07 * verdict.draws else 3
+    return replace(settings, thin=min(MOST_THINNING, settings.thin * factor))
+
+
+def more_careful(settings: Settings, verdict: Convergence) -> Settings:
+    """Smaller steps cure divergences, and longer chains, thinned to the same length, cure slow mixing."""
+    target = settings.target_accept
+    if 0 < verdict.divergences <= verdict.draws * _FEWEST and target < _SLIGHTLY_CAUTIOUS:
+        target = _SLIGHTLY_CAUTIOUS
+    elif verdict.divergences:
+        target = max(target, _CAUTIOUS_TARGETS[0]) if verdict.divergences > _MANY * verdict.draws else target
+        target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
+    is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
+    thin = min(MOST_THINNING, settings.thin * 3) if is_slow else settings.thin
+    warmup = max(settings.warmup, min(2 * settings.warmup, 2 * DEFAULT_WARMUP))
+    return replace(settings, warmup=warmup, target_accept=target, thin=thin)
+
+
+def is_hopeless(attempts: Sequence[Attempt]) -> bool:
+    """Chains that twice stay far apart have found separate modes, which no setting mends."""
+    return len(attempts) > 1 and all(x.convergence.table["rhat"].max() > 1.3 for x in attempts[-2:])
+
+
+def badness(verdict: Convergence) -> float:
+    return 0.0 if verdict.converged else verdict.divergences + 10 * len(verdict.unmixed)
