@@ -45,6 +45,18 @@ SYMBOLIC = Namespace(
     where=pt.switch,
 )
 
+_LARGEST_EXPONENT = 709.0
+
+
+def with_safe_exp(xp: Namespace) -> Namespace:
+    """Its `exp` overflows with a finite slope, so that the slope of 1 / (1 + exp(x)) is never NaN."""
+
+    def exp(x: Tensor) -> Tensor:
+        return xp.exp(xp.minimum(x, _LARGEST_EXPONENT)) + xp.where(x > _LARGEST_EXPONENT, math.inf, 0.0)
+
+    return Namespace(xp, exp=exp) if xp is SYMBOLIC else xp
+
+
 type Inverse = Callable[[Namespace, Tensor], Tensor]
 
 

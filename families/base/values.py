@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lmmformula.formula import Expression, evaluate
 from lmmformula.numerics.special import Tensor
 
-from .links import LINKS, SYMBOLIC, Namespace
+from .links import LINKS, SYMBOLIC, Namespace, with_safe_exp
 
 COVARIATE = "covariate "  # prefixes a non-linear formula's columns, which may be named like a response's
 SET = "set"  # the column that numbers each row's set of alternatives
@@ -125,7 +125,7 @@ class Values:
         """A parameter on the scale of its link."""
         name = self._untied(name)
         if name in self.wiring.nonlinear:
-            return evaluate(self.wiring.nonlinear[name], self._in_formula, self.xp)
+            return evaluate(self.wiring.nonlinear[name], self._in_formula, with_safe_exp(self.xp))
         return self._predictor(name)
 
     def log(self, name: str) -> Tensor:

@@ -10,12 +10,13 @@ from dataclasses import replace
 import numpy as np
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
+from pytensor.gradient import disconnected_grad
 
 from lmmformula.designs import Design
 from lmmformula.designs.records import Column, ResponseSide
 from lmmformula.errors import DataError, warn
 from lmmformula.formula import Formulas
-from lmmformula.numerics.special import Tensor, log_add, log_ndtr
+from lmmformula.numerics.special import Tensor, log_ndtr
 
 from ..base import answer_coding, checks
 from ..base.family import Array, Family, Outcome, Parameter, positive_parameter, probability_parameter
@@ -162,7 +163,9 @@ def logp(v: Values) -> Tensor:
     def with_floor(log_tail: Tensor, log_floor: Tensor) -> Tensor:
         if not (v.has("guess") or v.has("lapse")):
             return log_tail
-        return log_add(log_floor, pt.log1p(-v.guess - v.lapse) + log_tail)
+        # The span may be negative, so that someone at chance meets no wall where the curve turns flat.
+        top = disconnected_grad(pt.maximum(log_floor, log_tail))
+        return top + pt.log(pt.exp(log_floor - top) + (1 - v.guess - v.lapse) * pt.exp(log_tail - top))
 
     # Each answer uses its own tail, because one minus the other rounds to zero far from the PSE.
     log_yes, log_no = link.log(SYMBOLIC, eta), link.log1m(SYMBOLIC, eta)

@@ -60,3 +60,18 @@ def call_kernel(_context: Any, kernel: Any, rows: Any, inputs: Any, buffer: Any)
         return context.get_dummy_value()
 
     return types.void(types.int64, types.int64, types.int64, types.int64), generate
+
+
+@intrinsic
+def call_density(
+    _context: Any, density: Any, size: Any, x: Any, gradient: Any, out: Any, program: Any
+) -> Any:
+    """Call the log density at one address, as nutpie does. Gives its status."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(64)
+        return builder.call(
+            builder.inttoptr(arguments[0], ir.FunctionType(word, [word] * 5).as_pointer()), arguments[1:]
+        )
+
+    return types.int64(*[types.int64] * 6), generate

@@ -104,7 +104,7 @@ def sample_model(
     """A model that is sampled only `for_test` need not mix as well, but the data may contradict it."""
     assembly = assembly or assemble(specification)
     cores = min(settings.chains, available_cores() if cores is None else whole_number("cores", cores, 1))
-    require_memory(assembly.program.size, settings.chains, settings.draws, settings.warmup)
+    require_memory(assembly.program.size, settings)
     settings = replace(settings, backend="compiled")
     with single_threaded():
         return by_integration(specification, assembly, settings, progress, for_test) or by_nuts(
@@ -159,5 +159,7 @@ def by_nuts(
     if not verdict.converged:
         for cause in filter(None, [ties, *unbounded_parameters(structure)]):
             verdict = verdict.with_fault(cause[0].upper() + cause[1:])
-    used = max((run.settings for run in mixture.runs), key=lambda own: (own.thin, own.target_accept))
+    used = max(
+        (run.settings for run in mixture.runs), key=lambda own: (own.backend, own.thin, own.target_accept)
+    )
     return SampledByNuts(assembly, mixture, replace(used, seed=settings.seed), verdict)

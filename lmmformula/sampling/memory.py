@@ -5,6 +5,7 @@ from pathlib import Path
 import psutil
 
 from ..errors import Error
+from .settings import Settings
 
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _BYTES_PER_ITERATION = 400  # the sampler's statistics
@@ -16,16 +17,21 @@ def available_bytes() -> int:
     return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
 
 
-def needed_bytes(size: int, chains: int, draws: int, warmup: int, thin: int = 1) -> int:
+def needed_bytes(size: int, settings: Settings) -> int:
     """nutpie keeps every iteration; the kept draws are then held as positions and as named parameters."""
-    return chains * ((warmup + draws * thin) * (8 * size + _BYTES_PER_ITERATION) + 3 * 8 * draws * size)
+    iterations = settings.warmup + settings.draws * settings.thin
+    return settings.chains * (iterations * (8 * size + _BYTES_PER_ITERATION) + 3 * 8 * settings.draws * size)
 
 
-def require_memory(size: int, chains: int, draws: int, warmup: int) -> None:
-    needed, available = needed_bytes(size, chains, draws, warmup), available_bytes()
+def fits_in_memory(size: int, settings: Settings) -> bool:
+    return needed_bytes(size, settings) <= available_bytes()
+
+
+def require_memory(size: int, settings: Settings) -> None:
+    needed, available = needed_bytes(size, settings), available_bytes()
     if needed > available:
         raise Error(
-            f"{chains} chains of {draws:,} draws of {size:,} parameters need about {needed / 1e9:,.1f} GB, "
-            f"and {available / 1e9:,.1f} GB are free. Lower draws= or chains=, drop varying slopes from "
-            "the grouping factor with the most levels, or use a larger machine."
+            f"{settings.chains} chains of {settings.draws:,} draws of {size:,} parameters need about "
+            f"{needed / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. Lower draws= or chains=, drop "
+            "varying slopes from the grouping factor with the most levels, or use a larger machine."
         )

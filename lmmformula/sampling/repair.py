@@ -11,7 +11,7 @@ from .convergence import Convergence, diagnose
 from .diagnostics import effective_size
 from .settings import DEFAULT_WARMUP, Settings
 
-ATTEMPTS = 6
+ATTEMPTS = 7
 MOST_THINNING = 8
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
 _FEWEST, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
@@ -25,7 +25,7 @@ _NEAR_RHAT, _NEAR_ESS = 1.05, 0.025  # the latter for each draw
 @dataclass(frozen=True)
 class Attempt:
     settings: Settings
-    draws: Mapping[str, Floats]
+    draws: Mapping[str, Floats]  # of the quantities that must converge
     convergence: Convergence
 
 
@@ -37,21 +37,28 @@ def judge(
     *,
     lenient: bool = False,
 ) -> Attempt:
-    """A few divergences are harmless if a run with larger steps gave the same quantiles.
+    attempt = Attempt(
+        settings, draws, Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient)
+    )
+    harmless = any(vouches_for(other, attempt) for other in earlier)
+    return replace(attempt, convergence=replace(attempt.convergence, harmless=harmless))
+
+
+def vouches_for(other: Attempt, own: Attempt) -> bool:
+    """A run's few divergences are harmless if a run with steps of another size gives the same quantiles.
 
     Where divergences mark a region that the chains cannot enter, smaller steps reach further into it, and the
     tails move.
     """
-    verdict = Convergence(diagnose(draws), int(diverging.sum()), diverging.size, lenient)
-    bolder = [
-        x
-        for x in earlier
-        if x.settings.target_accept < settings.target_accept and is_near_miss(x.convergence)
-    ]
-    if bolder and _has_strays(verdict, settings) and not verdict.unmixed:
-        harmless = all(_agree(x, bolder[-1].draws[name]) for name, x in draws.items())
-        verdict = replace(verdict, harmless=harmless)
-    return Attempt(settings, draws, verdict)
+    bolder, finer = sorted((other, own), key=lambda x: x.settings.target_accept)
+    return (
+        (bolder.settings.target_accept < finer.settings.target_accept or other.settings.backend == "slices")
+        and not own.convergence.unmixed
+        and _has_strays(own.convergence, own.settings)
+        and (not finer.convergence.divergences or _has_strays(finer.convergence, finer.settings))
+        and is_near_miss(other.convergence)
+        and all(_agree(x, other.draws[name]) for name, x in own.draws.items())
+    )
 
 
 def _has_strays(verdict: Convergence, settings: Settings) -> bool:
@@ -83,10 +90,16 @@ def can_be_extended(attempts: Sequence[Attempt]) -> bool:
     )
 
 
-def extended(settings: Settings, verdict: Convergence) -> Settings:
-    """Long enough, and thinned to the same number of draws."""
-    factor = 2 if verdict.least_ess > 0.07 * verdict.draws else 3
-    return replace(settings, thin=min(MOST_THINNING, settings.thin * factor))
+def extended_thinning(settings: Settings, verdict: Convergence) -> int:
+    """That leaves the same number of draws from chains that are long enough."""
+    return min(MOST_THINNING, settings.thin * (2 if verdict.least_ess > 0.07 * verdict.draws else 3))
+
+
+def needs_slices(attempts: Sequence[Attempt]) -> bool:
+    """Whether NUTS is far from converging, or has had its turns."""
+    verdict = attempts[-1].convergence
+    is_far = verdict.divergences > _MANY * verdict.draws or not is_near_miss(verdict)
+    return is_far or len(attempts) > 2 or (len(attempts) == 2 and not can_be_extended(attempts))
 
 
 def more_careful(settings: Settings, verdict: Convergence) -> Settings:
@@ -99,14 +112,24 @@ def more_careful(settings: Settings, verdict: Convergence) -> Settings:
         target = next((cautious for cautious in _CAUTIOUS_TARGETS if cautious > target), target)
     is_slow = verdict.unmixed and (not verdict.divergences or settings.target_accept >= _CAUTIOUS_TARGETS[0])
     thin = min(MOST_THINNING, settings.thin * 3) if is_slow else settings.thin
+    if not verdict.unmixed and _has_strays(verdict, settings):
+        thin = max(1, thin // 3)  # it need only vouch for this run
     warmup = max(settings.warmup, min(2 * settings.warmup, 2 * DEFAULT_WARMUP))
     return replace(settings, warmup=warmup, target_accept=target, thin=thin)
 
 
 def is_hopeless(attempts: Sequence[Attempt]) -> bool:
     """Chains that twice stay far apart have found separate modes, which no setting mends."""
-    return len(attempts) > 1 and all(x.convergence.table["rhat"].max() > 1.3 for x in attempts[-2:])
+    return (
+        len(attempts) > 1
+        and attempts[-1].settings.backend == attempts[-2].settings.backend
+        and all(x.convergence.table["rhat"].max() > 1.3 for x in attempts[-2:])
+    )
 
 
 def badness(verdict: Convergence) -> float:
-    return 0.0 if verdict.converged else verdict.divergences + 10 * len(verdict.unmixed)
+    return (
+        0.0
+        if verdict.converged
+        else verdict.divergences + 10 * len(verdict.unmixed) + 1e6 * len(verdict.faults)
+    )

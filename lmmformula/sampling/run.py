@@ -1,4 +1,4 @@
-"""Sample one mode of a program by NUTS, until the chains converge or more work would be wasted."""
+"""Sample one mode of a program until the chains converge or more work would be wasted."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -8,12 +8,12 @@ from ..arrays import Flags, Floats
 from ..backends.compiled.program import Program
 from . import repair
 from .cell_quadrature import CellQuadrature
-from .convergence import Convergence
-from .memory import available_bytes, needed_bytes
+from .memory import fits_in_memory
 from .nuts import Chains, run_nuts
 from .precondition import shape_for_draws
-from .progress import progress_bar
+from .progress import Report, progress_bar
 from .settings import Settings, attempt_seed
+from .slicing import prepare_slices, run_slices
 
 type Summarise = Callable[[Program, Floats], Mapping[str, Floats]]
 type Territory = Callable[[Floats], Flags]  # whether each position belongs to the mode
@@ -22,15 +22,14 @@ type Territory = Callable[[Floats], Flags]  # whether each position belongs to t
 _SIZES_WITH_STEPS_TO_SPARE, _FREE_TARGET = range(180, 600), 0.9
 # Repairs may take this many times the first run's steps, or for a small model about 14 seconds.
 _PATIENCE, _NANOSECONDS_A_DRAW = 12, 3.5e6
+_SMALL = 8e5  # nanoseconds for a step along each coordinate
+_SLICE_STEP = 0.8  # its cost beside one of NUTS
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(repair.Attempt):
     program: Program  # whitened and preconditioned
     chains: Chains
-    draws: Mapping[str, Floats]  # of the quantities that had to converge
-    settings: Settings  # as finally used
-    convergence: Convergence
     log_offset: float = 0.0  # what the full density adds to the program's, where that uses a quadrature
 
     @cached_property
@@ -50,6 +49,17 @@ class Job:
     lenient: bool = False
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """Of one run."""
+
+    program: Program
+    settings: Settings
+    stage: str
+    earlier: Chains | None = None  # to continue
+    starts: Floats | None = None
+
+
 def sample(
     job: Job, shaped: Program, settings: Settings, within: Territory | None = None, stage: str = "Sampling"
 ) -> Run:
@@ -58,90 +68,128 @@ def sample(
         settings = replace(settings, target_accept=max(settings.target_accept, _FREE_TARGET))
     assert shaped.preconditioner
     is_in_bulk = shaped.preconditioner.is_averaged and not shaped.is_nonlinear
-    shaped = job.quadrature.around_pilot(shaped)
-    attempts: list[repair.Attempt] = []
+    plan, attempts = _Plan(job.quadrature.around_pilot(shaped), settings, stage), list[repair.Attempt]()
     best: Run | None = None
-    whole: Chains | None = None  # the chains to extend, not yet thinned
-    label, steps, most_steps = stage, 0, 0.0
+    steps = most_steps = 0.0
     for number in range(repair.ATTEMPTS):
-        with progress_bar(label, job.progress) as report:
-            whole, taken = _advance(
-                shaped, settings, whole, attempt_seed(settings, number), job.cores, report
-            )
-        chains = whole.thinned(settings.thin)
-        chains = chains.confined(within(chains.positions)) if within else chains
-        whitened, flat = replace(shaped, preconditioner=None), chains.positions.reshape(-1, shaped.size)
-        log_offset, is_accurate = job.quadrature.check(whitened, flat)
-        draws = job.summarise(whitened, chains.positions)
-        attempts.append(
-            repair.judge(draws, chains.statistics["diverging"], settings, attempts, lenient=job.lenient)
-        )
-        verdict = attempts[-1].convergence
-        if not is_accurate:
-            verdict = verdict.with_fault("The quadrature of the trials missed their full density.")
-        if not best or repair.badness(verdict) <= repair.badness(best.convergence) or best.convergence.faults:
-            best = Run(shaped, chains, draws, settings, verdict, log_offset)
-        if verdict.converged or repair.is_hopeless(attempts):
+        with progress_bar(plan.stage, job.progress) as report:
+            whole, taken = _advance(plan, attempt_seed(settings, number), job.cores, report)
+        run = _judged(job, plan, whole, within, attempts)
+        attempts.append(run)
+        if not best or repair.badness(run.convergence) <= repair.badness(best.convergence):
+            best = run
+        if not run.convergence.faults and repair.vouches_for(run, best):
+            best = replace(best, convergence=replace(best.convergence, harmless=True))
+        if best.convergence.converged or repair.is_hopeless(attempts):
             break
-
-        steps, most_steps = steps + taken, most_steps or _most_steps(shaped, settings, taken)
-        pace, done = whole.statistics["n_steps"].mean() * settings.chains, whole.positions.shape[1]
-        if is_accurate and repair.can_be_extended(attempts):
-            settings, label = repair.extended(settings, verdict), f"{stage}: extending the chains"
-            needed = pace * (settings.draws * settings.thin - done)
-        else:
-            settings, whole, label = (
-                repair.more_careful(settings, verdict),
-                None,
-                f"{stage} again, more carefully",
-            )
-            needed = (
-                pace
-                * (settings.draws * settings.thin + settings.warmup)
-                * (1 + bool(verdict.divergences) / 2)
-            )
-            # Chains that mix have a good shape, and their mean adds nothing to a pilot that found the bulk.
-            if verdict.unmixed and not is_in_bulk:
-                shaped = shape_for_draws(shaped, flat)
-            if not is_accurate:
-                shaped = job.quadrature.around_draws(shaped, whitened, flat, is_exact=number > 0)
-        memory = needed_bytes(shaped.size, settings.chains, settings.draws, settings.warmup, settings.thin)
-        if (is_accurate and steps + needed > most_steps) or memory > available_bytes():
+        steps, most_steps = steps + taken, most_steps or _most_steps(plan.program, settings, taken)
+        # What it would take to lengthen these chains by the draws that were asked for.
+        pace = _cost(whole, plan.settings) * settings.draws / whole.positions.shape[1]
+        following = _next_plan(job, run, whole, attempts, (most_steps - steps) / pace, stage, is_in_bulk)
+        if not following or not fits_in_memory(shaped.size, following.settings):
             break
+        plan = following
     assert best
     return best
 
 
-def _advance(
-    shaped: Program,
-    settings: Settings,
-    earlier: Chains | None,
-    seed: int,
-    cores: int,
-    report: Callable[[float], None] | None,
-) -> tuple[Chains, int]:
-    """Chains of the full length, which continue any `earlier` ones, and about the steps that this took."""
-    done = earlier.positions.shape[1] if earlier else 0
-    draws, warmup = settings.draws * settings.thin - done, settings.warmup // (2 if earlier else 1)
-    chains = run_nuts(
-        shaped,
-        chains=settings.chains,
-        draws=draws,
-        warmup=warmup,
-        target_accept=settings.target_accept,
-        cores=cores,
-        seed=seed,
-        starts=earlier.positions[:, -1] if earlier else None,
-        report=report,
+def _judged(
+    job: Job, plan: _Plan, whole: Chains, within: Territory | None, earlier: list[repair.Attempt]
+) -> Run:
+    chains, whitened = whole.thinned(plan.settings.thin), replace(plan.program, preconditioner=None)
+    chains = chains.confined(within(chains.positions)) if within else chains
+    log_offset, is_accurate = job.quadrature.check(whitened, chains.positions.reshape(-1, whitened.size))
+    draws, diverging = job.summarise(whitened, chains.positions), chains.statistics["diverging"]
+    verdict = repair.judge(draws, diverging, plan.settings, earlier, lenient=job.lenient).convergence
+    if not is_accurate:
+        verdict = verdict.with_fault("The quadrature of the trials missed their full density.")
+    return Run(plan.settings, draws, verdict, plan.program, chains, log_offset)
+
+
+def _next_plan(
+    job: Job,
+    run: Run,
+    whole: Chains,
+    attempts: list[repair.Attempt],
+    lengths: float,
+    stage: str,
+    is_in_bulk: bool,
+) -> _Plan | None:
+    """None if it would take more than so many `lengths` of chains like the last."""
+    shaped, settings, verdict = run.program, run.settings, run.convergence
+    positions, again = run.chains.positions.reshape(-1, shaped.size), f"{stage} again, more carefully"
+    if verdict.faults:
+        is_repeated = any(x.convergence.faults for x in attempts[:-1])
+        shaped = job.quadrature.around_draws(shaped, run.whitened, positions, is_exact=is_repeated)
+        if settings.backend == "slices":
+            return _Plan(shaped, settings, again, starts=whole.positions[:, -1])
+        return _Plan(shaped, repair.more_careful(settings, verdict), again)
+    if settings.backend != "slices" and _is_small(shaped) and repair.needs_slices(attempts):
+        shaped, trial = prepare_slices(shaped, run.chains, attempt_seed(settings, 50), job.cores)
+        return _Plan(
+            shaped, replace(settings, thin=1, backend="slices"), again, starts=trial.positions[:, -1]
+        )
+    if settings.backend == "slices" or repair.can_be_extended(attempts):
+        thin = min(repair.extended_thinning(settings, verdict), settings.thin + int(lengths))
+        longer = _Plan(
+            shaped,
+            replace(settings, thin=thin),
+            f"{stage}: extending the chains",
+            whole,
+            whole.positions[:, -1],
+        )
+        return longer if thin > settings.thin else None
+    settings = repair.more_careful(settings, verdict)
+    if (settings.thin + settings.warmup / settings.draws) * (1.5 if verdict.divergences else 1) > lengths:
+        return None
+    # Chains that mix have a good shape, and their mean adds nothing to a pilot that found the bulk.
+    return _Plan(
+        shape_for_draws(shaped, positions) if verdict.unmixed and not is_in_bulk else shaped, settings, again
     )
-    steps = int(chains.statistics["n_steps"].sum() * (1 + warmup / draws))
+
+
+def _advance(plan: _Plan, seed: int, cores: int, report: Report | None) -> tuple[Chains, float]:
+    """Chains of the full length, not yet thinned, and about the steps that this took."""
+    settings, earlier = plan.settings, plan.earlier
+    draws = settings.draws * settings.thin - (earlier.positions.shape[1] if earlier else 0)
+    if settings.backend == "slices":
+        assert plan.starts is not None
+        warmup, chains = 0, run_slices(plan.program, plan.starts, draws, seed, cores, report)
+    else:
+        chains = run_nuts(
+            plan.program,
+            chains=settings.chains,
+            draws=draws,
+            warmup=(warmup := settings.warmup // (2 if earlier else 1)),
+            target_accept=settings.target_accept,
+            cores=cores,
+            seed=seed,
+            starts=plan.starts,
+            depth=8 if _is_small(plan.program) else 10,  # slices are quicker than longer trajectories
+            report=report,
+        )
+    steps = _cost(chains, settings) * (1 + warmup / draws)
     return earlier.followed_by(chains) if earlier else chains, steps
 
 
-def _most_steps(program: Program, settings: Settings, first: int) -> float:
+def _cost(chains: Chains, settings: Settings) -> float:
+    return float(chains.statistics["n_steps"].sum()) * (_SLICE_STEP if settings.backend == "slices" else 1)
+
+
+def _nanoseconds(program: Program) -> float:
+    """A rough cost of one step."""
+    return (
+        700
+        + 18 * program.size
+        + 2.5 * sum(len(term.weights) * (2 + len(term.slots)) for term in program.terms)
+    )
+
+
+def _is_small(program: Program) -> bool:
+    return program.size * _nanoseconds(program) < _SMALL
+
+
+def _most_steps(program: Program, settings: Settings, first: float) -> float:
     """Counted in steps and not by the clock, so that a seed gives the same fit on any machine."""
-    rows = sum(len(term.weights) * (2 + len(term.slots)) for term in program.terms)
-    nanoseconds = 700 + 18 * program.size + 2.5 * rows
-    small = _NANOSECONDS_A_DRAW * settings.chains * max(settings.draws, 1000) / nanoseconds
-    is_small = program.size < 200 and nanoseconds < 2e4
-    return small if is_small else max(small, _PATIENCE * first)
+    least = _NANOSECONDS_A_DRAW * settings.chains * max(settings.draws, 1000) / _nanoseconds(program)
+    return least if _is_small(program) else max(least, _PATIENCE * first)

@@ -25,7 +25,7 @@ class Settings:
     seed: int
     target_accept: float = 0.8
     thin: int = 1
-    backend: str = "compiled"  # once used, "integrated" if the model needed no NUTS
+    backend: str = "compiled"  # once used, "integrated" or "slices" in the place of NUTS
 
 
 def choose_settings(

@@ -92,7 +92,7 @@ def _weighted_sum(buffer: Floats, row: int, weights: Floats) -> float:
 
 
 @inlined
-def _add_term(term: Any, values: Floats, adjoints: Floats, scratch: int) -> float:
+def _add_term(term: Any, values: Floats, adjoints: Floats, scratch: int, has_gradient: int) -> float:
     inputs, shared = term.inputs, indices(term.shared, term.inputs)
     buffer = table(scratch, 1 + 2 * inputs + term.columns, CHUNK)
     logp = 0.0
@@ -117,7 +117,7 @@ def _add_term(term: Any, values: Floats, adjoints: Floats, scratch: int) -> floa
                 buffer[1 + 2 * inputs + k, i] = column[i]
         call_kernel(term.kernel, padded, inputs, scratch)
         logp += _weighted_sum(buffer, 0, weights)
-        for k in range(inputs):
+        for k in range(inputs if has_gradient else 0):
             slots = indices(term.slots + 4 * (k * stride + start), rows)
             if shared[k]:
                 adjoints[slots[0]] += _weighted_sum(buffer, 1 + k, weights)
@@ -212,7 +212,9 @@ def log_density(program: Any, x: Floats, gradient: Floats, memory: int) -> float
         _copy(at_values, program.values_out, length)
 
     for term in terms:
-        logp += _add_term(term, values, adjoints, scratch)
+        logp += _add_term(term, values, adjoints, scratch, program.has_gradient)
+    if not program.has_gradient:
+        return logp
 
     _distribute(rows, 0, length, adjoints)
     for step in range(blocks.size):
@@ -251,6 +253,6 @@ def entry(x: Any, gradient: Any, logp: Any, address: int) -> int:
     memory[-1] = log_density(program, numba.carray(x, (program.size,)), slopes, memory.ctypes.data)
     logp[0] = memory[-1]
     finite = math.isfinite(logp[0])
-    for i in range(program.size):
+    for i in range(program.size if program.has_gradient else 0):
         finite &= math.isfinite(slopes[i])
     return 0 if finite else 3

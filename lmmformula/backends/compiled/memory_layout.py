@@ -25,7 +25,7 @@ KERNEL_SUM = _record("kernel rows inputs columns slots shared data weights")
 PROGRAM = _record(
     "size workspace scratch offsets scalars scalar_count blocks block_count terms term_count "
     "row_starts row_slots row_weights laplace_starts laplace_slots laplace_weights "
-    "centre scale directions stretches rank bends centred values_out",
+    "centre scale directions stretches rank bends centred has_gradient values_out",
     "constant",
 )
 

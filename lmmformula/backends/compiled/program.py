@@ -156,6 +156,7 @@ class Program:
     bends: Floats | None = None  # each scalar's skew and width, applied after the preconditioner
     is_nonlinear: bool = False  # parameters may multiply each other, so the mode can lie far from the bulk
     starts: tuple[Floats, ...] = ()  # positions of the scalars, besides zero, that may lead to other modes
+    has_gradient: bool = True  # without it, a call is quicker
 
     @property
     def size(self) -> int:
@@ -186,7 +187,9 @@ class Program:
 
     def log_densities(self, points: Floats) -> Floats:
         """The log density at each row of `points`."""
-        return np.fromiter(self._visit(points, self.address), float, len(points))
+        header = self._header[0].copy()
+        header["has_gradient"] = False
+        return np.fromiter(self._visit(points, header.ctypes.data), float, len(points))
 
     def slopes_along(self, points: Floats, directions: Floats) -> tuple[Floats, Floats]:
         """The log density at each row of `points`, and its slope along each row of `directions`."""
@@ -207,7 +210,7 @@ class Program:
         needed += [max(block.means[-1], block.sds.max(), block.partials.max()) for block in self.blocks]
         workspace = np.empty(int(max(needed)) + 1)
         header = self._header[0].copy()
-        header["term_count"], header["workspace"] = 0, len(workspace)
+        header["term_count"], header["workspace"], header["has_gradient"] = 0, len(workspace), False
         header["values_out"] = workspace.ctypes.data
         out = np.empty((len(points), *slots.shape))
         for row, _ in enumerate(self._visit(points, header.ctypes.data)):
@@ -271,6 +274,7 @@ class Program:
                 len(shape.stretches),
                 0 if self.bends is None else at(self.bends),
                 laplace is None,
+                self.has_gradient,
                 0,
                 self.constant,
             ),

@@ -192,6 +192,11 @@ def _describe_sampling(posterior: Posterior) -> Iterator[str]:
             f"distribution, an independence Metropolis-Hastings sampler ran {chains.rstrip(',')} (seed "
             f"{settings.seed})."
         )
+    elif settings.backend == "slices":
+        yield (
+            "Since the No-U-Turn sampler did not converge, slice sampling with Hamiltonian steps ran "
+            f"{chains.rstrip(',')} from where it had stopped (seed {settings.seed})."
+        )
     else:
         yield (
             f"The No-U-Turn sampler ran {chains} after {settings.warmup:,} warm-up draws "
