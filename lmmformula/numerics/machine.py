@@ -10,6 +10,8 @@ import numba
 from llvmlite import ir
 from numba import extending, types
 
+from .linking import InlinedOnly
+
 # numba's stubs lack some options, and count an intrinsic's context among the caller's arguments.
 intrinsic: Any = extending.intrinsic
 _compile: Any = numba.njit
@@ -19,7 +21,12 @@ KERNEL_SIGNATURE = types.void(types.int64, types.int64, types.CPointer(types.flo
 
 # Infinities and NaN keep their meaning: the sampler relies on them to reject a point.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
-_INLINED: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_INLINED: dict[str, Any] = {
+    "forceinline": True,
+    "no_cpython_wrapper": True,
+    "no_cfunc_wrapper": True,
+    "pipeline_class": InlinedOnly,
+}
 inlined = _compile(**OPTIONS, **_INLINED)
 inlined_sum = _compile(error_model="numpy", fastmath={"contract", "reassoc"}, **_INLINED)
 

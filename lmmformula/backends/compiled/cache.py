@@ -5,10 +5,13 @@ calls. Each compiled function therefore lives in a generated module that is name
 own text and of every source file that it is built from.
 """
 
+import gc
 import hashlib
 import importlib.util
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -39,8 +42,21 @@ def compile_module(source: str, built_from: tuple[str, ...]) -> ModuleType:
     spec = importlib.util.spec_from_file_location(path.stem, path)
     assert spec and spec.loader
     module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    with _without_garbage_collection():
+        spec.loader.exec_module(module)
     return module
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """numba makes so many objects that searching them for cycles takes a fifth of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _store(source: str, path: Path) -> None:
