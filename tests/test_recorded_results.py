@@ -39,7 +39,7 @@ def exact_results(name):
     logp, gradient = program(0.05 * waves)
     values = {
         key: x.item()
-        for key, x in scalar_draws(model._specification, assembly, program, 0.05 * waves[None]).items()
+        for key, x in scalar_draws(model._specification, assembly, program.values, 0.05 * waves[None]).items()
     }
     fit = assumed_fit(model, values)
     return {

@@ -15,18 +15,18 @@ class _ForLinking(codegen.JITCodeLibrary):
     _final_module: Any
 
     def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout  # type: ignore[attr-defined]
+        module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
 
     def _finalize_final_module(self) -> None:
-        """Callers get the code. The machine gets only the cell in which numba keeps an environment's address."""
+        """Callers get the code. The machine gets only the cell for the address of numba's environment."""
         self._finalized = True
-        self._get_module_for_linking()  # type: ignore[attr-defined]
+        self._get_module_for_linking()
         cells = [str(x) for x in self._final_module.global_variables if "NumbaEnv" in x.name]
         self._final_module = binding.parse_assembly("\n".join(cells))
-        super()._finalize_final_module()  # type: ignore[misc]
+        super()._finalize_final_module()
 
 
 class InlinedOnly(compiler.Compiler):

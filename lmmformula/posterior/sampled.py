@@ -144,12 +144,12 @@ def by_nuts(
         specification.structure,
         Job(CellQuadrature(assembly.program), summarise, cores, progress, for_test),
     )
-    program, ties = job.quadrature.for_pilot(), collapsing_ties(structure)
+    program, ties = assembly.program, collapsing_ties(structure)
     with progress_bar("Finding the posterior's modes", progress) as report:
         if report and structure.matrices.rows + 20 * program.size > _LONG_PILOT:
             report(None)
         starts = program.starts_with_large_sds() if for_test else []
-        modes = find_modes(program, plan_search(specification, assembly), starts)
+        modes = find_modes(job.quadrature, plan_search(specification, assembly), starts)
     if ties and any(collapses(mode, cores, settings.seed) for mode in modes):
         raise DataError(ties)
     mixture = sample_modes(job, modes, settings)

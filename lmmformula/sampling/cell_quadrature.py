@@ -152,6 +152,10 @@ class CellQuadrature:
         )
         return replace(program, terms=tuple(terms))
 
+    def exact(self, program: Program) -> Program:
+        """With every trial."""
+        return self._with(program, {}) if self._cells else program
+
     def for_pilot(self) -> Program:
         return self._with(self.full, {k: x.first_panels for k, x in self._cells.items()})
 
@@ -172,7 +176,7 @@ class CellQuadrature:
     ) -> Program:
         """After a failed check, with finer rules for those `positions` of `whitened`, or with none."""
         if is_exact:
-            return self._with(shaped, {})
+            return self.exact(shaped)
         return self._around(shaped, whitened, positions[:: max(1, len(positions) // (4 * _PROBES))], _AIM / 3)
 
     def _around(self, shaped: Program, whitened: Program, probes: Floats, error: float) -> Program:
@@ -187,7 +191,7 @@ class CellQuadrature:
         if not self._cells:
             return 0.0, True
         taken = positions[:: max(1, len(positions) // _CHECKED_DRAWS)]
-        errors = self._with(whitened, {}).log_densities(taken) - whitened.log_densities(taken)
+        errors = self.exact(whitened).log_densities(taken) - whitened.log_densities(taken)
         if not np.isfinite(errors).all():
             return 0.0, False
         return float(errors.mean()), bool(errors.std() < _TOLERANCE)

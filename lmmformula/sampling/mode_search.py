@@ -15,6 +15,7 @@ from ..backends.compiled.builder import unconstrain
 from ..backends.compiled.memory_layout import Slots
 from ..backends.compiled.program import Program
 from ..priors.distribution import Distribution
+from .cell_quadrature import CellQuadrature
 from .initialise import initialise, log_mass
 from .lbfgs import climb
 from .precondition import shape_at, without_kinks
@@ -43,22 +44,35 @@ class Search:
 class _Summit:
     point: Floats
     height: float
+    exact_height: float = -np.inf  # without any quadrature
 
 
-def find_modes(program: Program, search: Search | None, starts: Sequence[Floats] = ()) -> list[Program]:
-    """Pilots of the modes that matter, heaviest first, from the usual start, `starts` and the search's."""
+def find_modes(
+    quadrature: CellQuadrature, search: Search | None, starts: Sequence[Floats] = ()
+) -> list[Program]:
+    """Pilots of the modes that matter, heaviest first, from the usual start, `starts` and the search's.
+
+    Every trial has its say in weighing them, since a mixture can make a false spike on a quadrature's node.
+    """
+
+    def mass(mode: Program) -> float:
+        return log_mass(quadrature.exact(mode))
+
+    program = quadrature.for_pilot()
     usual = np.zeros(program.size)
     points = [x for x in (usual, *starts) if np.isfinite(program(x)[0])]
     if search:
-        points += [np.pad(x, (0, program.size - len(x))) for x in _other_summits(program, search)]
+        points += [
+            np.pad(x, (0, program.size - len(x))) for x in _other_summits(program, quadrature.full, search)
+        ]
     found = [initialise(program, point) for point in points or [usual]]
     if search:
-        best = max(found, key=log_mass)
+        best = max(found, key=mass)
         found += [initialise(program, point) for point in _mirrored(program, best, search)]
-    found.sort(key=log_mass, reverse=True)
+    found.sort(key=mass, reverse=True)
     kept = found[:1]
     for mode in found[1:]:
-        if log_mass(mode) > log_mass(found[0]) - _NEGLIGIBLE and not any(
+        if mass(mode) > mass(found[0]) - _NEGLIGIBLE and not any(
             distance(other, _centre(mode)) < _APART
             or (search and search.is_alias(_centre(other), _centre(mode)))
             for other in kept
@@ -83,9 +97,9 @@ def _without_effects(program: Program) -> Program:
     return replace(without_kinks(program), blocks=(), starts=())
 
 
-def _other_summits(program: Program, search: Search) -> list[Floats]:
+def _other_summits(program: Program, full: Program, search: Search) -> list[Floats]:
     """Those that the usual start does not lead to."""
-    flat, rng = _without_effects(program), np.random.default_rng(0)
+    flat, exact, rng = _without_effects(program), _without_effects(full), np.random.default_rng(0)
     free, usual = np.flatnonzero(program.drives).tolist(), np.zeros(flat.size)
     summits: list[_Summit] = []
 
@@ -94,7 +108,7 @@ def _other_summits(program: Program, search: Search) -> list[Floats]:
             if all(_has_valley(flat, _Summit(point, flat(point)[0]), other) for other in summits):
                 summit = _ascend(flat, point)
                 if np.isfinite(summit.height) and all(_has_valley(flat, summit, other) for other in summits):
-                    summits.append(summit)
+                    summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
     explore([usual])
     known, draws = list(summits), np.zeros((_PRIOR_DRAWS, flat.size))
@@ -110,17 +124,17 @@ def _other_summits(program: Program, search: Search) -> list[Floats]:
     )
     scanned: list[_Summit] = []
     while summits and len(scanned) < _SCANS:
-        best = max(summits, key=lambda summit: summit.height)
+        best = max(summits, key=lambda summit: summit.exact_height)
         if any(best is other for other in scanned):
             break
         scanned.append(best)
         explore(_scan(flat, search, best.point, free))
 
-    summits.sort(key=lambda summit: -summit.height)
+    summits.sort(key=lambda summit: -summit.exact_height)
     allowance = _HOPELESS + _HOPELESS_A_ROW * search.observations * bool(program.blocks)
     kept: list[_Summit] = []
     for summit in summits:
-        if summit.height > summits[0].height - allowance and not any(
+        if summit.exact_height > summits[0].exact_height - allowance and not any(
             search.is_alias(x.point, summit.point) for x in kept
         ):
             kept.append(summit)

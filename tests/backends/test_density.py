@@ -72,7 +72,7 @@ def test_the_whitened_density_is_the_written_model_times_its_jacobian(data, eta)
     program = replace(program, preconditioner=None)
 
     def natural(x):
-        named = scalar_draws(specification, assembly, program, x[None])
+        named = scalar_draws(specification, assembly, program.values, x[None])
         return np.r_[
             np.concatenate(list(named.values())),
             program.values(x[None], assembly.declared.effects["id"].values).ravel(),

@@ -78,7 +78,7 @@ def check_density(name, mode):
 
     plain = remove_value_transforms(model.pymc)
     inputs, density = plain.value_vars, plain.logp()
-    rows = scalar_draws(model._specification, assembly, program, x[None])
+    rows = scalar_draws(model._specification, assembly, program.values, x[None])
     named = plain.replace_rvs_by_values([plain[key] for key in rows])
     used = {type(v.owner.op).__module__ for v in ancestors([density]) if v.owner}
     assert not any(module.startswith("lmmformula") for module in used)

@@ -26,10 +26,11 @@ def loglik(fit, data):
     return stats.norm.logpdf(y, a + b * x, sigma)
 
 
+@pytest.mark.filterwarnings("ignore:leave-one-out is unreliable")
 def test_loo_matches_arviz_observation_by_observation(fit, loglik):
     relative = min(1, fit.summary().to_frame().ess_bulk.mean() / 4000)
     elpd, k, p = array_stats.loo(loglik, r_eff=relative)
-    result = fit.loo()
+    result = fit.loo(refit=False)
     np.testing.assert_allclose(result.elpd_i, elpd, atol=1e-6)
     np.testing.assert_allclose(result.pareto_k, k, atol=1e-6)
     assert (result.elpd, result.p) == pytest.approx((elpd.sum(), p.sum()), abs=1e-4)

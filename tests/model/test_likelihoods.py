@@ -1,6 +1,7 @@
 """Pointwise likelihoods against SciPy, and their sum against the density that is sampled."""
 
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,8 @@ def data():
 
 
 def fitted(formula, data, family="gaussian", **options):
-    fit = lmm.fit(formula, data, family, chains=1, draws=40, warmup=60, cores=1, seed=1, **options)
+    with mock.patch("lmmformula.posterior.sampled.read_normal_model", return_value=None):
+        fit = lmm.fit(formula, data, family, chains=1, draws=40, warmup=60, cores=1, seed=1, **options)
     return fit._posterior
 
 
@@ -57,8 +59,8 @@ def pointwise(posterior, size=1000):
 
 def sampled_likelihood(posterior):
     """The sampled density less that of its priors, which are the first term."""
-    sampled = posterior.get_sampled()
-    program, points = sampled.program, sampled.run.chains.positions[0]
+    (run,) = posterior.get_sampled().mixture.runs
+    program, points = run.whitened, run.chains.positions[0]
     priors = replace(program, terms=program.terms[:1], constant=0.0)
     return program.log_densities(points) - priors.log_densities(points)
 

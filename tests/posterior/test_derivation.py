@@ -98,7 +98,7 @@ def test_prevalence_of_a_difference_uses_the_correlation(fit):
 
 def test_prevalence_of_a_curved_expression_is_integrated(fit):
     effect = stats.norm(draws(fit, "b_condb"), draws(fit, "sd_id__condb"))
-    # 2,048 independent points would have a standard error of 0.011 in a draw.
+    # The worst of all draws is within the standard error of 2,048 independent points.
     assert fit.prevalence("abs(condb)", above=0.4).draws == pytest.approx(
         effect.sf(0.4) + effect.cdf(-0.4), abs=0.011
     )

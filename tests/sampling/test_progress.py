@@ -8,6 +8,7 @@ import pytest
 
 import lmmformula as lmm
 from lmmformula.sampling import nuts
+from lmmformula.sampling import progress as bars
 
 
 class Terminal(io.StringIO):
@@ -18,6 +19,7 @@ class Terminal(io.StringIO):
 @pytest.fixture
 def run_fit(monkeypatch):
     monkeypatch.setattr(nuts, "_POLL_SECONDS", 0.001)  # so that a short fit lasts long enough for a bar
+    monkeypatch.setattr(bars, "_PATIENCE", 0)
     data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["x", "y"])
     return lambda **options: lmm.fit("y ~ x + (x | g)", data.assign(g=data.index % 20), seed=1, **options)
 
@@ -37,4 +39,4 @@ def test_a_notebook_gets_a_bar_that_is_cleared_afterwards(run_fit, monkeypatch):
     for name, module in {"ipykernel": display, "IPython": display, "IPython.display": display}.items():
         monkeypatch.setitem(sys.modules, name, module)
     run_fit()
-    assert "<progress" in shown[0] and shown[-1] == ""
+    assert "<progress" in shown[0] and "Sampling, 0 s left" in shown[-2] and shown[-1] == ""
