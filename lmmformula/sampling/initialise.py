@@ -123,7 +123,9 @@ def _sample_towards_bulk(program: Program, point: Floats) -> Program:
     # A loading's curvature grows with the effects that it multiplies, and those are too small at z = 0.
     shaped = shape_at(program, point, pairs=1)
     for seed, warmup in enumerate((40, 60), 1):
-        run = run_nuts(shaped, chains=1, draws=30, warmup=warmup, target_accept=0.7, cores=1, seed=seed)
+        run = run_nuts(
+            shaped, chains=1, draws=30, warmup=warmup, target_accept=0.7, cores=1, seed=seed, depth=6
+        )
         shaped = shape_for_draws(shaped, run.positions[0])
     return shaped
 

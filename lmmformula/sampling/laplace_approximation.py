@@ -17,6 +17,7 @@ from .averaging import Density, averaged
 
 _STEP = 1e-5
 _WEIGHT_STEP = 0.02
+_MANY_SCALARS, _WEAK = 20, 0.5
 
 
 @dataclass
@@ -125,7 +126,7 @@ def _measure(
     locals_ = []
     for index, block in enumerate(centred.blocks):
         at = block.positions.T
-        couplings = [driven[at] + gradient[at][:, :, None] * weight_slopes[index]]
+        couplings = [_strongest(driven[at] + gradient[at][:, :, None] * weight_slopes[index], block.units)]
         regressors = [np.broadcast_to(drivers, (block.levels, len(drivers)))]
         for earlier, response in zip(centred.blocks[:index], responses, strict=False):
             # A level nested in another factor follows its parent's effects; a crossed one, their mean.
@@ -136,6 +137,14 @@ def _measure(
         precision = _nearest_precision(responses[index][at], block.units)
         locals_.append(_Local(precision, np.concatenate(couplings, 2), np.hstack(regressors)))
     return locals_, weight_slopes
+
+
+def _strongest(coupling: Floats, units: Floats) -> Floats:
+    """With many scalars, the weak ties between them and the effects cost more than they save."""
+    if coupling.shape[2] < _MANY_SCALARS:
+        return coupling
+    sizes = np.abs(coupling) * units[:, None]
+    return coupling * (sizes > _WEAK * sizes.max(axis=1, keepdims=True).mean(axis=0))
 
 
 def _parents(block: Block, coarser: Block) -> Slots | None:

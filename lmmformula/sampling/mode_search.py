@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import Floats
 from ..backends.compiled.builder import unconstrain
 from ..backends.compiled.memory_layout import Slots
-from ..backends.compiled.program import Program
+from ..backends.compiled.program import Preconditioner, Program
 from ..priors.distribution import Distribution
 from .cell_quadrature import CellQuadrature
 from .initialise import initialise, log_mass
@@ -24,6 +24,7 @@ MOST_MODES = 8
 _PRIOR_DRAWS, _CLIMBS = 300, 8
 _SCANNED, _FINEST_SCAN, _COARSEST_SCAN = 2400, 600, 20  # points in all, and for one parameter
 _SCAN_PEAKS, _SCANS = 6, 4
+_MANY_SCALARS = 30
 _VALLEY = 1.0  # the fall in log density that parts two summits
 _HOPELESS, _HOPELESS_A_ROW = 25.0, 0.02  # a summit this far below the highest needs no pilot
 _NEGLIGIBLE = 9.0  # nor does a mode this much lighter than the heaviest add anything
@@ -180,8 +181,11 @@ def _scan(flat: Program, search: Search, point: Floats, free: list[int]) -> list
 
 
 def _ascend(flat: Program, point: Floats) -> _Summit:
-    for _ in range(4 if np.isfinite(flat(point)[0]) else 0):
-        shaped = shape_at(flat, point)
+    # Measuring the curvature takes two gradients a scalar, which with many of them is more than the climb.
+    is_measured = flat.size <= _MANY_SCALARS
+    for _ in range((4 if is_measured else 2) if np.isfinite(flat(point)[0]) else 0):
+        unscaled = Preconditioner(point, np.ones(flat.size), np.empty((0, flat.size)), np.empty(0))
+        shaped = shape_at(flat, point) if is_measured else replace(flat, preconditioner=unscaled)
         assert shaped.preconditioner
         x, gain = climb(shaped)
         point = shaped.preconditioner.apply(x)

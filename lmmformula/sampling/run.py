@@ -1,5 +1,6 @@
 """Sample one mode of a program until the chains converge or more work would be wasted."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ type Territory = Callable[[Floats], Flags]  # whether each position belongs to t
 _SIZES_WITH_STEPS_TO_SPARE, _FREE_TARGET = range(180, 600), 0.9
 # Repairs may take this many times the first run's steps, or for a small model about 14 seconds.
 _PATIENCE, _NANOSECONDS_A_DRAW = 12, 3.5e6
+_LARGE, _HALF_TURN = 2000, 2.2  # parameters, and SDs
 _SMALL = 8e5  # nanoseconds for a step along each coordinate
 _SLICE_STEP = 0.8  # its cost beside one of NUTS
 
@@ -58,6 +60,7 @@ class _Plan:
     stage: str
     earlier: Chains | None = None  # to continue
     starts: Floats | None = None
+    depth: int | None = None  # of the trajectories' tree, at most
 
 
 def sample(
@@ -69,6 +72,7 @@ def sample(
     assert shaped.preconditioner
     is_in_bulk = shaped.preconditioner.is_averaged and not shaped.is_nonlinear
     plan, attempts = _Plan(job.quadrature.around_pilot(shaped), settings, stage), list[repair.Attempt]()
+    plan = replace(plan, depth=_half_turn(plan.program, settings)) if shaped.size > _LARGE else plan
     best: Run | None = None
     steps = most_steps = 0.0
     for number in range(repair.ATTEMPTS):
@@ -91,6 +95,16 @@ def sample(
         plan = following
     assert best
     return best
+
+
+def _half_turn(shaped: Program, settings: Settings) -> int:
+    """The least depth at which a trajectory crosses a normal posterior.
+
+    In many dimensions all trajectories turn at the same length, and one that falls just short of it is doubled.
+    """
+    seed, target = attempt_seed(settings, 60), settings.target_accept
+    trial = run_nuts(shaped, chains=1, draws=1, warmup=50, target_accept=target, cores=1, seed=seed, depth=4)
+    return min(10, math.ceil(math.log2(1 + _HALF_TURN / trial.statistics["step_size"].item())))
 
 
 def _judged(
@@ -165,7 +179,7 @@ def _advance(plan: _Plan, seed: int, cores: int, report: Report | None) -> tuple
             cores=cores,
             seed=seed,
             starts=plan.starts,
-            depth=8 if _is_small(plan.program) else 10,  # slices are quicker than longer trajectories
+            depth=plan.depth or (8 if _is_small(plan.program) else 10),  # slices are quicker than longer ones
             report=report,
         )
     steps = _cost(chains, settings) * (1 + warmup / draws)

@@ -46,7 +46,7 @@ def _link(value: float, lower: float, upper: float) -> tuple[float, float]:
 @inlined_sum
 def _stretch(program: Any, source: Floats, out: Floats) -> None:
     """Multiply by the symmetric low-rank matrix that evens out the posterior's correlations."""
-    directions = table(program.directions, program.rank, program.size)
+    directions = numba.carray(pointer(program.directions), (program.rank, program.size), np.float32)
     stretches = floats(program.stretches, program.rank)
     for i in range(program.size):
         out[i] = source[i]

@@ -115,6 +115,11 @@ class Preconditioner:
     stretches: Floats
     is_averaged: bool = False  # measured over the group effects' spread, and not at a mode
 
+    def __post_init__(self) -> None:
+        # Compiled code reads them in single precision, since in a large model they outgrow the processor's
+        # cache.
+        object.__setattr__(self, "directions", self.directions.astype(np.float32).astype(float))
+
     def apply(self, x: Floats) -> Floats:
         return self.centre + self.scale * self._stretched(x, 1)
 
@@ -269,7 +274,7 @@ class Program:
             *(at(blocks, BLOCK), len(blocks), at(terms, KERNEL_SUM), len(terms)),
             *at_rows(self.rows),
             *(at_rows(laplace.rows) if laplace else (0, 0, 0)),
-            *(at(shape.centre), at(shape.scale), at(shape.directions), at(shape.stretches)),
+            *(at(shape.centre), at(shape.scale), at(shape.directions, np.float32), at(shape.stretches)),
             *(
                 len(shape.stretches),
                 0 if self.bends is None else at(self.bends),
