@@ -99,7 +99,9 @@ def _generate(
     who, trial = np.indices((participants, trials)).reshape(2, -1)
     is_fast, target = trial % 2, rng.integers(choices, size=len(who))
     mean, advantage = rng.normal([2.0, 2.0], 0.3, (participants, 2))[who].T
-    start_range, gap, ndt = rng.lognormal(np.log([0.8, 0.5, 0.25]), [0.15, 0.15, 0], (participants, 3))[who].T
+    start_range, gap, ndt = rng.lognormal(np.log([0.8, 0.5, 0.25]), [0.15, 0.15, 0.1], (participants, 3))[
+        who
+    ].T
     drift = mean + advantage * ((np.arange(choices)[:, None] == target) - 0.5)
     rates = drift - special.ndtri(special.ndtr(drift) * rng.random(drift.shape))
     times = (gap * np.where(is_fast, 0.5, 1) + start_range * rng.random(drift.shape)) / rates

@@ -202,7 +202,7 @@ class Fit:
         return hypothesis_table(self._posterior, text, alpha, class_, group, scope)
 
     def log_marginal_likelihood(self) -> LogEstimate:
-        """The log marginal likelihood by bridge sampling, as `.value` with its Monte Carlo error `.se`."""
+        """The log marginal likelihood, as `.value` with its Monte Carlo error `.se`."""
         return log_evidence(self._posterior)
 
     def loo(self, by: str | None = None, *, refit: bool = True) -> "ELPDData":

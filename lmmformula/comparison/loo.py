@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import xarray as xr
 from arviz_stats.utils import ELPDData, ELPDDataLOO
-from scipy import sparse, special
+from scipy import sparse
 
 from ..arrays import Floats
 from ..errors import AnalysisWarning, Error, list_some, name_rows, warn
@@ -23,7 +23,7 @@ from .psis import leave_one_out
 
 type Measure = Callable[[Floats], tuple[Floats, ...]]  # of log likelihoods shaped (case, draw)
 
-_CHUNK = 1 << 19  # numbers; small enough to stay in the processor's cache
+_CHUNK = 1 << 17  # numbers; small enough to stay in the processor's cache
 _WAIC_VARIANCE_LIMIT = 0.4
 _MOST_REFITS = 10
 
@@ -129,13 +129,16 @@ class _Levels:
 
 
 def _log_mean(loglik: Floats) -> Floats:
-    return special.logsumexp(loglik, axis=1) - math.log(loglik.shape[1])
+    """SciPy's `logsumexp` takes four times as long."""
+    top = loglik.max(axis=1).clip(-1e300)
+    shifted = loglik - top[:, None]
+    with np.errstate(divide="ignore"):
+        return top + np.log(np.exp(shifted, out=shifted).mean(axis=1))
 
 
 def _summarised(loglik: Floats, measure: Measure) -> list[Floats]:
-    loglik = np.array(loglik, order="C")
-    top = loglik.max(axis=1)
-    return [top + np.log(np.exp(loglik - top[:, None]).mean(axis=1)), *measure(loglik)]
+    """`measure` may reorder the draws."""
+    return [_log_mean(loglik), *measure(np.ascontiguousarray(loglik))]
 
 
 def _with_observations(posterior: Posterior, **changes: Any) -> Posterior:

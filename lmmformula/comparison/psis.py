@@ -19,7 +19,8 @@ def leave_one_out(loglik: Floats, relative_ess: float) -> tuple[Floats, Floats]:
     loglik.partition(count, axis=1)
     loglik[:, : count + 1].sort(axis=1)
     lowest = loglik[:, 0]
-    weights = np.exp(lowest[:, None] - loglik)
+    weights = np.subtract(lowest[:, None], loglik)
+    np.exp(weights, out=weights)
     tail, cutoff = weights[:, count - 1 :: -1], weights[:, count, None]
     with np.errstate(all="ignore"):
         k, scale = pareto_fit(tail - cutoff)

@@ -14,7 +14,8 @@ def pareto_fit(excess: Floats) -> tuple[Floats, Floats]:
     nodes = 30 + int(count**0.5)
     quartile, largest = excess[:, [int(count / 4 + 0.5) - 1]], excess[:, -1:]
     thetas = 1 / largest + (1 - np.sqrt(nodes / (np.arange(nodes) + 0.5))) / (3 * quartile)
-    shapes = np.column_stack([np.log1p(-theta[:, None] * excess).mean(axis=1) for theta in thetas.T])
+    terms = -thetas[:, :, None] * excess[:, None]
+    shapes = np.log1p(terms, out=terms) @ np.full(count, 1 / count)
     theta = np.sum(thetas * special.softmax(count * (np.log(-thetas / shapes) - shapes - 1), axis=1), axis=1)
     shape = np.log1p(-theta[:, None] * excess).mean(axis=1)
     return (count * shape + 5) / (count + 10), -shape / theta

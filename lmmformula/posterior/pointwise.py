@@ -52,14 +52,16 @@ def _scorer(posterior: Posterior, size: int) -> tuple[Callable[[int], Floats], r
         if observations.sets is not None:
             rows, local = _own_rows(observations, chosen)
         v, weights = evaluation.values(rows), observations.weights[chosen]
-        total = np.zeros((posterior.count, len(chosen)))
+        # Each observation's draws lie together in memory, here as in the predictors and in what reads this.
+        total = np.zeros((len(chosen), posterior.count))
         for (kernel, _), is_member in zip(kernels, members, strict=True):
             if len(at := np.flatnonzero(is_member[chosen] & (weights > 0))):
                 read = {name: local.gather(name, v.linear, at) for name in kernel.inputs}
-                total[:, at] += kernel(
-                    read | {name: local.gather(name, v.column, at) for name in kernel.data}
-                )
-        return total * weights
+                read |= {name: local.gather(name, v.column, at) for name in kernel.data}
+                found = kernel({name: np.atleast_2d(x).T for name, x in read.items()})
+                total[slice(None) if len(at) == len(chosen) else at] += found
+        total *= weights[:, None]
+        return total.T
 
     return score, range(0, len(observations.observed), step)
 

@@ -16,7 +16,7 @@ from ..arrays import Floats
 from ..backends.compiled.assembly import Assembly, assemble, effect_draws, scalar_draws
 from ..backends.compiled.program import Program
 from ..backends.integrated.normal_model import read_normal_model
-from ..errors import DataError, warn
+from ..errors import warn
 from ..model.degenerate_data import collapsing_ties, unbounded_parameters
 from ..model.specification import Specification
 from ..sampling.bridge import bridge
@@ -27,7 +27,7 @@ from ..sampling.log_estimate import LogEstimate, log_total
 from ..sampling.memory import require_memory
 from ..sampling.mixture import Mixture, sample_modes
 from ..sampling.mode_search import find_modes
-from ..sampling.nuts import available_cores, collapses
+from ..sampling.nuts import available_cores
 from ..sampling.progress import progress_bar
 from ..sampling.run import Job
 from ..sampling.settings import Settings, single_threaded
@@ -140,18 +140,16 @@ def by_nuts(
     def summarise(program: Program, positions: Floats) -> dict[str, Floats]:
         return scalar_draws(specification, assembly, program.values, positions)
 
+    program, ties = assembly.program, collapsing_ties(specification.structure)
     structure, job = (
         specification.structure,
-        Job(CellQuadrature(assembly.program), summarise, cores, progress, for_test),
+        Job(CellQuadrature(assembly.program), summarise, cores, progress, for_test, ties),
     )
-    program, ties = assembly.program, collapsing_ties(structure)
     with progress_bar("Finding the posterior's modes", progress) as report:
         if report and structure.matrices.rows + 20 * program.size > _LONG_PILOT:
             report(None)
         starts = program.starts_with_large_sds() if for_test else []
         modes = find_modes(job.quadrature, plan_search(specification, assembly), starts)
-    if ties and any(collapses(mode, cores, settings.seed) for mode in modes):
-        raise DataError(ties)
     mixture = sample_modes(job, modes, settings)
     verdict = mixture.convergence
     if verdict.converged and ties and not for_test:

@@ -2,8 +2,8 @@
 
 Trials that share their parameters add up one smooth function of their times. A Gauss rule for those times'
 empirical distribution gives that sum from a few nodes. Each cell is cut into panels with a rule each. The
-fastest trials stay exact, since the density bends sharply near the non-decision time, and the panels widen
-from there. A panel is halved until its rule matches its trials wherever the posterior may lie.
+fastest trials stay exact, since the density bends sharply near the non-decision time. A panel is
+halved until its rule matches its trials wherever the posterior may lie.
 """
 
 from dataclasses import dataclass, replace
@@ -17,10 +17,10 @@ from ..backends.compiled.memory_layout import Slots
 from ..backends.compiled.program import KernelSum, Program
 from ..model.cells import distinct, interleaved
 
-_NODES = 4
-_FIRST_CUTS = _NODES ** np.arange(1, 12)  # ranks at which a cell is cut
+_NODES = 6
+_PILOT_CUTS = _NODES ** np.arange(2, 10)  # ranks at which a cell is cut, until its errors can be measured
 _LEAST_ROWS, _WORTHWHILE = 1000, 0.7  # the rule must leave at most this share of the rows
-_PROBES, _PROBE_SPREAD = 12, 1.3
+_PROBES, _PROBE_SPREAD = 24, 1.6
 _CHECKED_DRAWS = 100
 # SDs of the error in the whole log density. The second bounds the error of any posterior mean, in its SDs.
 _AIM, _TOLERANCE = 0.015, 0.04
@@ -73,9 +73,10 @@ class _Cells:
         firsts = np.flatnonzero(np.diff(self.cell, prepend=-1))
         sizes = np.diff(firsts, append=rows)
         rank = np.arange(rows) - firsts.repeat(sizes)
-        # A short remainder joins the panel before it.
-        self.first_panels = (rank == 0) | (np.isin(rank, _FIRST_CUTS) & (sizes.repeat(sizes) > 1.5 * rank))
-        self.first_panels |= rank == _NODES
+        self.fewest_panels = (rank == 0) | (rank == _NODES)
+        self.first_panels = self.fewest_panels | (
+            np.isin(rank, _PILOT_CUTS) & (sizes.repeat(sizes) > 1.5 * rank)
+        )
         # The rules are for log times, from a little before the fastest.
         fastest, middle = self.times[firsts], self.times[firsts + sizes // 2]
         self.origin = (fastest - 0.5 * (middle - fastest) - 1e-9 * (np.abs(middle) + 1e-200)).repeat(sizes)
@@ -104,7 +105,7 @@ class _Cells:
 
     def refined(self, whitened: Program, probes: Floats, variance: float) -> Flags:
         """Panels whose errors over the `probes` add up to about this variance."""
-        term, panels = self.term, self.first_panels.copy()
+        term, panels = self.term, self.fewest_panels.copy()
         slots, places = np.unique(term.slots[:, self.order], return_inverse=True)
         values, places = (
             whitened.values(probes, slots.astype(np.intp)),
@@ -177,7 +178,7 @@ class CellQuadrature:
         """After a failed check, with finer rules for those `positions` of `whitened`, or with none."""
         if is_exact:
             return self.exact(shaped)
-        return self._around(shaped, whitened, positions[:: max(1, len(positions) // (4 * _PROBES))], _AIM / 3)
+        return self._around(shaped, whitened, positions[:: max(1, len(positions) // (2 * _PROBES))], _AIM / 3)
 
     def _around(self, shaped: Program, whitened: Program, probes: Floats, error: float) -> Program:
         with np.errstate(invalid="ignore"):
@@ -194,4 +195,6 @@ class CellQuadrature:
         errors = self.exact(whitened).log_densities(taken) - whitened.log_densities(taken)
         if not np.isfinite(errors).all():
             return 0.0, False
-        return float(errors.mean()), bool(errors.std() < _TOLERANCE)
+        # Chains that are stuck have a steady error too, but a large one.
+        most = 3 + sum(len(term.weights) for term in whitened.terms) / 2000
+        return float(errors.mean()), bool(errors.std() < _TOLERANCE and abs(errors.mean()) < most)

@@ -12,10 +12,11 @@ from .laplace_approximation import unwhitened
 from .lbfgs import climb
 from .level_modes import find_better_modes
 from .nuts import run_nuts
-from .precondition import shape_at, shape_for_draws, without_kinks
+from .precondition import corrected_by_draws, shape_at, shape_for_draws, without_kinks
 
 _ROUNDS = 12
 _SEARCHES = 4
+_MANY_SPREADS = 30
 _SETTLED = 0.2  # a gain in log density
 _RUNAWAY = 5.0  # in log SDs, and logits of correlations
 _PAIRS = 4  # of shifts to average over. With fewer, their noise costs more steps than they save
@@ -40,6 +41,18 @@ def initialise(program: Program, start: Floats | None = None) -> Program:
         return at_mode
     in_bulk = _find_bulk(program, point)
     return in_bulk if _appraise(in_bulk)[0] > mass else at_mode
+
+
+def with_measured_widths(shaped: Program) -> Program:
+    """With many correlations and few trials a level, the curvature misses the widest directions."""
+    shape, draws = shaped.preconditioner, []
+    assert shape
+    is_worthwhile = shape.is_averaged and not shaped.is_nonlinear and (~shaped.drives).sum() > _MANY_SPREADS
+    for seed in range(2 if is_worthwhile else 0):
+        run = run_nuts(shaped, chains=1, draws=150, warmup=40, target_accept=0.8, cores=1, seed=seed, depth=5)
+        draws.append(run.positions[0])
+        shaped = corrected_by_draws(shaped, np.vstack(draws))
+    return shaped
 
 
 def log_mass(shaped: Program) -> float:

@@ -104,12 +104,16 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
     free, usual = np.flatnonzero(program.drives).tolist(), np.zeros(flat.size)
     summits: list[_Summit] = []
 
+    def is_new(own: _Summit) -> bool:
+        """Not on the slopes of a known summit. A saddle, where a climb may stall, hides nothing above it."""
+        higher = (other for other in summits if other.height > own.height - _VALLEY)
+        return bool(np.isfinite(own.height)) and all(_has_valley(flat, own, other) for other in higher)
+
     def explore(points: Iterable[Floats]) -> None:
         for point in points:
-            if all(_has_valley(flat, _Summit(point, flat(point)[0]), other) for other in summits):
-                summit = _ascend(flat, point)
-                if np.isfinite(summit.height) and all(_has_valley(flat, summit, other) for other in summits):
-                    summits.append(replace(summit, exact_height=exact(summit.point)[0]))
+            if is_new(_Summit(point, flat(point)[0])) and is_new(summit := _ascend(flat, point)):
+                summits[:] = [other for other in summits if _has_valley(flat, summit, other)]
+                summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
     explore([usual])
     known, draws = list(summits), np.zeros((_PRIOR_DRAWS, flat.size))

@@ -24,7 +24,6 @@ from .precondition import with_skews
 _STATISTICS = ("diverging", "energy", "logp", "n_steps", "step_size", "depth", "mean_tree_accept")
 _START_SPREAD = 1.5
 _POLL_SECONDS = 0.1
-_PROBING_DEPTH = 8
 
 
 @dataclass(frozen=True)
@@ -175,14 +174,6 @@ def run_nuts(
         scalars[:] = centre + distances
         found.statistics["logp"] = found.statistics["logp"] - np.log(slopes).sum(axis=-1)
     return found
-
-
-def collapses(program: Program, cores: int, seed: int) -> bool:
-    """Whether short chains fall into a spike, where even the longest trajectories never turn."""
-    options = {"draws": 20, "warmup": 200, "target_accept": 0.8, "depth": _PROBING_DEPTH}
-    statistics = run_nuts(program, chains=4, cores=cores, seed=seed, **options).statistics  # type: ignore[arg-type]
-    is_stuck = (statistics["depth"] >= _PROBING_DEPTH) | statistics["diverging"]
-    return bool(is_stuck.mean(axis=1).max() > 0.7)
 
 
 def _has_finished(sampler: Any) -> bool:

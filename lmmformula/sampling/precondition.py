@@ -9,7 +9,7 @@ from ..backends.compiled.program import Preconditioner, Program
 from .averaging import Density, averaged, typical_shifts
 from .laplace_approximation import anchor, unwhitened
 
-_MOST_DRAWS = 400
+_MOST_DRAWS, _PRIOR_DRAWS = 400, 30
 _STEP = 1e-5
 _WIDEST = 1.5  # no direction is taken to be wider than this many of the scalars' units
 _WORTH_STRETCHING = 1.25
@@ -36,6 +36,44 @@ def shape_for_draws(shaped: Program, positions: Floats) -> Program:
     point = unwhitened(replace(shaped, preconditioner=None), taken).mean(axis=0)
     # A cloud around this point could graze a wall, whose curvature would swamp the average.
     return shape_at(program, point, pairs=1) if np.isfinite(program(point)[0]) else shaped
+
+
+def corrected_by_draws(shaped: Program, positions: Floats) -> Program:
+    """Measure the scalars and the directions that they pull on again, from draws and their gradients.
+
+    A small error in the curvature is a large one in a wide direction. The geometric mean of the draws'
+    covariance and the inverse of their gradients' is exact for a normal posterior, even from chains that have
+    not crossed it, and is a compromise for a bent one.
+    """
+    shape, count = shaped.preconditioner, len(shaped.scalars)
+    assert shape
+    _, sizes, axes = np.linalg.svd(
+        np.vstack([np.eye(count, shaped.size), shape.directions]), full_matrices=False
+    )
+    basis, taken = axes[sizes > 1e-4], positions[:: max(1, len(positions) // (2 * _MOST_DRAWS))]
+    root = np.eye(len(basis)) + (basis @ shape.directions.T * shape.stretches) @ shape.directions @ basis.T
+    slopes = replace(shaped, preconditioner=None).slopes_along(taken, root @ basis * shape.scale)[1]
+    # Both are shrunk towards the shape so far, as if by a few more draws.
+    spread, steepness = (
+        (len(taken) * np.cov(x.T) + _PRIOR_DRAWS * np.eye(len(basis))) / (len(taken) + _PRIOR_DRAWS)
+        for x in (shape.invert(taken) @ basis.T, slopes)
+    )
+    half = _power(steepness, 0.5)
+    inner = root @ np.linalg.inv(half)
+    variances, rotation = np.linalg.eigh(inner @ _power(half @ spread @ half, 0.5) @ inner.T)
+    return replace(shaped, preconditioner=_stretched(shape, rotation.T @ basis, np.sqrt(variances)))
+
+
+def _power(matrix: Floats, exponent: float) -> Floats:
+    sizes, axes = np.linalg.eigh(matrix)
+    return axes * sizes.clip(1e-12) ** exponent @ axes.T
+
+
+def _stretched(shape: Preconditioner, directions: Floats, widths: Floats) -> Preconditioner:
+    """Along those directions that are worth their cost."""
+    departure = np.abs(np.log(widths))
+    kept = np.argsort(-departure)[: min(_MOST_DIRECTIONS, np.sum(departure > np.log(_WORTH_STRETCHING)))]
+    return replace(shape, directions=np.ascontiguousarray(directions[kept]), stretches=widths[kept] - 1)
 
 
 def without_kinks(program: Program) -> Program:
@@ -80,9 +118,7 @@ def _precondition(program: Program, density: Density, centre: Floats) -> Precond
     directions = rotation.T @ basis
     reach = np.linalg.norm((directions * scale)[:, :count], axis=1)
     widths = np.maximum(np.abs(curvatures), np.maximum((reach / _WIDEST) ** 2, 1e-3 * (reach < 1e-9))) ** -0.5
-    departure = np.abs(np.log(widths))
-    kept = np.argsort(-departure)[: min(_MOST_DIRECTIONS, np.sum(departure > np.log(_WORTH_STRETCHING)))]
-    return Preconditioner(centre, scale, np.ascontiguousarray(directions[kept]), widths[kept] - 1)
+    return _stretched(Preconditioner(centre, scale, np.empty((0, size)), np.empty(0)), directions, widths)
 
 
 _DROP = 3.0  # in log density, at which the two sides are compared

@@ -80,6 +80,10 @@ def is_near_miss(verdict: Convergence) -> bool:
     return verdict.table["rhat"].max() < _NEAR_RHAT and verdict.least_ess > _NEAR_ESS * verdict.draws
 
 
+def is_far_miss(verdict: Convergence) -> bool:
+    return verdict.divergences > _MANY * verdict.draws or not is_near_miss(verdict)
+
+
 def can_be_extended(attempts: Sequence[Attempt]) -> bool:
     """Whether the last run needs nothing but length."""
     verdict, settings = attempts[-1].convergence, attempts[-1].settings
@@ -97,9 +101,11 @@ def extended_thinning(settings: Settings, verdict: Convergence) -> int:
 
 def needs_slices(attempts: Sequence[Attempt]) -> bool:
     """Whether NUTS is far from converging, or has had its turns."""
-    verdict = attempts[-1].convergence
-    is_far = verdict.divergences > _MANY * verdict.draws or not is_near_miss(verdict)
-    return is_far or len(attempts) > 2 or (len(attempts) == 2 and not can_be_extended(attempts))
+    return (
+        is_far_miss(attempts[-1].convergence)
+        or len(attempts) > 2
+        or (len(attempts) == 2 and not can_be_extended(attempts))
+    )
 
 
 def more_careful(settings: Settings, verdict: Convergence) -> Settings:

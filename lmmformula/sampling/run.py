@@ -1,17 +1,18 @@
 """Sample one mode of a program until the chains converge or more work would be wasted."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..arrays import Flags, Floats
 from ..backends.compiled.program import Program
+from ..errors import DataError
 from . import repair
 from .cell_quadrature import CellQuadrature
+from .initialise import with_measured_widths
 from .memory import fits_in_memory
 from .nuts import Chains, run_nuts
-from .precondition import shape_for_draws
+from .precondition import corrected_by_draws, shape_for_draws
 from .progress import Report, progress_bar
 from .settings import Settings, attempt_seed
 from .slicing import prepare_slices, run_slices
@@ -23,7 +24,6 @@ type Territory = Callable[[Floats], Flags]  # whether each position belongs to t
 _SIZES_WITH_STEPS_TO_SPARE, _FREE_TARGET = range(180, 600), 0.9
 # Repairs may take this many times the first run's steps, or for a small model about 14 seconds.
 _PATIENCE, _NANOSECONDS_A_DRAW = 12, 3.5e6
-_LARGE, _HALF_TURN = 2000, 2.2  # parameters, and SDs
 _SMALL = 8e5  # nanoseconds for a step along each coordinate
 _SLICE_STEP = 0.8  # its cost beside one of NUTS
 
@@ -49,6 +49,7 @@ class Job:
     cores: int
     progress: bool = False
     lenient: bool = False
+    fault_in_data: str = ""  # that may trap the chains, and is raised at once if it does
 
 
 @dataclass(frozen=True)
@@ -71,8 +72,9 @@ def sample(
         settings = replace(settings, target_accept=max(settings.target_accept, _FREE_TARGET))
     assert shaped.preconditioner
     is_in_bulk = shaped.preconditioner.is_averaged and not shaped.is_nonlinear
-    plan, attempts = _Plan(job.quadrature.around_pilot(shaped), settings, stage), list[repair.Attempt]()
-    plan = replace(plan, depth=_half_turn(plan.program, settings)) if shaped.size > _LARGE else plan
+    shaped = with_measured_widths(job.quadrature.around_pilot(shaped))
+    plan, attempts = _Plan(shaped, settings, stage), list[repair.Attempt]()
+    plan = replace(plan, depth=7) if job.fault_in_data else plan
     best: Run | None = None
     steps = most_steps = 0.0
     for number in range(repair.ATTEMPTS):
@@ -80,11 +82,15 @@ def sample(
             whole, taken = _advance(plan, attempt_seed(settings, number), job.cores, report)
         run = _judged(job, plan, whole, within, attempts)
         attempts.append(run)
+        if job.fault_in_data and repair.is_far_miss(run.convergence):
+            raise DataError(job.fault_in_data)
         if not best or repair.badness(run.convergence) <= repair.badness(best.convergence):
             best = run
         if not run.convergence.faults and repair.vouches_for(run, best):
             best = replace(best, convergence=replace(best.convergence, harmless=True))
-        if best.convergence.converged or repair.is_hopeless(attempts):
+        if best.convergence.converged or repair.is_hopeless(
+            [x for x in attempts if not x.convergence.faults]
+        ):
             break
         steps, most_steps = steps + taken, most_steps or _most_steps(plan.program, settings, taken)
         # What it would take to lengthen these chains by the draws that were asked for.
@@ -95,16 +101,6 @@ def sample(
         plan = following
     assert best
     return best
-
-
-def _half_turn(shaped: Program, settings: Settings) -> int:
-    """The least depth at which a trajectory crosses a normal posterior.
-
-    In many dimensions all trajectories turn at the same length, and one that falls just short of it is doubled.
-    """
-    seed, target = attempt_seed(settings, 60), settings.target_accept
-    trial = run_nuts(shaped, chains=1, draws=1, warmup=50, target_accept=target, cores=1, seed=seed, depth=4)
-    return min(10, math.ceil(math.log2(1 + _HALF_TURN / trial.statistics["step_size"].item())))
 
 
 def _judged(
@@ -133,11 +129,12 @@ def _next_plan(
     shaped, settings, verdict = run.program, run.settings, run.convergence
     positions, again = run.chains.positions.reshape(-1, shaped.size), f"{stage} again, more carefully"
     if verdict.faults:
-        is_repeated = any(x.convergence.faults for x in attempts[:-1])
-        shaped = job.quadrature.around_draws(shaped, run.whitened, positions, is_exact=is_repeated)
-        if settings.backend == "slices":
-            return _Plan(shaped, settings, again, starts=whole.positions[:, -1])
-        return _Plan(shaped, repair.more_careful(settings, verdict), again)
+        is_exact = repair.is_far_miss(verdict) or any(x.convergence.faults for x in attempts[:-1])
+        shaped = job.quadrature.around_draws(shaped, run.whitened, positions, is_exact=is_exact)
+        return _Plan(
+            shaped, settings, again, starts=whole.positions[:, -1] if settings.backend == "slices" else None
+        )
+    attempts = [x for x in attempts if not x.convergence.faults]
     if settings.backend != "slices" and _is_small(shaped) and repair.needs_slices(attempts):
         shaped, trial = prepare_slices(shaped, run.chains, attempt_seed(settings, 50), job.cores)
         return _Plan(
@@ -145,6 +142,7 @@ def _next_plan(
         )
     if settings.backend == "slices" or repair.can_be_extended(attempts):
         thin = min(repair.extended_thinning(settings, verdict), settings.thin + int(lengths))
+        shaped = shaped if settings.backend == "slices" else corrected_by_draws(shaped, positions)
         longer = _Plan(
             shaped,
             replace(settings, thin=thin),

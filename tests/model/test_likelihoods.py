@@ -1,7 +1,6 @@
 """Pointwise likelihoods against SciPy, and their sum against the density that is sampled."""
 
 from dataclasses import replace
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +16,7 @@ from lmmformula.families.base.family import Family, Outcome, Parameter
 from lmmformula.families.base.scales import Scale
 from lmmformula.posterior.pointwise import pointwise_log_likelihood
 from lmmformula.responses.choice_sets import read_sets
+from tests.sampling.agreement import without_integration
 
 pytestmark = pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
 
@@ -44,7 +44,7 @@ def data():
 
 
 def fitted(formula, data, family="gaussian", **options):
-    with mock.patch("lmmformula.posterior.sampled.read_normal_model", return_value=None):
+    with without_integration():
         fit = lmm.fit(formula, data, family, chains=1, draws=40, warmup=60, cores=1, seed=1, **options)
     return fit._posterior
 

@@ -14,7 +14,7 @@ def trials():
 
 @pytest.fixture(scope="module")
 def fit(trials):
-    return lba(trials, drift="match", seed=1, chains=2, draws=600, cores=1, progress=False)
+    return lba(trials, drift="match", common=(), seed=1, chains=2, draws=600, cores=1, progress=False)
 
 
 def test_three_accumulators_recover_their_parameters(fit):

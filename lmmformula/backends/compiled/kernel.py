@@ -72,7 +72,7 @@ class Kernel:
         driver = compile_module(_DRIVER, ("numerics/machine.py", "backends/compiled/row_driver.py")).driver
         call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(driver.address)
         call(self.address, table.ctypes.data, table[0].size, outputs, len(self.inputs), len(self.data))
-        return table[:outputs].copy()
+        return table[:outputs]
 
 
 def compile_kernel(density: Callable[[Symbols], Tensor], *, rounded: bool = False) -> Kernel:
