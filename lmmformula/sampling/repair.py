@@ -84,11 +84,10 @@ def is_far_miss(verdict: Convergence) -> bool:
     return verdict.divergences > _MANY * verdict.draws or not is_near_miss(verdict)
 
 
-def can_be_extended(attempts: Sequence[Attempt]) -> bool:
-    """Whether the last run needs nothing but length."""
-    verdict, settings = attempts[-1].convergence, attempts[-1].settings
-    has_smaller_steps = settings.target_accept > attempts[0].settings.target_accept
-    are_steps_fine = not verdict.divergences or (_has_strays(verdict, settings) and has_smaller_steps)
+def can_be_extended(attempt: Attempt) -> bool:
+    """Whether it needs nothing but length, and perhaps another run to vouch for its strays."""
+    verdict, settings = attempt.convergence, attempt.settings
+    are_steps_fine = not verdict.divergences or _has_strays(verdict, settings)
     return (
         bool(verdict.unmixed) and are_steps_fine and is_near_miss(verdict) and settings.thin < MOST_THINNING
     )
@@ -101,11 +100,12 @@ def extended_thinning(settings: Settings, verdict: Convergence) -> int:
 
 def needs_slices(attempts: Sequence[Attempt]) -> bool:
     """Whether NUTS is far from converging, or has had its turns."""
-    return (
-        is_far_miss(attempts[-1].convergence)
-        or len(attempts) > 2
-        or (len(attempts) == 2 and not can_be_extended(attempts))
-    )
+    last, most = attempts[-1], 2
+    if can_be_extended(last) or (
+        not last.convergence.unmixed and _has_strays(last.convergence, last.settings)
+    ):
+        most = 3  # one more run may do
+    return is_far_miss(last.convergence) or len(attempts) >= most
 
 
 def more_careful(settings: Settings, verdict: Convergence) -> Settings:

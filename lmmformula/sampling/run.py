@@ -140,7 +140,7 @@ def _next_plan(
         return _Plan(
             shaped, replace(settings, thin=1, backend="slices"), again, starts=trial.positions[:, -1]
         )
-    if settings.backend == "slices" or repair.can_be_extended(attempts):
+    if settings.backend == "slices" or repair.can_be_extended(run):
         thin = min(repair.extended_thinning(settings, verdict), settings.thin + int(lengths))
         shaped = shaped if settings.backend == "slices" else corrected_by_draws(shaped, positions)
         longer = _Plan(

@@ -24,7 +24,7 @@ from ..compiled.program import Block
 from .cross_products import CrossProducts, gram
 from .workspace import LinearSlots, Workspace
 
-_MOST_SPREADS = 16  # beyond, no simple proposal fits their posterior, and NUTS is quicker
+_MOST_SPREADS = 24  # beyond, no simple proposal fits their posterior, and NUTS is quicker
 _MOST_COLUMNS = 2500  # of the dense system
 _MOST_COLLINEAR = 1e8  # the condition number up to which cross products keep enough digits
 
