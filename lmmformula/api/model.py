@@ -179,7 +179,7 @@ def fit(
         Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
     chains, draws, warmup
         `draws` are kept from each chain after `warmup`, by default 300. If the chains diverge or mix
-        poorly they are run again with smaller steps or more thinning; a warning says if that fails.
+        poorly they are extended, or run again more carefully; a warning says if that fails.
     cores
         By default all. The draws do not depend on it.
     seed

@@ -28,7 +28,7 @@ _ADVICE = {
         'Bayes factors need no such flag. For sample_prior = "only", call lmm.Model(...).simulate().'
     ),
     ("algorithm", "threads", "future", "REML", "inference_method"): (
-        "Leave it out: every model is sampled by NUTS, with as many cores as cores= allows."
+        "Leave it out: the sampler is chosen to suit the model, and runs on as many cores as cores= allows."
     ),
     ("refresh", "silent", "verbose", "progressbar"): "Give progress=False to hide the progress bar.",
     ("file_refit",): "Leave it out: file= refits whenever the data, formulas, priors or settings changed.",

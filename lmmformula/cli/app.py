@@ -1,5 +1,7 @@
 """The application, and what becomes of errors and warnings in every subcommand."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -78,6 +80,9 @@ def _as_meant(arguments: Sequence[str]) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit: with status 2, and no traceback, for bad input."""
+    # Searching the libraries' objects for cycles would take a fifth of a small fit. Every file is closed by
+    # then.
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.showwarning = report_warning
         try:

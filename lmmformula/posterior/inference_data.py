@@ -56,7 +56,8 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
     statistics = {
         _ARVIZ_NAMES.get(name, name): (axes, _read_only(x)) for name, x in posterior.statistics.items()
     }
-    attrs = {"inference_library": "nutpie", "modeling_interface": "lmmformula", "sample_dims": list(axes)}
+    library = "lmmformula" if posterior.settings.backend in ("integrated", "slices") else "nutpie"
+    attrs = {"inference_library": library, "modeling_interface": "lmmformula", "sample_dims": list(axes)}
     groups = {
         "posterior": _dataset(variables, coords | labels, attrs),
         "sample_stats": _dataset(statistics, coords, attrs),

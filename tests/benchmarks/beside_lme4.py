@@ -1,7 +1,7 @@
 """Time whole posteriors beside lme4's point estimates, and beside rstanarm.
 
-Run `python -m tests.benchmarks.beside_lme4 RSCRIPT [CASE...]` on a quiet machine. Each figure is the median CPU
-time of a whole process on one core, at default settings.
+Run `python -m tests.benchmarks.beside_lme4 RSCRIPT [CASE...]` on a quiet machine. Each figure is the median
+CPU time of a whole process on one core, at default settings.
 """
 
 import argparse
@@ -49,7 +49,9 @@ def path_of(name, folder):
     else:
         formula = "y ~ task * word + (word | id) + (task | item)"
         crossed().to_csv(folder / f"{name}.csv.gz", index=False)
-    (folder / f"{name}.json").write_text(json.dumps({"formulas": [formula], "family": "gaussian", "link": None}))
+    (folder / f"{name}.json").write_text(
+        json.dumps({"formulas": [formula], "family": "gaussian", "link": None})
+    )
     return folder / f"{name}.json"
 
 
@@ -59,7 +61,11 @@ def time_case(name, folder, options):
     first = measure([*ours, "0"], {"LMMFORMULA_CACHE": str(folder / "empty")})
     measure([*ours, "0", "tests"])
     runs = [
-        (measure([*ours, seed]), measure([*ours, seed, "tests"]), {"cpu": measure([*peer, "lme4", path])["cpu"]})
+        (
+            measure([*ours, seed]),
+            measure([*ours, seed, "tests"]),
+            {"cpu": measure([*peer, "lme4", path])["cpu"]},
+        )
         for seed in map(str, range(1, 1 + options.repeats))
     ]
     fit, tested, lme4 = map(median_of, zip(*runs, strict=True))

@@ -13,6 +13,7 @@ from lmmformula.planning.calibration_results import BayesFactorCalibration, unif
 from lmmformula.planning.frozen import with_data
 from lmmformula.planning.truths import hypothesis_of, with_effect
 from lmmformula.posterior.simulation import prior_scalars
+from lmmformula.sampling import repair, run
 from tests.planning.models import STRUCTURES, family_model, model_with_default_test, trials
 
 QUICK = {"draws": 250, "seed": 1, "cores": 1}
@@ -139,3 +140,42 @@ def test_a_long_run_shows_no_small_bias_in_what_all_families_share():
     result = lmm.calibrate(family_model("gaussian"), simulations=1500, draws=250, seed=2)
     print(result)
     assert result.passed
+
+
+def sampler_model(name, monkeypatch):
+    """A model that takes one of the samplers' paths, which a small one may have to be pushed onto."""
+    prior, spreads = (
+        lmm.prior,
+        [lmm.prior("normal(0, 0.5)", "sd"), lmm.prior("lognormal(-0.7, 0.3)", "sigma")],
+    )
+    if name == "anchored":
+        monkeypatch.setattr("lmmformula.sampling.independence._COSTLIEST_SYSTEM", 0)
+    if name in ("integrated", "anchored"):
+        priors = [prior("student_t(4, 0, 1)"), prior("normal(0, 1)", "Intercept"), *spreads]
+        return lmm.Model("y ~ x + level + (level | id) + (1 | item)", trials(12, 10), prior=priors)
+    if name == "several modes":
+        priors = [prior("normal(0.3, 1)", nlpar="w"), prior("normal(0, 1)", nlpar="m"), spreads[1]]
+        priors.append(prior("normal(0, 0.5)", "sd", nlpar="m"))
+        return lmm.Model(
+            ["y ~ m + (w * level)^2", "m ~ (1 | id)", "w ~ 1", "nl = TRUE"], trials(), prior=priors
+        )
+    if name == "slices":
+        real = run.run_nuts
+        monkeypatch.setattr(run, "run_nuts", lambda *x, **options: real(*x, **options | {"depth": 1}))
+        monkeypatch.setattr(repair, "needs_slices", lambda _: True)
+        return family_model("exgaussian")
+    priors = [prior("normal(0, 0.5)"), prior("normal(1, 0.5)", "Intercept"), spreads[0]]
+    priors += [
+        prior("lognormal(0.3, 0.2)", "bs"),
+        prior("uniform(0.15, 0.3)", "ndt"),
+        prior("beta(2, 40)", "contaminant"),
+    ]
+    return lmm.Model(["y | dec(yes) ~ x + (1 | id)", "bias = 0.5"], trials(4, 400), "wiener", prior=priors)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["integrated", "anchored", "quadrature", "several modes", "slices"])
+def test_every_samplers_ranks_are_uniform(name, monkeypatch):
+    result = lmm.calibrate(sampler_model(name, monkeypatch), simulations=300, draws=250, seed=1, cores=1)
+    print(result)
+    assert result.passed and result.failures.sum() <= 0.05 * result.simulations
