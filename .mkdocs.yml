@@ -21,6 +21,7 @@ nav:
       - reference/psychometric.md
       - reference/wiener.md
       - reference/priors.md
+      - reference/sampling.md
       - guide/missing-data.md
       - guide/pymc.md
       - guide/planning.md

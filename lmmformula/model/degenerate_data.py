@@ -22,14 +22,17 @@ def _responses(structure: Structure) -> tuple[str, Array] | None:
 
 
 def _constant_levels(y: Array, codes: Array) -> Array:
-    """The levels that have several responses, all the same."""
+    """The levels that have three or more responses, all the same."""
     levels = pd.Series(y).groupby(codes).agg(["min", "max", "count"])
-    return levels.index[(levels["min"] == levels["max"]) & (levels["count"] > 1)].to_numpy()
+    return levels.index[(levels["min"] == levels["max"]) & (levels["count"] > 2)].to_numpy()
 
 
 def collapsing_ties(structure: Structure) -> str:
     """Equal responses that a density can make ever more likely, by shrinking its spread onto them."""
-    if structure.family.discrete or not (found := _responses(structure)):
+    # Censoring, known errors and a share of zeros all give equal responses a bounded likelihood.
+    is_bounded = "se" in structure.design.outcome.terms or {"hu", "zi", "zoi"} & structure.wiring.links.keys()
+    is_bounded = is_bounded or structure.family.discrete or "cens" in structure.design.outcome.terms
+    if is_bounded or not (found := _responses(structure)):
         return ""
     (name, y), matrices = found, structure.matrices
     for term in (term for term in matrices.group_terms if term.parameter in _SPREADS):

@@ -12,21 +12,44 @@ from ..sampling.mode_search import Search
 from ..terms.coefficients import coefficients_of
 
 _MONOTONE_LINKS = {"identity", "log", "logm1", "softplus", "logit", "probit", "cloglog"}
-_LOG_CONCAVE = {"normal", "logistic", "double_exponential", "exponential", "uniform", "lkj", "constant"}
+_LOG_CONCAVE = {"normal", "logistic", "double_exponential", "exponential", "uniform"}
 
 
 def can_have_several_modes(specification: Specification) -> bool:
-    """A log-concave likelihood has one, unless a user's heavy-tailed prior contradicts it.
-
-    The default priors are too wide for that.
-    """
     structure, wiring = specification.structure, specification.structure.wiring
-    own = [row for row in specification.priors.values() if not row.is_default and not row.parameter.is_scale]
-    return bool(
-        wiring.nonlinear
-        or not structure.family.has_one_mode
-        or not set(wiring.links.values()) <= _MONOTONE_LINKS
-        or any(row.distribution.spelling.name not in _LOG_CONCAVE for row in own)
+    is_concave = structure.family.has_one_mode and set(wiring.links.values()) <= _MONOTONE_LINKS
+    return (
+        bool(wiring.nonlinear)
+        or not is_concave
+        or _may_be_contradicted(specification)
+        or _has_rival_spreads(specification)
+    )
+
+
+def _may_be_contradicted(specification: Specification) -> bool:
+    """Whether a coefficient's prior is narrow, and its heavy tail or the family's spread can give way."""
+    has_spread = (
+        bool(specification.structure.constants) or len(specification.structure.matrices.predictors) > 1
+    )
+    for row in specification.priors.values():
+        prior, parameter = row.distribution, row.parameter
+        if not row.is_default and parameter.class_ in ("b", "Intercept") and prior.fixed is None:
+            is_narrow = prior.quartiles[2] - prior.quartiles[0] < 2 * parameter.unit
+            if is_narrow and (has_spread or prior.spelling.name not in _LOG_CONCAVE):
+                return True
+    return False
+
+
+def _has_rival_spreads(specification: Specification) -> bool:
+    """Where conditions share a mean but not a spread, the mean may side with either."""
+    predictors = specification.structure.matrices.predictors
+    shared = (
+        set(predictors["mu"].matrix.names) if "mu" in predictors and not specification.restrictions else set()
+    )
+    return any(
+        set(x.matrix.names) - shared - {"Intercept"}
+        for name, x in predictors.items()
+        if not name.startswith("mu")
     )
 
 

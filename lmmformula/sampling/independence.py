@@ -30,7 +30,7 @@ _ROUNDS, _TRIES = 6, 3  # of fitting the proposal, and of running chains with it
 _GOOD_SHARE, _LEAST_SHARE = 0.7, 0.1  # of its draws that the weights leave in effect
 _LARGEST_K = 0.7
 _SPARE_NANOSECONDS = 5e4  # for each draw that is kept, which cheap models spend on thinning
-_MOST_THINNING = 24
+_MOST_THINNING, _MOST_NUMBERS = 24, 5e7
 _MOST_CANCELLED = 1e9  # how many times the residual squares the response's may be, before rounding tells
 
 
@@ -148,7 +148,7 @@ def sample_independently(
             affordable = _SPARE_NANOSECONDS / target.nanoseconds
             thin = 1 if lenient else max(1, round(min(3 / share, affordable)), round(0.4 / share))
             parts: list[Draws] = []
-            while thin <= _MOST_THINNING:
+            while thin <= _MOST_THINNING and (not parts or count * thin * target.size < _MOST_NUMBERS):
                 done = sum(len(part.positions) for part in parts)
                 parts.append(target.draw(proposal, rng, count * thin - done, report))
                 weights = relative_weights(np.concatenate([part.log_weights for part in parts]))[1]
@@ -182,8 +182,14 @@ def _find_peaks(model: NormalModel) -> tuple[Target, list[Peak]] | None:
             start = peak.place
         return None
     peaks, program = [climb(target.heights, start)], model.workspace.program
-    for other in program.starts_with_large_sds():
-        peaks.append(climb(target.heights, other[model.spreads], peaks))
+    others = [x[model.spreads] for x in program.starts_with_large_sds()]
+    if len(model.normal_priors):
+        # What a prior denies is either accepted after all, or put down to sigma, or to the SDs.
+        is_sigma = program.drives[model.spreads]
+        is_sd = np.isin(model.spreads, program.places_of(block.sds for block in program.blocks))
+        others += [-3.0 * is_sigma, 3.0 * is_sigma, *[4.0 * is_sd - is_sigma] * bool(is_sd.any())]
+    for other in others:
+        peaks.append(climb(target.heights, other, peaks))
     peaks = distinct_peaks(peaks)
     return (target, peaks) if peaks[0].height > -1e99 else None
 
@@ -240,7 +246,7 @@ def _run_chains(
     # A proposal is accepted if its weight over a uniform draw exceeds the current one.
     own, bars, states = weights.tolist(), (weights / rng.random(len(weights))).tolist(), []
     for rows in np.split(np.arange(len(weights)), settings.chains):
-        state = int(rng.choice(rows, p=weights[rows] / weights[rows].sum()))
+        state = int(rng.choice(len(weights), p=weights / weights.sum()))
         for row in rows.tolist():
             state = row if bars[row] > own[state] else state
             states.append(state)

@@ -95,7 +95,7 @@ def can_be_extended(attempt: Attempt) -> bool:
 
 def extended_thinning(settings: Settings, verdict: Convergence) -> int:
     """That leaves the same number of draws from chains that are long enough."""
-    return min(MOST_THINNING, settings.thin * (2 if verdict.least_ess > 0.07 * verdict.draws else 3))
+    return min(MOST_THINNING, settings.thin * (2 if verdict.least_ess > 0.06 * verdict.draws else 3))
 
 
 def needs_slices(attempts: Sequence[Attempt]) -> bool:

@@ -1,12 +1,14 @@
 """Posteriors with several modes, held to integration over a grid."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from tests.sampling.agreement import assert_share
+from tests.sampling.agreement import assert_share, without_integration
 
 pytestmark = pytest.mark.filterwarnings("ignore:The posterior has . separate modes")
 P = lmm.prior
@@ -144,3 +146,25 @@ def test_a_formula_that_divides_by_the_priors_median_is_fitted():
     table = fit.fixef()
     assert fit.convergence.converged
     assert (np.abs(table.estimate - [100, 5, 1.5]) < 3.5 * table.est_error).all()
+
+
+@pytest.mark.parametrize("integrated", [True, False])
+def test_a_normal_prior_that_the_data_contradict_may_or_may_not_give_way(integrated):
+    x = np.tile([-1.0, 1.0], 10)
+    data = pd.DataFrame({"x": x, "y": 3 * x + np.repeat([-0.1, 0.1], 10)})
+    with nullcontext() if integrated else without_integration():
+        fit = lmm.fit("y ~ 0 + x", data, prior=[P("normal(0, 0.27)"), P("exponential(0.3)", "sigma")], seed=1)
+        grid, log_sigmas = np.linspace(-1.5, 3.5, 2501), np.linspace(-4, 3, 701)
+        squares, sigmas = np.sum((data.y.to_numpy() - grid[:, None] * x) ** 2, axis=1), np.exp(log_sigmas)
+        joint = -squares[:, None] / sigmas**2 / 2 - 19 * log_sigmas - 10 * np.log(2 * np.pi) - 0.3 * sigmas
+        log_density = special.logsumexp(joint, axis=1) + np.log(0.3 * 0.01) + stats.norm.logpdf(grid, 0, 0.27)
+        assert 0.1 < special.softmax(log_density)[grid > 2].sum() < 0.9
+        assert_follows_grid(fit, "b_x", grid, log_density, cuts=[2.0])
+
+
+def test_a_shared_mean_may_side_with_either_condition():
+    noise = stats.norm.ppf((np.arange(40) + 0.5) / 40)
+    data = pd.DataFrame({"a": np.repeat(["l", "r"], 40), "y": np.r_[noise - 4, noise + 4]})
+    fit = lmm.fit(["y ~ 1", "sigma ~ 0 + a"], data, seed=1, cores=1)
+    assert fit.convergence.converged
+    assert_share(fit._posterior.draws["b_Intercept"] > 0, 0.5)
