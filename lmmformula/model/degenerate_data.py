@@ -30,9 +30,12 @@ def _constant_levels(y: Array, codes: Array) -> Array:
 def collapsing_ties(structure: Structure) -> str:
     """Equal responses that a density can make ever more likely, by shrinking its spread onto them."""
     # Censoring, known errors and a share of zeros all give equal responses a bounded likelihood.
-    is_bounded = "se" in structure.design.outcome.terms or {"hu", "zi", "zoi"} & structure.wiring.links.keys()
-    is_bounded = is_bounded or structure.family.discrete or "cens" in structure.design.outcome.terms
-    if is_bounded or not (found := _responses(structure)):
+    modifiers = {*structure.design.outcome.terms, *structure.wiring.links}
+    if (
+        structure.family.discrete
+        or modifiers & {"cens", "se", "hu", "zi", "zoi"}
+        or not (found := _responses(structure))
+    ):
         return ""
     (name, y), matrices = found, structure.matrices
     for term in (term for term in matrices.group_terms if term.parameter in _SPREADS):

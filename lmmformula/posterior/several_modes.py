@@ -74,4 +74,10 @@ def plan_search(specification: Specification, assembly: Assembly) -> Search | No
         return bool(np.abs(turned).max() > math.pi and np.cos(turned).mean() > 0.9)
 
     priors = {places[slot]: prior for slot, prior in backend.priors if slot in places}
-    return Search(priors, [x for x in mirrors if len(x)], is_alias, structure.matrices.rows)
+    return Search(
+        priors,
+        [x for x in mirrors if len(x)],
+        is_alias,
+        structure.matrices.rows,
+        len(backend.potentials) + bool(backend.priors),
+    )

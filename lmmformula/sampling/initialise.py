@@ -45,11 +45,22 @@ def initialise(program: Program, start: Floats | None = None) -> Program:
 
 def with_measured_widths(shaped: Program) -> Program:
     """With many correlations and few trials a level, the curvature misses the widest directions."""
-    shape, draws = shaped.preconditioner, []
+    shape, draws = shaped.preconditioner, list[Floats]()
     assert shape
     is_worthwhile = shape.is_averaged and not shaped.is_nonlinear and (~shaped.drives).sum() > _MANY_SPREADS
-    for seed in range(2 if is_worthwhile else 0):
-        run = run_nuts(shaped, chains=1, draws=150, warmup=40, target_accept=0.8, cores=1, seed=seed, depth=5)
+    for seed in range(4 if is_worthwhile else 0):
+        starts = draws[-1][-1:] if draws else None
+        run = run_nuts(
+            shaped,
+            chains=1,
+            draws=170,
+            warmup=30,
+            target_accept=0.8,
+            cores=1,
+            seed=seed,
+            starts=starts,
+            depth=5,
+        )
         draws.append(run.positions[0])
         shaped = corrected_by_draws(shaped, np.vstack(draws))
     return shaped

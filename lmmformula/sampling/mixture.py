@@ -36,10 +36,13 @@ class Mixture:
 
     def mixed(self, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """From each run's arrays, whose first axes are the chain and the draw."""
-        found = {name: x.copy() if len(parts) > 1 else x for name, x in parts[0].items()}
+        shared = [
+            name for name in parts[0] if all(name in part for part in parts)
+        ]  # samplers' statistics differ
+        found = {name: parts[0][name].copy() if len(parts) > 1 else parts[0][name] for name in shared}
         for k, part in enumerate(parts[1:], 1):
-            for name, x in part.items():
-                found[name][self.chosen == k] = x[self.chosen == k]
+            for name in shared:
+                found[name][self.chosen == k] = part[name][self.chosen == k]
         return found
 
 

@@ -1,8 +1,8 @@
 """Find a posterior's separate modes, from starts that are spread over the prior.
 
-The search holds the group effects at zero, where a step is cheap. It climbs from draws of the prior, and
-from the peaks of scans along each parameter, which find a frequency's narrow mode among its many false
-ones. Each distinct summit that might matter then gets a pilot of the whole model.
+The search holds the group effects at zero, where a step is cheap. It climbs from draws of the prior, from the
+likelihood's own mode, and from the peaks of scans along each parameter, which find a frequency's narrow
+mode among its many false ones. Each distinct summit that might matter then gets a pilot of the whole model.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -39,6 +39,7 @@ class Search:
     mirrors: Sequence[Slots]  # places whose signs may turn together
     is_alias: Callable[[Floats, Floats], bool]  # whether two points mean the same, as angles a turn apart do
     observations: float
+    prior_sums: int  # how many of the program's first sums are priors
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,7 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
 
     def explore(points: Iterable[Floats]) -> None:
         for point in points:
-            if is_new(_Summit(point, flat(point)[0])) and is_new(summit := _ascend(flat, point)):
+            if is_new(_Summit(point, flat(point)[0])) and is_new(summit := _ascend(flat, point, free)):
                 summits[:] = [other for other in summits if _has_valley(flat, summit, other)]
                 summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
@@ -119,6 +120,8 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
     known, draws = list(summits), np.zeros((_PRIOR_DRAWS, flat.size))
     for place in free:
         draws[:, place] = _prior_positions(flat, search, place, rng.random(_PRIOR_DRAWS))
+    # Where the data contradict a prior, their own mode lies beyond all its draws.
+    explore([_ascend(replace(flat, terms=flat.terms[search.prior_sums :]), usual, free).point])
     heights = flat.log_densities(draws)
     # The highest draws tend to lie in one wide basin, so the rest of the better half have a turn too.
     ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
@@ -143,11 +146,7 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
             search.is_alias(x.point, summit.point) for x in kept
         ):
             kept.append(summit)
-    return [
-        summit.point * program.drives
-        for summit in kept[: MOST_MODES + 1]
-        if not any(summit is x for x in known)
-    ]
+    return [summit.point for summit in kept[: MOST_MODES + 1] if not any(summit is x for x in known)]
 
 
 def _prior_positions(program: Program, search: Search, place: int, shares: Floats) -> Floats:
@@ -184,15 +183,19 @@ def _scan(flat: Program, search: Search, point: Floats, free: list[int]) -> list
     return [peak.point for peak in sorted(peaks, key=lambda peak: -peak.height)[:_SCAN_PEAKS]]
 
 
-def _ascend(flat: Program, point: Floats) -> _Summit:
+def _ascend(flat: Program, point: Floats, free: list[int]) -> _Summit:
+    """Along the `free` scalars. The others have no say while the effects are zero."""
     # Measuring the curvature takes two gradients a scalar, which with many of them is more than the climb.
     is_measured = flat.size <= _MANY_SCALARS
     for _ in range((4 if is_measured else 2) if np.isfinite(flat(point)[0]) else 0):
         unscaled = Preconditioner(point, np.ones(flat.size), np.empty((0, flat.size)), np.empty(0))
         shaped = shape_at(flat, point) if is_measured else replace(flat, preconditioner=unscaled)
         assert shaped.preconditioner
-        x, gain = climb(shaped)
-        point = shaped.preconditioner.apply(x)
+        shape = replace(
+            shaped.preconditioner, scale=shaped.preconditioner.scale * np.isin(np.arange(flat.size), free)
+        )
+        x, gain = climb(replace(shaped, preconditioner=shape))
+        point = shape.apply(x)
         if gain < _VALLEY:
             break
     return _Summit(point, flat(point)[0])

@@ -50,13 +50,22 @@ def _stretch(program: Any, source: Floats, out: Floats) -> None:
     stretches = floats(program.stretches, program.rank)
     for i in range(program.size):
         out[i] = source[i]
-    for k in range(program.rank):
-        along = 0.0
+    # Four directions a pass, so that the vectors are read less often. They are padded to allow it.
+    for k in range(0, program.rank, 4):
+        a = b = c = d = 0.0
         for i in range(program.size):
-            along += directions[k, i] * source[i]
-        along *= stretches[k]
+            a += directions[k, i] * source[i]
+            b += directions[k + 1, i] * source[i]
+            c += directions[k + 2, i] * source[i]
+            d += directions[k + 3, i] * source[i]
+        a, b, c, d = a * stretches[k], b * stretches[k + 1], c * stretches[k + 2], d * stretches[k + 3]
         for i in range(program.size):
-            out[i] += along * directions[k, i]
+            out[i] += (
+                a * directions[k, i]
+                + b * directions[k + 1, i]
+                + c * directions[k + 2, i]
+                + d * directions[k + 3, i]
+            )
 
 
 @inlined

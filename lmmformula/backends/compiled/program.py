@@ -268,15 +268,20 @@ class Program:
         scratch += 2 * len(self.scalars)
         scratch += CHUNK * max((1 + 2 * len(term.slots) + len(term.data) for term in self.terms), default=0)
         shape = self.preconditioner or Preconditioner(np.zeros(size), np.ones(size), np.empty(0), np.empty(0))
+        spare = -len(shape.stretches) % 4
+        directions, stretches = (
+            np.pad(shape.directions.ravel(), (0, spare * size)),
+            np.pad(shape.stretches, (0, spare)),
+        )
         fields = (
             *(size, len(self.offsets), scratch, at(self.offsets + (laplace.offsets if laplace else 0))),
             *(at(self.scalars, self.scalars.dtype), len(self.scalars)),
             *(at(blocks, BLOCK), len(blocks), at(terms, KERNEL_SUM), len(terms)),
             *at_rows(self.rows),
             *(at_rows(laplace.rows) if laplace else (0, 0, 0)),
-            *(at(shape.centre), at(shape.scale), at(shape.directions, np.float32), at(shape.stretches)),
+            *(at(shape.centre), at(shape.scale), at(directions, np.float32), at(stretches)),
             *(
-                len(shape.stretches),
+                len(stretches),
                 0 if self.bends is None else at(self.bends),
                 laplace is None,
                 self.has_gradient,
