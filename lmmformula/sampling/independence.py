@@ -26,8 +26,9 @@ from .settings import Settings, attempt_seed
 _COSTLIEST_SYSTEM = 1.2e7  # multiplications a draw, beyond which one anchor serves all draws
 _BATCH_NUMBERS = 2**19  # so that a batch's arrays stay in the processor's cache
 _ANCHORINGS = 10
-_ROUNDS, _TRIES = 6, 3  # of fitting the proposal, and of running chains with it
+_ROUNDS, _TRIES = 10, 3  # of fitting the proposal, and of running chains with it
 _GOOD_SHARE, _LEAST_SHARE = 0.7, 0.1  # of its draws that the weights leave in effect
+_LEAST_POINTS = 40  # in effect, for each spread
 _LARGEST_K = 0.7
 _SPARE_NANOSECONDS = 5e4  # for each draw that is kept, which cheap models spend on thinning
 _MOST_THINNING, _MOST_NUMBERS = 24, 5e7
@@ -213,12 +214,22 @@ class _Learner:
     def add(self, draws: Draws) -> float:
         """Gives the share of these draws that stayed in effect."""
         weights = relative_weights(draws.log_weights)[1]
-        if share := usable_share(weights):
+        share, power = usable_share(weights), 1.0
+        # While few draws count, the fit moves only part of the way, and those draws are not kept.
+        least = min(0.15, _LEAST_POINTS * draws.positions.shape[1] / len(weights))
+        while usable_share(weights) < least and power > 0.05:
+            power *= 0.8
+            weights = relative_weights(power * draws.log_weights)[1]
+        if share:
             # No draw may rule, and each round counts by its draws in effect.
             weights = weights.clip(max=math.sqrt(len(weights)))
-            self.points.append(draws.positions)
-            self.weights.append(weights * weights.sum() / (weights @ weights))
-            self.proposal = self.proposal.refitted(np.vstack(self.points), np.concatenate(self.weights))
+            points, every = (
+                [*self.points, draws.positions],
+                [*self.weights, weights * weights.sum() / (weights @ weights)],
+            )
+            self.proposal = self.proposal.refitted(np.vstack(points), np.concatenate(every))
+            if power == 1:
+                self.points, self.weights = points, every
         return share
 
 
@@ -226,10 +237,10 @@ def _fit_proposal(
     target: Target, learner: _Learner, rng: np.random.Generator, warmup: int
 ) -> tuple[Proposal, float]:
     """Draw, weigh and refit in turn. Also gives about the share of draws that stay in effect."""
-    count = round(max(warmup / 2, 400, min(6e7 / target.nanoseconds, 500 * len(target.model.spreads))))
+    count = round(max(warmup / 2, 400, min(6e7 / target.nanoseconds, 250 * len(target.model.spreads))))
     for turn in range(_ROUNDS):
         share = learner.add(target.draw(learner.proposal, rng, count))
-        if not share or (len(learner.points) > 1 and share > _GOOD_SHARE - 0.08 * turn):
+        if not share or (turn and share > max(_GOOD_SHARE - 0.08 * turn, 0.25)):
             break
     return learner.proposal, share
 

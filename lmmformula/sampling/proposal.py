@@ -18,7 +18,7 @@ _WIDER = 1.2  # than a peak's curvature says
 _AROUND_PEAKS, _LOOSE = 0.02, 0.1
 _EDGE = 2.5  # SDs, beyond which a variable tells no more about the later ones
 _SLICE = np.array([-20, -13, -8, -5, -3, -2, -1, 0, 1, 2, 3, 5, 8])  # in SDs from a peak
-_LEAST_POINTS = 8  # in effect, for each variable
+_LEAST_POINTS, _MOST_POINTS = 8, 250  # for each variable
 
 
 def _student_draws(rng: np.random.Generator, count: int, size: int, df: int) -> Floats:
@@ -63,7 +63,8 @@ def _known(standard: Floats, j: int) -> Floats:
 
 def _regress(known: Floats, x: Floats, weights: Floats, noise: float) -> Floats:
     """Slopes that the points cannot tell from noise of this variance are shrunk to nothing."""
-    products, moments = (known.T * weights) @ known, (known.T * weights) @ x
+    weighted = known.T * weights
+    products, moments = weighted @ known, weighted @ x
     slopes = np.linalg.solve(products + noise * np.eye(len(products)), moments)
     for _ in range(2):
         penalties = np.r_[0.0, noise / (slopes[1:] ** 2 + 1e-9)]
@@ -89,7 +90,7 @@ class _Sequential:
         for j, x in enumerate(standard.T):
             known = _known(standard, j)
             log_sd = np.zeros(known.shape[1])
-            for _ in range(3):
+            for _ in range(2):
                 scales = np.exp(known @ log_sd)
                 mean = _regress(known, x, weights / scales**2, noise)
                 # Mean distances are steadier than variances. Their ratio to a normal's gives the step.
@@ -156,9 +157,14 @@ class Proposal:
 
     def refitted(self, points: Floats, weights: Floats) -> "Proposal":
         """Each weighted point counts for the nearest peak."""
+        # Light points are thinned out at random, in proportion, which leaves the fit much the same and
+        # quicker.
+        step = weights.sum() / (_MOST_POINTS * points.shape[1])
+        counts = np.diff((weights.cumsum() / step + 0.5).astype(int), prepend=0)
+        points, weights = points[counts > 0], np.maximum(weights, step)[counts > 0]
         nearest, fitted = np.argmax([part.logpdf(points) for part in self.around], axis=0), []
         for k, part in enumerate(self.fitted):
-            is_own = (nearest == k) & (weights > 0)
+            is_own = nearest == k
             own = weights[is_own]
             has_enough = own.sum() ** 2 > _LEAST_POINTS * (points.shape[1] + 4) * (own @ own)
             fitted.append(_Sequential.fitted(points[is_own], own) if has_enough else part)

@@ -24,7 +24,9 @@ from ..compiled.program import Block
 from .cross_products import CrossProducts, gram
 from .workspace import LinearSlots, Workspace
 
-_MOST_SPREADS = 24  # beyond, no simple proposal fits their posterior, and NUTS is quicker
+# With more spreads no simple proposal fits their posterior, and NUTS is quicker; the sooner if effects are
+# few.
+_MOST_SPREADS, _MOST_IF_SMALL, _SMALL = 24, 16, 200
 _MOST_COLUMNS = 2500  # of the dense system
 _MOST_COLLINEAR = 1e8  # the condition number up to which cross products keep enough digits
 
@@ -146,7 +148,7 @@ def read_normal_model(assembly: Assembly) -> NormalModel | None:
     ]
     beside = workspace.resolve(np.array(inputs))
     if (
-        not 0 < len(spreads) <= _MOST_SPREADS
+        not 0 < len(spreads) <= (_MOST_IF_SMALL if program.size < _SMALL else _MOST_SPREADS)
         or len(coefficients) + sum(block.effects.size for block in others) > _MOST_COLUMNS
         or means.links.nnz
         or beside.effects.nnz
