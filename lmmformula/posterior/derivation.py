@@ -19,7 +19,7 @@ from .quantity import Quantity
 type Expressions = str | Sequence[str] | Mapping[str, str]
 
 _PROBES = 3  # random new levels for each draw, on which linearity is checked
-_BLOCKS, _BLOCK = 32, 128  # quasi-random new levels for an expression that is not linear
+_BLOCKS, _BLOCK = 16, 128  # quasi-random new levels for an expression that is not linear
 _OWN = " Other predictors are at each level's own values, or at their means if they vary within it."
 
 

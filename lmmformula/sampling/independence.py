@@ -29,6 +29,7 @@ _ANCHORINGS = 10
 _ROUNDS, _TRIES = 10, 3  # of fitting the proposal, and of running chains with it
 _GOOD_SHARE, _LEAST_SHARE = 0.7, 0.1  # of its draws that the weights leave in effect
 _LEAST_POINTS = 40  # in effect, for each spread
+_NO_MASS, _UNEVEN = 5.0, 5.0  # a fall in log density, and a variance of log weights
 _LARGEST_K = 0.7
 _SPARE_NANOSECONDS = 5e4  # for each draw that is kept, which cheap models spend on thinning
 _MOST_THINNING, _MOST_NUMBERS = 24, 5e7
@@ -199,8 +200,21 @@ def _is_well_posed(target: Target, peaks: list[Peak]) -> bool:
     model, (_, conditional) = target.model, next(target.batches(peaks[0].place[None]))
     if model.products.rest[-1, -1] > _MOST_CANCELLED * model.count * conditional.sigma[0] ** 2:
         return False
+    if target.anchor and not _anchor_reaches_tails(target, peaks[0]):
+        return False
     loadings = conditional.loadings(np.eye(len(model.coefficients)))[0]
     return not model.has_narrow_prior(loadings.T @ loadings)
+
+
+def _anchor_reaches_tails(target: Target, peak: Peak) -> bool:
+    """Where the noise alone makes the weights very uneven, chains would never enter, and nothing would show it."""
+    steps = np.diag(np.diag(peak.curvature) ** -0.5)
+    points = peak.place + np.vstack([distance * steps for distance in (-8, -3, 3)])
+    noises = np.random.default_rng(0).standard_normal((12, 1, target.size))
+    found = np.hstack([[conditional.draw(x)[1] for x in noises] for _, conditional in target.batches(points)])
+    variances = found.var(axis=0, ddof=1)
+    has_mass = found.mean(axis=0) + variances / 2 > peak.height - _NO_MASS
+    return not np.any(has_mass & (variances > _UNEVEN))
 
 
 class _Learner:

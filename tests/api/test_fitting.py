@@ -32,7 +32,7 @@ def fit(data):
         ("iter", "draws="),
         ("control", "repeated more carefully"),
         ("sample_prior", "simulate"),
-        ("algorithm", "NUTS"),
+        ("algorithm", "sampler is chosen"),
         ("weights", r"weights\(w\)"),
         ("tune", "warmup="),
         ("priors", "Did you mean 'prior'"),

@@ -96,9 +96,10 @@ def test_prevalence_of_a_difference_uses_the_correlation(fit):
     assert fit.prevalence("x - condb").draws == pytest.approx(expected)
 
 
-def test_prevalence_of_a_curved_expression_is_integrated(fit):
-    effect = stats.norm(draws(fit, "b_condb"), draws(fit, "sd_id__condb"))
-    # The worst of all draws is within the standard error of 2,048 independent points.
+def test_prevalence_of_a_curved_expression_is_integrated(fit, data):
+    at_mean = draws(fit, "b_condb") + data.x.mean() * draws(fit, "b_condb:x")
+    effect = stats.norm(at_mean, draws(fit, "sd_id__condb"))
+    # 2,048 independent points would have a standard error of 0.011 in a draw.
     assert fit.prevalence("abs(condb)", above=0.4).draws == pytest.approx(
         effect.sf(0.4) + effect.cdf(-0.4), abs=0.011
     )

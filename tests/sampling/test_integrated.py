@@ -72,6 +72,12 @@ def test_one_anchor_gives_the_same_posterior_and_bayes_factor(data, monkeypatch,
     )
 
 
+def test_an_anchor_that_cannot_reach_an_sds_tail_is_given_up(data, monkeypatch):
+    monkeypatch.setattr(independence, "_COSTLIEST_SYSTEM", 0)
+    fit = lmm.fit("y ~ x + (1 | id) + (1 | item) + (1 | kind)", data, seed=1, cores=1)
+    assert fit.summary().to_dict()["sampler"]["backend"] != "integrated"
+
+
 @pytest.mark.parametrize("shift", [-0.3, 0.0, 3.0])
 def test_a_bayes_factor_is_that_of_dense_algebra_in_any_tail(data, shift):
     data = data[data.id < 10].assign(y=lambda d: d.y + shift * d.x)

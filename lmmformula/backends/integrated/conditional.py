@@ -27,7 +27,7 @@ class Anchor:
 
     inverse: Floats  # inv(L), with each level's effects in units of their own root there
     log_determinant: float  # of that
-    mean: Floats
+    pulls: Floats  # the mean, with each level's effects times their own precision there
     blocks: list[Floats]  # for each other factor, its levels' blocks of the system without the priors
 
 
@@ -120,13 +120,14 @@ class Conditional:
         if not np.isfinite(factor).all():
             return None
         inverse = linalg.lapack.dtrtri(factor[:-1, :-1], lower=True)[0]
-        mean, log_determinant = factor[-1, :-1] @ inverse, np.log(np.diag(inverse)).sum()
+        pulls, log_determinant = factor[-1, :-1] @ inverse, np.log(np.diag(inverse)).sum()
         for other, own in zip(self._others, blocks, strict=True):
             roots, log_size = other.level_roots(own)
             units = np.linalg.inv(roots[..., 0].transpose(2, 0, 1))
             inverse[:, other.columns] = np.einsum("lab,nbl->nal", units, inverse[:, other.columns])
+            pulls[other.columns] = np.einsum("lca,lcb,bl->al", units, units, pulls[other.columns])
             log_determinant -= log_size[0]
-        return Anchor(inverse, log_determinant, mean, blocks)
+        return Anchor(inverse, log_determinant, pulls, blocks)
 
     def draw(self, noise: Floats) -> tuple[Floats, Floats]:
         """The vectors, and their log weights."""
@@ -182,16 +183,22 @@ class AnchoredConditional(Conditional):
         return vectors
 
     @cached_property
+    def _starts(self) -> Floats:
+        """The anchor's mean, shrunk level by level as each draw's SDs ask, so that it vanishes with them."""
+        pulls = np.tile(self._anchor.pulls[:, None], len(self.sigma))
+        return self._rescaled(self._rescaled(pulls, "baln,bln->aln"), "abln,bln->aln").T
+
+    @cached_property
     def _centres(self) -> Floats:
-        """L' times one Newton step from the anchor's mean."""
-        start = _with_response(self._anchor.mean[None])
+        """L' times one Newton step from there."""
+        start = _with_response(self._starts)
         slopes = self.model.products.times(self._level_roots, start) + self._times_priors(start)
         return self._anchor.inverse @ self._rescaled(slopes[:-1], "baln,bln->aln")
 
     def draw(self, noise: Floats) -> tuple[Floats, Floats]:
         products, anchor = self.model.products, self._anchor
         steps = anchor.inverse.T @ (self._centres + self.sigma * noise.T)
-        vectors = anchor.mean + self._rescaled(steps, "abln,bln->aln").T
+        vectors = self._starts + self._rescaled(steps, "abln,bln->aln").T
         columns = _with_response(vectors)
         squares = np.einsum("kn,kn->n", columns, products.rest @ columns + self._times_priors(columns))
         squares -= np.sum(products.project(self._level_roots, columns) ** 2, axis=(0, 1))

@@ -139,6 +139,6 @@ class CrossProducts:
         return np.einsum("akln,aln->kln", level_roots, totals)
 
     def times(self, level_roots: Floats, vectors: Floats) -> Floats:
-        """Each draw's system times its column of `vectors`, or times their only one."""
+        """Each draw's system times its column of `vectors`."""
         effects = np.einsum("akln,kln->aln", level_roots, self.project(level_roots, vectors))
         return self.rest @ vectors - self.mixed.T @ effects.reshape(self.mixed.shape[0], -1)
