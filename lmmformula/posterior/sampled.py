@@ -140,11 +140,9 @@ def by_nuts(
     def summarise(program: Program, positions: Floats) -> dict[str, Floats]:
         return scalar_draws(specification, assembly, program.values, positions)
 
-    program, ties = assembly.program, collapsing_ties(specification.structure)
-    structure, job = (
-        specification.structure,
-        Job(CellQuadrature(assembly.program), summarise, cores, progress, for_test, ties),
-    )
+    structure, program = specification.structure, assembly.program
+    ties = collapsing_ties(structure)
+    job = Job(CellQuadrature(program), summarise, cores, progress, for_test, ties)
     with progress_bar("Finding the posterior's modes", progress) as report:
         if report and structure.matrices.rows + 20 * program.size > _LONG_PILOT:
             report(None)

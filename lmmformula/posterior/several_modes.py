@@ -79,5 +79,6 @@ def plan_search(specification: Specification, assembly: Assembly) -> Search | No
         [x for x in mirrors if len(x)],
         is_alias,
         structure.matrices.rows,
+        bool(program.blocks),
         len(backend.potentials) + bool(backend.priors),
     )

@@ -38,7 +38,8 @@ class Search:
     priors: Mapping[int, Distribution]  # by the places of those scalars that have one of their own
     mirrors: Sequence[Slots]  # places whose signs may turn together
     is_alias: Callable[[Floats, Floats], bool]  # whether two points mean the same, as angles a turn apart do
-    observations: float
+    observations: int
+    has_effects: bool
     prior_sums: int  # how many of the program's first sums are priors
 
 
@@ -62,12 +63,12 @@ def find_modes(
 
     program = quadrature.for_pilot()
     usual = np.zeros(program.size)
-    points = [x for x in (usual, *starts) if np.isfinite(program(x)[0])]
-    if search:
-        points += [
-            np.pad(x, (0, program.size - len(x))) for x in _other_summits(program, quadrature.full, search)
-        ]
-    found = [initialise(program, point) for point in points or [usual]]
+    found = [initialise(program, x) for x in (usual, *starts) if np.isfinite(program(x)[0])]
+    flat = _without_effects(program)
+    for point in _summits(flat, _without_effects(quadrature.full), search) if search else ():
+        if all(_has_valley(flat, point, _centre(mode) * program.drives) for mode in found):
+            found.append(initialise(program, np.pad(point, (0, program.size - len(point)))))
+    found = found or [initialise(program, usual)]  # which says what is wrong
     if search:
         best = max(found, key=mass)
         found += [initialise(program, point) for point in _mirrored(program, best, search)]
@@ -99,25 +100,26 @@ def _without_effects(program: Program) -> Program:
     return replace(without_kinks(program), blocks=(), starts=())
 
 
-def _other_summits(program: Program, full: Program, search: Search) -> list[Floats]:
-    """Those that the usual start does not lead to."""
-    flat, exact, rng = _without_effects(program), _without_effects(full), np.random.default_rng(0)
-    free, usual = np.flatnonzero(program.drives).tolist(), np.zeros(flat.size)
+def _summits(flat: Program, exact: Program, search: Search) -> list[Floats]:
+    """Those that might matter, highest first."""
+    rng, free, usual = np.random.default_rng(0), np.flatnonzero(flat.drives).tolist(), np.zeros(flat.size)
     summits: list[_Summit] = []
 
     def is_new(own: _Summit) -> bool:
         """Not on the slopes of a known summit. A saddle, where a climb may stall, hides nothing above it."""
         higher = (other for other in summits if other.height > own.height - _VALLEY)
-        return bool(np.isfinite(own.height)) and all(_has_valley(flat, own, other) for other in higher)
+        return bool(np.isfinite(own.height)) and all(
+            _has_valley(flat, own.point, other.point) for other in higher
+        )
 
     def explore(points: Iterable[Floats]) -> None:
         for point in points:
             if is_new(_Summit(point, flat(point)[0])) and is_new(summit := _ascend(flat, point, free)):
-                summits[:] = [other for other in summits if _has_valley(flat, summit, other)]
+                summits[:] = [other for other in summits if _has_valley(flat, summit.point, other.point)]
                 summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
     explore([usual])
-    known, draws = list(summits), np.zeros((_PRIOR_DRAWS, flat.size))
+    draws = np.zeros((_PRIOR_DRAWS, flat.size))
     for place in free:
         draws[:, place] = _prior_positions(flat, search, place, rng.random(_PRIOR_DRAWS))
     # Where the data contradict a prior, their own mode lies beyond all its draws.
@@ -125,11 +127,8 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
     heights = flat.log_densities(draws)
     # The highest draws tend to lie in one wide basin, so the rest of the better half have a turn too.
     ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
-    explore(
-        draws[
-            np.r_[ranked[: _CLIMBS // 2], ranked[_CLIMBS :: max(1, len(ranked) // _CLIMBS)][: _CLIMBS // 2]]
-        ]
-    )
+    spaced = ranked[_CLIMBS :: max(1, len(ranked) // _CLIMBS)]
+    explore(draws[np.r_[ranked[: _CLIMBS // 2], spaced[: _CLIMBS // 2]]])
     scanned: list[_Summit] = []
     while summits and len(scanned) < _SCANS:
         best = max(summits, key=lambda summit: summit.exact_height)
@@ -139,14 +138,14 @@ def _other_summits(program: Program, full: Program, search: Search) -> list[Floa
         explore(_scan(flat, search, best.point, free))
 
     summits.sort(key=lambda summit: -summit.exact_height)
-    allowance = _HOPELESS + _HOPELESS_A_ROW * search.observations * bool(program.blocks)
+    allowance = _HOPELESS + _HOPELESS_A_ROW * search.observations * search.has_effects
     kept: list[_Summit] = []
     for summit in summits:
         if summit.exact_height > summits[0].exact_height - allowance and not any(
             search.is_alias(x.point, summit.point) for x in kept
         ):
             kept.append(summit)
-    return [summit.point for summit in kept[: MOST_MODES + 1] if not any(summit is x for x in known)]
+    return [summit.point for summit in kept[: MOST_MODES + 1]]
 
 
 def _prior_positions(program: Program, search: Search, place: int, shares: Floats) -> Floats:
@@ -201,9 +200,11 @@ def _ascend(flat: Program, point: Floats, free: list[int]) -> _Summit:
     return _Summit(point, flat(point)[0])
 
 
-def _has_valley(flat: Program, first: _Summit, second: _Summit) -> bool:
-    between = first.point + np.linspace(0, 1, 14)[1:-1, None] * (second.point - first.point)
-    return bool(flat.log_densities(between).min() < min(first.height, second.height) - _VALLEY)
+def _has_valley(flat: Program, first: Floats, second: Floats) -> bool:
+    """Whether the density falls and then rises on the straight way between two points."""
+    heights = flat.log_densities(first + np.linspace(0, 1, 16)[:, None] * (second - first)).clip(-1e300)
+    rims = np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
+    return bool((rims - heights).max() > _VALLEY)
 
 
 def _mirrored(program: Program, mode: Program, search: Search) -> Iterator[Floats]:

@@ -15,7 +15,7 @@ ATTEMPTS = 7
 MOST_THINNING = 8
 _CAUTIOUS_TARGETS = (0.95, 0.99, 0.997, 0.9995)
 _FEWEST, _SLIGHTLY_CAUTIOUS = 0.0005, 0.9  # a share of divergences this small needs only this target
-_MANY = 0.03  # and one this large skips a target
+_MANY = 0.03  # and one this large is a far miss, and skips a target
 _STRAY = 0.0025  # the largest share that may prove harmless
 _SHARES = (0.025, 0.5, 0.975)  # the quantiles at which two runs must agree
 _AGREEING = 3.5  # Monte Carlo errors
@@ -126,11 +126,8 @@ def more_careful(settings: Settings, verdict: Convergence) -> Settings:
 
 def is_hopeless(attempts: Sequence[Attempt]) -> bool:
     """Chains that twice stay far apart have found separate modes, which no setting mends."""
-    return (
-        len(attempts) > 1
-        and attempts[-1].settings.backend == attempts[-2].settings.backend
-        and all(x.convergence.table["rhat"].max() > 1.3 for x in attempts[-2:])
-    )
+    last = [x for x in attempts[-2:] if x.convergence.table["rhat"].max() > 1.3 and not x.convergence.faults]
+    return len(last) == 2 and last[0].settings.backend == last[1].settings.backend
 
 
 def badness(verdict: Convergence) -> float:

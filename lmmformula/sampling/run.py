@@ -16,16 +16,13 @@ from .precondition import corrected_by_draws, shape_for_draws
 from .progress import Report, progress_bar
 from .settings import Settings, attempt_seed
 from .slicing import prepare_slices, run_slices
+from .work import allowed_steps, is_small, steps_of
 
 type Summarise = Callable[[Program, Floats], Mapping[str, Floats]]
 type Territory = Callable[[Floats], Flags]  # whether each position belongs to the mode
 
 # Trajectories double in length. At these sizes they have 15 steps even with this target, so it is free.
 _SIZES_WITH_STEPS_TO_SPARE, _FREE_TARGET = range(180, 600), 0.9
-# Repairs may take this many times the first run's steps, or for a small model about 14 seconds.
-_PATIENCE, _NANOSECONDS_A_DRAW = 12, 3.5e6
-_SMALL = 8e5  # nanoseconds for a step along each coordinate
-_SLICE_STEP = 0.8  # its cost beside one of NUTS
 
 
 @dataclass(frozen=True)
@@ -82,19 +79,17 @@ def sample(
             whole, taken = _advance(plan, attempt_seed(settings, number), job.cores, report)
         run = _judged(job, plan, whole, within, attempts)
         attempts.append(run)
-        if job.fault_in_data and repair.is_far_miss(run.convergence):
+        if job.fault_in_data and not run.convergence.converged and repair.is_far_miss(run.convergence):
             raise DataError(job.fault_in_data)
         if not best or repair.badness(run.convergence) <= repair.badness(best.convergence):
             best = run
         if not run.convergence.faults and repair.vouches_for(run, best):
             best = replace(best, convergence=replace(best.convergence, harmless=True))
-        if best.convergence.converged or repair.is_hopeless(
-            [x for x in attempts if not x.convergence.faults]
-        ):
+        if best.convergence.converged or repair.is_hopeless(attempts):
             break
-        steps, most_steps = steps + taken, most_steps or _most_steps(plan.program, settings, taken)
+        steps, most_steps = steps + taken, most_steps or allowed_steps(plan.program, settings, taken)
         # What it would take to lengthen these chains by the draws that were asked for.
-        pace = _cost(whole, plan.settings) * settings.draws / whole.positions.shape[1]
+        pace = steps_of(whole, plan.settings) * settings.draws / whole.positions.shape[1]
         following = _next_plan(job, run, whole, attempts, (most_steps - steps) / pace, stage, is_in_bulk)
         if not following or not fits_in_memory(shaped.size, following.settings):
             break
@@ -134,8 +129,7 @@ def _next_plan(
         return _Plan(
             shaped, settings, again, starts=whole.positions[:, -1] if settings.backend == "slices" else None
         )
-    attempts = [x for x in attempts if not x.convergence.faults]
-    if settings.backend != "slices" and _is_small(shaped) and repair.needs_slices(attempts):
+    if settings.backend != "slices" and is_small(shaped) and repair.needs_slices(attempts):
         shaped, trial = prepare_slices(shaped, run.chains, attempt_seed(settings, 50), job.cores)
         return _Plan(
             shaped, replace(settings, thin=1, backend="slices"), again, starts=trial.positions[:, -1]
@@ -177,31 +171,8 @@ def _advance(plan: _Plan, seed: int, cores: int, report: Report | None) -> tuple
             cores=cores,
             seed=seed,
             starts=plan.starts,
-            depth=plan.depth or (8 if _is_small(plan.program) else 10),  # slices are quicker than longer ones
+            depth=plan.depth or (8 if is_small(plan.program) else 10),  # slices are quicker than longer ones
             report=report,
         )
-    steps = _cost(chains, settings) * (1 + warmup / draws)
+    steps = steps_of(chains, settings) * (1 + warmup / draws)
     return earlier.followed_by(chains) if earlier else chains, steps
-
-
-def _cost(chains: Chains, settings: Settings) -> float:
-    return float(chains.statistics["n_steps"].sum()) * (_SLICE_STEP if settings.backend == "slices" else 1)
-
-
-def _nanoseconds(program: Program) -> float:
-    """A rough cost of one step."""
-    return (
-        700
-        + 18 * program.size
-        + 2.5 * sum(len(term.weights) * (2 + len(term.slots)) for term in program.terms)
-    )
-
-
-def _is_small(program: Program) -> bool:
-    return program.size * _nanoseconds(program) < _SMALL
-
-
-def _most_steps(program: Program, settings: Settings, first: float) -> float:
-    """Counted in steps and not by the clock, so that a seed gives the same fit on any machine."""
-    least = _NANOSECONDS_A_DRAW * settings.chains * max(settings.draws, 1000) / _nanoseconds(program)
-    return least if _is_small(program) else max(least, _PATIENCE * first)

@@ -149,7 +149,7 @@ def sampler_model(name, monkeypatch):
         [lmm.prior("normal(0, 0.5)", "sd"), lmm.prior("lognormal(-0.7, 0.3)", "sigma")],
     )
     if name == "anchored":
-        monkeypatch.setattr("lmmformula.sampling.independence._COSTLIEST_SYSTEM", 0)
+        monkeypatch.setattr("lmmformula.sampling.integrated_target._COSTLIEST_SYSTEM", 0)
     if name in ("integrated", "anchored"):
         priors = [prior("student_t(4, 0, 1)"), prior("normal(0, 1)", "Intercept"), *spreads]
         return lmm.Model("y ~ x + level + (level | id) + (1 | item)", trials(12, 10), prior=priors)

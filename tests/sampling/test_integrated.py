@@ -10,7 +10,7 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.sampling import independence
+from lmmformula.sampling import integrated_target
 from tests.sampling.agreement import assert_same_posterior, without_integration
 
 pytestmark = pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
@@ -62,7 +62,7 @@ def test_the_posterior_is_that_of_the_compiled_density(data, name):
 def test_one_anchor_gives_the_same_posterior_and_bayes_factor(data, monkeypatch, formula):
     exact = lmm.fit(formula, data, prior=P("normal(0, 0.5)"), seed=1)
     expected = exact.bayes_factor("x", as_written=True)
-    monkeypatch.setattr(independence, "_COSTLIEST_SYSTEM", 0)
+    monkeypatch.setattr(integrated_target, "_COSTLIEST_SYSTEM", 0)
     anchored = lmm.fit(formula, data, prior=P("normal(0, 0.5)"), seed=2)
     assert anchored._posterior.get_sampled().run.target.anchor
     assert_same_posterior(exact, anchored)
@@ -73,7 +73,7 @@ def test_one_anchor_gives_the_same_posterior_and_bayes_factor(data, monkeypatch,
 
 
 def test_an_anchor_that_cannot_reach_an_sds_tail_is_given_up(data, monkeypatch):
-    monkeypatch.setattr(independence, "_COSTLIEST_SYSTEM", 0)
+    monkeypatch.setattr(integrated_target, "_COSTLIEST_SYSTEM", 0)
     fit = lmm.fit("y ~ x + (1 | id) + (1 | item) + (1 | kind)", data, seed=1, cores=1)
     assert fit.summary().to_dict()["sampler"]["backend"] != "integrated"
 
