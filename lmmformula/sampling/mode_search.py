@@ -65,9 +65,14 @@ def find_modes(
     usual = np.zeros(program.size)
     found = [initialise(program, x) for x in (usual, *starts) if np.isfinite(program(x)[0])]
     flat = _without_effects(program)
-    for point in _summits(flat, _without_effects(quadrature.full), search) if search else ():
-        if all(_has_valley(flat, point, _centre(mode) * program.drives) for mode in found):
-            found.append(initialise(program, np.pad(point, (0, program.size - len(point)))))
+    if search:
+        # A pilot may have stalled on a saddle, or have left for another mode than the one that its start
+        # leads to.
+        free = np.flatnonzero(flat.drives).tolist()
+        reached = [_ascend(flat, _centre(mode) * program.drives, free) for mode in found]
+        for summit in _summits(flat, _without_effects(quadrature.full), search):
+            if _is_new(flat, summit, reached):
+                found.append(initialise(program, np.pad(summit.point, (0, program.size - flat.size))))
     found = found or [initialise(program, usual)]  # which says what is wrong
     if search:
         best = max(found, key=mass)
@@ -100,21 +105,15 @@ def _without_effects(program: Program) -> Program:
     return replace(without_kinks(program), blocks=(), starts=())
 
 
-def _summits(flat: Program, exact: Program, search: Search) -> list[Floats]:
+def _summits(flat: Program, exact: Program, search: Search) -> list[_Summit]:
     """Those that might matter, highest first."""
     rng, free, usual = np.random.default_rng(0), np.flatnonzero(flat.drives).tolist(), np.zeros(flat.size)
     summits: list[_Summit] = []
 
-    def is_new(own: _Summit) -> bool:
-        """Not on the slopes of a known summit. A saddle, where a climb may stall, hides nothing above it."""
-        higher = (other for other in summits if other.height > own.height - _VALLEY)
-        return bool(np.isfinite(own.height)) and all(
-            _has_valley(flat, own.point, other.point) for other in higher
-        )
-
     def explore(points: Iterable[Floats]) -> None:
         for point in points:
-            if is_new(_Summit(point, flat(point)[0])) and is_new(summit := _ascend(flat, point, free)):
+            start = _Summit(point, flat(point)[0])
+            if _is_new(flat, start, summits) and _is_new(flat, summit := _ascend(flat, point, free), summits):
                 summits[:] = [other for other in summits if _has_valley(flat, summit.point, other.point)]
                 summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
@@ -145,7 +144,7 @@ def _summits(flat: Program, exact: Program, search: Search) -> list[Floats]:
             search.is_alias(x.point, summit.point) for x in kept
         ):
             kept.append(summit)
-    return [summit.point for summit in kept[: MOST_MODES + 1]]
+    return kept[: MOST_MODES + 1]
 
 
 def _prior_positions(program: Program, search: Search, place: int, shares: Floats) -> Floats:
@@ -198,6 +197,14 @@ def _ascend(flat: Program, point: Floats, free: list[int]) -> _Summit:
         if gain < _VALLEY:
             break
     return _Summit(point, flat(point)[0])
+
+
+def _is_new(flat: Program, own: _Summit, known: Sequence[_Summit]) -> bool:
+    """Not on the slopes of a known summit. A saddle, where a climb may stall, hides nothing above it."""
+    higher = (other for other in known if other.height > own.height - _VALLEY)
+    return bool(np.isfinite(own.height)) and all(
+        _has_valley(flat, own.point, other.point) for other in higher
+    )
 
 
 def _has_valley(flat: Program, first: Floats, second: Floats) -> bool:
