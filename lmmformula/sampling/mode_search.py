@@ -55,16 +55,13 @@ def find_modes(
 ) -> list[Program]:
     """Pilots of the modes that matter, heaviest first, from the usual start, `starts` and the search's.
 
-    Every trial has its say in weighing them, since a mixture can make a false spike on a quadrature's node.
+    Where there may be several, the pilots see every trial. A coarse quadrature can put a false spike on a
+    node, and misjudges whether a person's fast trials are guesses.
     """
-
-    def mass(mode: Program) -> float:
-        return log_mass(quadrature.exact(mode))
-
-    program = quadrature.for_pilot()
+    program = quadrature.full if search else quadrature.for_pilot()
     usual = np.zeros(program.size)
     found = [initialise(program, x) for x in (usual, *starts) if np.isfinite(program(x)[0])]
-    flat = _without_effects(program)
+    flat = _without_effects(quadrature.for_pilot())
     if search:
         # A pilot may have stalled on a saddle, or have left for another mode than the one that its start
         # leads to.
@@ -75,12 +72,12 @@ def find_modes(
                 found.append(initialise(program, np.pad(summit.point, (0, program.size - flat.size))))
     found = found or [initialise(program, usual)]  # which says what is wrong
     if search:
-        best = max(found, key=mass)
+        best = max(found, key=log_mass)
         found += [initialise(program, point) for point in _mirrored(program, best, search)]
-    found.sort(key=mass, reverse=True)
+    found.sort(key=log_mass, reverse=True)
     kept = found[:1]
     for mode in found[1:]:
-        if mass(mode) > mass(found[0]) - _NEGLIGIBLE and not any(
+        if log_mass(mode) > log_mass(found[0]) - _NEGLIGIBLE and not any(
             distance(other, _centre(mode)) < _APART
             or (search and search.is_alias(_centre(other), _centre(mode)))
             for other in kept
