@@ -9,12 +9,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from ..arrays import Floats
-from ..backends.compiled.backend import CompiledBackend, Potential, Reader
+from ..backends.compiled.backend import CompiledBackend, Potential
 from ..backends.compiled.builder import REAL_LINE, Bounds
 from ..backends.compiled.memory_layout import Slots
 from ..errors import PriorError
 from ..families.base.links import NUMERIC, Namespace
 from ..families.base.values import COVARIATE, Values
+from ..model.declaration import Reader
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..numerics.special import Tensor

@@ -13,11 +13,12 @@ import numpy as np
 
 from ..arrays import Floats
 from ..backends.compiled.assembly import assemble
-from ..backends.compiled.backend import CompiledBackend, Potential, Reader
+from ..backends.compiled.backend import CompiledBackend, Potential
 from ..designs.records import GroupTerm
 from ..families.base.links import Namespace
 from ..model import names
 from ..model.cells import distinct
+from ..model.declaration import Reader
 from ..model.groups import Grouping
 from ..model.specification import Specification, resolve_priors
 from ..model.structure import Structure

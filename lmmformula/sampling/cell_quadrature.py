@@ -165,22 +165,21 @@ class CellQuadrature:
         if not self._cells:
             return shaped
         assert shaped.preconditioner
-        whitened, probes = replace(shaped, preconditioner=None), []
+        probes = []
         for x in np.random.default_rng(0).normal(0, _PROBE_SPREAD, (_PROBES, shaped.size)):
             while not np.isfinite(shaped(x)[0]) and np.abs(x).max() > 1e-9:
                 x *= 0.7
             probes.append(shaped.preconditioner.apply(x))
-        return self._around(shaped, whitened, np.array(probes), _AIM)
+        return self._around(shaped, np.array(probes), _AIM)
 
-    def around_draws(
-        self, shaped: Program, whitened: Program, positions: Floats, *, is_exact: bool
-    ) -> Program:
-        """After a failed check, with finer rules for those `positions` of `whitened`, or with none."""
+    def around_draws(self, shaped: Program, positions: Floats, *, is_exact: bool) -> Program:
+        """After a failed check, with finer rules for those `positions`, or with none."""
         if is_exact:
             return self.exact(shaped)
-        return self._around(shaped, whitened, positions[:: max(1, len(positions) // (2 * _PROBES))], _AIM / 3)
+        return self._around(shaped, positions[:: max(1, len(positions) // (2 * _PROBES))], _AIM / 3)
 
-    def _around(self, shaped: Program, whitened: Program, probes: Floats, error: float) -> Program:
+    def _around(self, shaped: Program, probes: Floats, error: float) -> Program:
+        whitened = replace(shaped, preconditioner=None)
         with np.errstate(invalid="ignore"):
             panels = {
                 k: x.refined(whitened, probes, error**2 / len(self._cells)) for k, x in self._cells.items()

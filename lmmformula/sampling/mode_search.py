@@ -61,19 +61,9 @@ def find_modes(
     program = quadrature.full if search else quadrature.for_pilot()
     usual = np.zeros(program.size)
     found = [initialise(program, x) for x in (usual, *starts) if np.isfinite(program(x)[0])]
-    flat = _without_effects(quadrature.for_pilot())
     if search:
-        # A pilot may have stalled on a saddle, or have left for another mode than the one that its start
-        # leads to.
-        free = np.flatnonzero(flat.drives).tolist()
-        reached = [_ascend(flat, _centre(mode) * program.drives, free) for mode in found]
-        for summit in _summits(flat, _without_effects(quadrature.full), search):
-            if _is_new(flat, summit, reached):
-                found.append(initialise(program, np.pad(summit.point, (0, program.size - flat.size))))
+        found += _further_modes(quadrature, search, found)
     found = found or [initialise(program, usual)]  # which says what is wrong
-    if search:
-        best = max(found, key=log_mass)
-        found += [initialise(program, point) for point in _mirrored(program, best, search)]
     found.sort(key=log_mass, reverse=True)
     kept = found[:1]
     for mode in found[1:]:
@@ -84,6 +74,21 @@ def find_modes(
         ):
             kept.append(mode)
     return kept
+
+
+def _further_modes(quadrature: CellQuadrature, search: Search, known: list[Program]) -> list[Program]:
+    """Pilots from the summits that no `known` one has reached, and from the heaviest's mirror images."""
+    program = quadrature.full
+    flat, exact = _without_effects(quadrature.for_pilot()), _without_effects(program)
+    # A pilot may have stalled on a saddle, or have left for another mode than its start leads to.
+    reached = [_ascend(flat, _centre(mode) * flat.drives) for mode in known]
+
+    def pilot(point: Floats) -> Program:
+        return initialise(program, np.pad(point, (0, program.size - flat.size)))
+
+    found = [pilot(x.point) for x in _summits(flat, exact, search) if _is_new(flat, x, reached)]
+    best = max([*known, *found], key=log_mass, default=None)
+    return [*found, *map(pilot, _mirrored(exact, best, search) if best else ())]
 
 
 def distance(mode: Program, positions: Floats) -> Floats:
@@ -110,7 +115,7 @@ def _summits(flat: Program, exact: Program, search: Search) -> list[_Summit]:
     def explore(points: Iterable[Floats]) -> None:
         for point in points:
             start = _Summit(point, flat(point)[0])
-            if _is_new(flat, start, summits) and _is_new(flat, summit := _ascend(flat, point, free), summits):
+            if _is_new(flat, start, summits) and _is_new(flat, summit := _ascend(flat, point), summits):
                 summits[:] = [other for other in summits if _has_valley(flat, summit.point, other.point)]
                 summits.append(replace(summit, exact_height=exact(summit.point)[0]))
 
@@ -119,7 +124,7 @@ def _summits(flat: Program, exact: Program, search: Search) -> list[_Summit]:
     for place in free:
         draws[:, place] = _prior_positions(flat, search, place, rng.random(_PRIOR_DRAWS))
     # Where the data contradict a prior, their own mode lies beyond all its draws.
-    explore([_ascend(replace(flat, terms=flat.terms[search.prior_sums :]), usual, free).point])
+    explore([_ascend(replace(flat, terms=flat.terms[search.prior_sums :]), usual).point])
     heights = flat.log_densities(draws)
     # The highest draws tend to lie in one wide basin, so the rest of the better half have a turn too.
     ranked = np.argsort(-heights)[: np.isfinite(heights).sum()]
@@ -178,17 +183,15 @@ def _scan(flat: Program, search: Search, point: Floats, free: list[int]) -> list
     return [peak.point for peak in sorted(peaks, key=lambda peak: -peak.height)[:_SCAN_PEAKS]]
 
 
-def _ascend(flat: Program, point: Floats, free: list[int]) -> _Summit:
-    """Along the `free` scalars. The others have no say while the effects are zero."""
+def _ascend(flat: Program, point: Floats) -> _Summit:
+    """The SDs and correlations stay put, since they have no say while the effects are zero."""
     # Measuring the curvature takes two gradients a scalar, which with many of them is more than the climb.
     is_measured = flat.size <= _MANY_SCALARS
     for _ in range((4 if is_measured else 2) if np.isfinite(flat(point)[0]) else 0):
         unscaled = Preconditioner(point, np.ones(flat.size), np.empty((0, flat.size)), np.empty(0))
         shaped = shape_at(flat, point) if is_measured else replace(flat, preconditioner=unscaled)
         assert shaped.preconditioner
-        shape = replace(
-            shaped.preconditioner, scale=shaped.preconditioner.scale * np.isin(np.arange(flat.size), free)
-        )
+        shape = replace(shaped.preconditioner, scale=shaped.preconditioner.scale * flat.drives)
         x, gain = climb(replace(shaped, preconditioner=shape))
         point = shape.apply(x)
         if gain < _VALLEY:
@@ -211,13 +214,13 @@ def _has_valley(flat: Program, first: Floats, second: Floats) -> bool:
     return bool((rims - heights).max() > _VALLEY)
 
 
-def _mirrored(program: Program, mode: Program, search: Search) -> Iterator[Floats]:
+def _mirrored(flat: Program, mode: Program, search: Search) -> Iterator[Floats]:
     """Starts with one parameter's signs turned. With the effects at zero, no climb can tell a loading's."""
-    flat, centre = _without_effects(program), _centre(mode)
+    centre = _centre(mode)
     for places in search.mirrors:
         point, values = centre.copy(), flat.values(centre[None], flat.scalars["slot"][places])[0]
         point[places] = [
             _positions(flat, place, -x[None])[0] for place, x in zip(places, values, strict=True)
         ]
         if distance(mode, point) > _APART and flat(point)[0] > flat(centre)[0] - _NEGLIGIBLE:
-            yield np.pad(point, (0, program.size - len(point)))
+            yield point

@@ -73,7 +73,7 @@ def _stretched(shape: Preconditioner, directions: Floats, widths: Floats) -> Pre
     """Along those directions that are worth their cost."""
     departure = np.abs(np.log(widths))
     kept = np.argsort(-departure)[: min(_MOST_DIRECTIONS, np.sum(departure > np.log(_WORTH_STRETCHING)))]
-    return replace(shape, directions=np.ascontiguousarray(directions[kept]), stretches=widths[kept] - 1)
+    return replace(shape, directions=directions[kept], stretches=widths[kept] - 1)
 
 
 def without_kinks(program: Program) -> Program:

@@ -125,15 +125,13 @@ def _next_plan(
     positions, again = run.chains.positions.reshape(-1, shaped.size), f"{stage} again, more carefully"
     if verdict.faults:
         is_exact = repair.is_far_miss(verdict) or any(x.convergence.faults for x in attempts[:-1])
-        shaped = job.quadrature.around_draws(shaped, run.whitened, positions, is_exact=is_exact)
+        shaped = job.quadrature.around_draws(shaped, positions, is_exact=is_exact)
         return _Plan(
             shaped, settings, again, starts=whole.positions[:, -1] if settings.backend == "slices" else None
         )
     if settings.backend != "slices" and is_small(shaped) and repair.needs_slices(attempts):
-        shaped, trial = prepare_slices(shaped, run.chains, attempt_seed(settings, 50), job.cores)
-        return _Plan(
-            shaped, replace(settings, thin=1, backend="slices"), again, starts=trial.positions[:, -1]
-        )
+        shaped, starts = prepare_slices(shaped, run.chains, attempt_seed(settings, 50), job.cores)
+        return _Plan(shaped, replace(settings, thin=1, backend="slices"), again, starts=starts)
     if settings.backend == "slices" or repair.can_be_extended(run):
         thin = min(repair.extended_thinning(settings, verdict), settings.thin + int(lengths))
         shaped = shaped if settings.backend == "slices" else corrected_by_draws(shaped, positions)

@@ -74,8 +74,8 @@ def run_slices(
     return Chains(out[..., :size], statistics)
 
 
-def prepare_slices(shaped: Program, chains: Chains, seed: int, cores: int) -> tuple[Program, Chains]:
-    """From NUTS's `chains`: a program that is shaped for slices, and the trial chains that led to it.
+def prepare_slices(shaped: Program, chains: Chains, seed: int, cores: int) -> tuple[Program, Floats]:
+    """From NUTS's `chains`: a program that is shaped for slices, and where its chains start.
 
     Effects that the data hardly inform mix best when they are plainly non-centred, so that is tried too.
     """
@@ -93,7 +93,7 @@ def prepare_slices(shaped: Program, chains: Chains, seed: int, cores: int) -> tu
             trial = run_slices(program, starts, sweeps, seed + turn, cores)
             program, starts = _shaped_by(program, trial.positions[:, sweeps // 4 :]), trial.positions[:, -1]
         sizes = sorted(effective_size(trial.positions[..., k]) for k in range(count))
-        tried.append((math.prod(sizes[:3]) ** (1 / 3) / trial.statistics["n_steps"].mean(), program, trial))
+        tried.append((math.prod(sizes[:3]) ** (1 / 3) / trial.statistics["n_steps"].mean(), program, starts))
     return max(tried, key=lambda x: x[0])[1:]
 
 
@@ -109,6 +109,4 @@ def _shaped_by(program: Program, positions: Floats) -> Program:
     centre, sds = flat.mean(axis=0), flat.std(axis=0).clip(1e-6)
     _, sizes, axes = np.linalg.svd((flat - centre) / sds / len(flat) ** 0.5, full_matrices=False)
     stretches = sizes[:_CORRELATIONS].clip(1) - 1
-    return replace(
-        program, preconditioner=Preconditioner(centre, sds, axes[:_CORRELATIONS].copy(), stretches, True)
-    )
+    return replace(program, preconditioner=Preconditioner(centre, sds, axes[:_CORRELATIONS], stretches, True))

@@ -14,6 +14,7 @@ from ...families.base.family import Array
 from ...families.base.links import SYMBOLIC, Namespace
 from ...model.backend import NormalEffects, Number
 from ...model.cells import distinct
+from ...model.declaration import Reader
 from ...numerics.special import Tensor
 from ...numerics.symbols import Symbols
 from ...priors.distribution import Distribution
@@ -49,9 +50,6 @@ class EffectSlots:
     sds: Slots
     partials: Slots
     basis: Floats
-
-
-type Reader = Callable[[str], Tensor]
 
 
 @dataclass(frozen=True)
