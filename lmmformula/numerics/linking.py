@@ -1,14 +1,38 @@
-"""A numba pipeline for functions that are only ever inlined into others.
+"""Save and load numba's machine code, and skip making it for functions that are only inlined.
 
-numba optimises every function and makes its machine code, and does both again inside each caller. That was
-half the time of a machine's first fit. This is the only module that knows numba's libraries of code, and the
-reason why numba's version is bounded.
+This is the only module that knows numba's libraries of code, and the reason why numba's version is bounded.
 """
 
+import sys
 from typing import Any
 
+import numba
 from llvmlite import binding
 from numba.core import codegen, compiler
+from numba.core.ccallback import CFunc
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+
+type MachineCode = tuple[str, Any]  # a C function's symbol, and its library
+
+
+def target() -> str:
+    """What machine code depends on besides its source."""
+    return repr((sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
+
+
+def machine_code(function: CFunc) -> MachineCode:
+    compiled: Any = function
+    return compiled.native_name, compiled._library.serialize_using_object_code()
+
+
+def load(code: MachineCode) -> int:
+    """The function's address in this process."""
+    (symbol, library), context = code, cpu_target.target_context
+    with global_compiler_lock:
+        rtsys.initialize(context)
+        return context.codegen().unserialize_library(library).get_pointer_to_function(symbol)
 
 
 class _ForLinking(codegen.JITCodeLibrary):
@@ -30,6 +54,8 @@ class _ForLinking(codegen.JITCodeLibrary):
 
 
 class InlinedOnly(compiler.Compiler):
+    """numba optimises each function alone and again inside each caller, which was half of a first fit."""
+
     def define_pipelines(self) -> Any:
         state: Any = self.state
         state.library = _ForLinking(state.targetctx.codegen(), "inlined")

@@ -4,7 +4,7 @@ import math
 import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..errors import warn
 from ..model.names import without_slash
 from ..model.specification import Specification
 from ..sampling.nuts import available_cores
-from ..sampling.repair import ATTEMPTS, Attempt, is_hopeless, judge, more_careful
+from ..sampling.repair import Attempt, better_of, is_hopeless, judge, more_careful
 from ..sampling.settings import Settings, attempt_seed
 from .draws import Posterior, sample_again
 
@@ -34,6 +34,14 @@ _STATISTICS = {
 }
 _START_SPREAD = 0.1  # in units
 _MOST_IN_SUMMARY = 50  # elements of one added variable
+_ATTEMPTS = 4
+
+
+@dataclass(frozen=True)
+class _Run(Attempt):
+    values: dict[str, Floats]  # of PyMC's variables
+    summarised: dict[str, Floats]
+    statistics: dict[str, Any]
 
 
 def sample_pymc(
@@ -53,7 +61,8 @@ def sample_pymc(
         progress,
     )
     used, attempts = settings, list[Attempt]()
-    for attempt in range(ATTEMPTS):
+    best: _Run | None = None
+    for attempt in range(_ATTEMPTS):
         trace = run(replace(used, seed=attempt_seed(settings, attempt)))
         kept = slice(used.thin - 1, None, used.thin)
         values = {
@@ -71,11 +80,14 @@ def sample_pymc(
             if own.kind == "parameter"
             for key, x in elements[own.name].items()
         }
-        attempts.append(judge(judged, statistics["diverging"], used, attempts))
-        verdict = attempts[-1].convergence
-        if verdict.converged or is_hopeless(attempts) or attempt == ATTEMPTS - 1:
+        verdict = judge(judged, statistics["diverging"], used, attempts).convergence
+        attempts.append(latest := _Run(used, judged, verdict, values, draws, statistics))
+        best = better_of(best, latest)
+        if best.convergence.converged or is_hopeless(attempts):
             break
         used = more_careful(used, verdict)
+    assert best
+    values, verdict = best.values, best.convergence
     for problem in verdict.problems:
         warn(problem)
     shapes = {name: values[name].shape[2:] for name in added}
@@ -91,7 +103,15 @@ def sample_pymc(
     }
     again = cache(partial(sample_again, specification, settings))
     return Posterior(
-        specification, draws, effects, statistics, settings, used, verdict, again, {"cores": cores}
+        specification,
+        best.summarised,
+        effects,
+        best.statistics,
+        settings,
+        best.settings,
+        verdict,
+        again,
+        {"cores": cores},
     )
 
 

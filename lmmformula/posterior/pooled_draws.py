@@ -14,6 +14,7 @@ import numpy as np
 from ..errors import warn
 from ..model.specification import Specification
 from ..sampling.convergence import worst_of
+from ..sampling.nuts import shared_names
 from ..sampling.settings import Settings
 from .draws import Posterior, sample_again
 from .sampled import sample_model
@@ -38,6 +39,8 @@ def sample_pooled(
             f"{problem} ({sum(not v.converged for v in verdicts)} of the {len(verdicts)} tables did not "
             "converge.)"
         )
+    for note in convergence.notes:
+        warn(note)
     most_careful = max(used, key=lambda own: (own.thin, own.target_accept, own.warmup))
     pooled = replace(most_careful, chains=settings.chains * len(used), seed=settings.seed)
     return Posterior(
@@ -53,8 +56,4 @@ def sample_pooled(
 
 
 def _joined(parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    return {
-        name: np.concatenate([part[name] for part in parts])
-        for name in parts[0]
-        if all(name in x for x in parts)
-    }
+    return {name: np.concatenate([part[name] for part in parts]) for name in shared_names(parts)}

@@ -31,9 +31,7 @@ class _Proposal:
             k: Straightener.fitted(draws[:, k]) for k in skewed if len(np.unique(draws[:, k])) > 50
         }
         assert self.shape
-        axes = np.vstack([np.eye(len(program.scalars), program.size), self.shape.directions])
-        _, sizes, basis = np.linalg.svd(axes, full_matrices=False)
-        self.basis = basis[sizes > 1e-6][: len(draws) // 10]
+        self.basis = self.shape.span(len(program.scalars))[: len(draws) // 10]
 
         x = self._unshaped(draws)[0]
         inside = x @ self.basis.T

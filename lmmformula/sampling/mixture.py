@@ -18,7 +18,7 @@ from .bridge import bridge
 from .convergence import Convergence, worst_of
 from .log_estimate import LogEstimate, log_total
 from .mode_search import MOST_MODES, distance
-from .nuts import run_nuts
+from .nuts import run_nuts, shared_names
 from .run import Job, Run, sample
 from .settings import Settings, attempt_seed
 
@@ -36,9 +36,7 @@ class Mixture:
 
     def mixed(self, parts: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         """From each run's arrays, whose first axes are the chain and the draw."""
-        shared = [
-            name for name in parts[0] if all(name in part for part in parts)
-        ]  # samplers' statistics differ
+        shared = shared_names(parts)
         found = {name: parts[0][name].copy() if len(parts) > 1 else parts[0][name] for name in shared}
         for k, part in enumerate(parts[1:], 1):
             for name in shared:

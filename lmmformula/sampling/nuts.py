@@ -8,7 +8,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -100,8 +100,8 @@ def _launch(
     settings.update(options)
     lengths: dict[str, int] = {}  # of the dimensions, filled in by new_variables
     model = core.PyMcModel(
-        core.LogpFunc(compiled.logp.address, program.address, program),
-        core.ExpandFunc(size, size, compiled.position.address, program.address, program),
+        core.LogpFunc(compiled["logp"], program.address, program),
+        core.ExpandFunc(size, size, compiled["position"], program.address, program),
         core.PyVariable.new_variables(["position"], ["float64"], [(size,)], lengths, {}),
         size,
         lengths,
@@ -112,6 +112,11 @@ def _launch(
     return core.PySampler.from_pymc(
         settings, cores, model, core.ProgressType.none(), note, 100, core.PyStorage.arrow()
     )
+
+
+def shared_names(parts: Sequence[Mapping[str, Any]]) -> list[str]:
+    """What all runs have, since each sampler keeps its own statistics."""
+    return [name for name in parts[0] if all(name in part for part in parts)]
 
 
 def run_nuts(

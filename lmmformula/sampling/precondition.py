@@ -47,10 +47,7 @@ def corrected_by_draws(shaped: Program, positions: Floats) -> Program:
     """
     shape, count = shaped.preconditioner, len(shaped.scalars)
     assert shape
-    _, sizes, axes = np.linalg.svd(
-        np.vstack([np.eye(count, shaped.size), shape.directions]), full_matrices=False
-    )
-    basis, taken = axes[sizes > 1e-4], positions[:: max(1, len(positions) // (2 * _MOST_DRAWS))]
+    basis, taken = shape.span(count), positions[:: max(1, len(positions) // (2 * _MOST_DRAWS))]
     root = np.eye(len(basis)) + (basis @ shape.directions.T * shape.stretches) @ shape.directions @ basis.T
     slopes = replace(shaped, preconditioner=None).slopes_along(taken, root @ basis * shape.scale)[1]
     # Both are shrunk towards the shape so far, as if by a few more draws.

@@ -130,7 +130,16 @@ def is_hopeless(attempts: Sequence[Attempt]) -> bool:
     return len(last) == 2 and last[0].settings.backend == last[1].settings.backend
 
 
-def badness(verdict: Convergence) -> float:
+def better_of[A: Attempt](best: A | None, latest: A) -> A:
+    """The latest run may be the worse one, and yet show that the other's strays are harmless."""
+    if not best or _badness(latest.convergence) <= _badness(best.convergence):
+        return latest
+    if not latest.convergence.faults and vouches_for(latest, best):
+        return replace(best, convergence=replace(best.convergence, harmless=True))
+    return best
+
+
+def _badness(verdict: Convergence) -> float:
     return (
         0.0
         if verdict.converged

@@ -81,10 +81,7 @@ def sample(
         attempts.append(run)
         if job.fault_in_data and not run.convergence.converged and repair.is_far_miss(run.convergence):
             raise DataError(job.fault_in_data)
-        if not best or repair.badness(run.convergence) <= repair.badness(best.convergence):
-            best = run
-        if not run.convergence.faults and repair.vouches_for(run, best):
-            best = replace(best, convergence=replace(best.convergence, harmless=True))
+        best = repair.better_of(best, run)
         if best.convergence.converged or repair.is_hopeless(attempts):
             break
         steps, most_steps = steps + taken, most_steps or allowed_steps(plan.program, settings, taken)

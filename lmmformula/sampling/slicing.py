@@ -5,6 +5,7 @@ A slice step finds its own size, so it enters them without bias. Each sweep take
 and along the strongest correlations. Hamiltonian trajectories between the sweeps cross the smooth parts.
 """
 
+import ctypes
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Floats
-from ..backends.compiled.cache import compile_module
+from ..backends.compiled.cache import compiled_addresses
 from ..backends.compiled.program import LaplaceApproximation, Preconditioner, Program, entries
 from .diagnostics import effective_size
 from .nuts import Chains
@@ -23,12 +24,16 @@ _MODULE = """\
 import numba
 
 from lmmformula.backends.compiled import slice_kernel
+from lmmformula.backends.compiled.memory_layout import floats, table
 
 
-@numba.njit(cache=True, nogil=True)
-def sweep(addresses, x, directions, scale, rng, out, work):
-    slice_kernel.sweep(addresses, x, directions, scale, rng, out, work)
+@numba.cfunc(numba.void(*[numba.int64] * 12))
+def sweep(logp, program, twin, size, count, directions, scale, seed, x, rows, out, work):
+    arrays = floats(x, size), table(directions, count, size), floats(scale, size)
+    tables = table(out, rows, size + 2), table(work, 4, size + 1)
+    slice_kernel.sweep((logp, program, twin), *arrays, seed, *tables)
 """
+_SOURCES = ("backends/compiled/slice_kernel.py", "backends/compiled/memory_layout.py")
 _CHUNK = 100  # sweeps, after which Ctrl-C and the progress bar have a turn
 _TRIALS = (40, 120)  # sweeps of each round of adapting
 _CORRELATIONS = 6
@@ -50,16 +55,20 @@ def run_slices(
     directions = np.vstack(
         [axes, axes[: len(shaped.scalars)], shape.directions * np.outer(1 + shape.stretches, shape.scale)]
     )
-    sweep = compile_module(_MODULE, ("backends/compiled/slice_kernel.py", "numerics/machine.py")).sweep
+    sweep = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 12)(compiled_addresses(_MODULE, _SOURCES)["sweep"])
     twin = replace(whitened, has_gradient=False)
-    addresses, states = (entries().logp.address, whitened.address, twin.address), np.array(starts)
+    states, directions, scale = (np.array(x, float, order="C") for x in (starts, directions, shape.scale))
+    density = entries()["logp"], whitened.address, twin.address
+    fixed = *density, size, len(directions), directions.ctypes.data, scale.ctypes.data
     out, rngs = np.empty((len(starts), draws, size + 2)), np.random.default_rng(seed).spawn(len(starts))
 
     def advance(first: int, chain: int) -> None:
-        rows = out[chain, first : first + _CHUNK]
-        sweep(
-            addresses, states[chain], directions, shape.scale, rngs[chain], rows, np.zeros((4, max(2, size)))
+        rows, work, own_seed = (
+            out[chain, first : first + _CHUNK],
+            np.zeros((4, size + 1)),
+            rngs[chain].integers(2**32),
         )
+        sweep(*fixed, int(own_seed), states[chain].ctypes.data, len(rows), rows.ctypes.data, work.ctypes.data)
 
     with ThreadPoolExecutor(cores) as pool:
         for first in range(0, draws, _CHUNK):

@@ -8,6 +8,11 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
+from lmmformula.backends.compiled.assembly import assemble
+from lmmformula.posterior.several_modes import plan_search
+from lmmformula.sampling.cell_quadrature import CellQuadrature
+from lmmformula.sampling.mixture import Mixture
+from lmmformula.sampling.mode_search import find_modes
 from tests.sampling.agreement import assert_share, without_integration
 
 pytestmark = pytest.mark.filterwarnings("ignore:The posterior has . separate modes")
@@ -168,3 +173,23 @@ def test_a_shared_mean_may_side_with_either_condition():
     fit = lmm.fit(["y ~ 1", "sigma ~ 0 + a"], data, seed=1, cores=1)
     assert fit.convergence.converged
     assert_share(fit._posterior.draws["b_Intercept"] > 0, 0.5)
+
+
+def test_modes_that_different_samplers_drew_keep_the_statistics_that_they_share():
+    by_nuts = {"diverging": np.zeros((1, 2), bool), "energy": np.ones((1, 2))}
+    by_slices = {"diverging": np.ones((1, 2), bool)}
+    mixed = Mixture([], [], np.array([[0, 1]]), None).mixed([by_nuts, by_slices])
+    assert {name: x.tolist() for name, x in mixed.items()} == {"diverging": [[False, True]]}
+
+
+def test_rival_modes_are_weighed_on_every_trial_and_not_on_a_quadrature():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"id": np.arange(2400) % 4, "rt": 0.3 + rng.wald(0.3, 1, 2400)})
+    specification = lmm.Model("rt ~ (1 | id)", data, "shifted_lognormal")._specification
+    assembly = assemble(specification)
+    quadrature = CellQuadrature(assembly.program)
+    modes = find_modes(quadrature, plan_search(specification, assembly))
+    rows = [
+        sum(len(term.weights) for term in x.terms) for x in (quadrature.for_pilot(), quadrature.full, *modes)
+    ]
+    assert rows[0] < rows[1] / 2 and set(rows[2:]) == {rows[1]}

@@ -110,13 +110,13 @@ fit = lmm.fit(formula, data, "exgaussian", seed=3, cores={}, draws=100)
 print(fit.summary().to_frame().estimate.tolist())
 """
     compiling = run(code.format(1), LMMFORMULA_CACHE=str(tmp_path), PYTHONHASHSEED="1")
-    compiled = sorted(tmp_path.rglob("*.nb?"))
+    compiled = sorted(tmp_path.rglob("*.bin"))
     other = """
 lmm.fit(["y ~ x + I(x^2) + (x + I(x^2) || h)", "sigma ~ x", "beta = 0.4"], data[:150], "exgaussian", draws=20,
         prior=[lmm.prior("gamma(2, 1)", "sd"), lmm.prior("normal(0, 7)")])
 """
     assert run(code.format(2) + other, LMMFORMULA_CACHE=str(tmp_path), PYTHONHASHSEED="2") == compiling
-    assert compiled and sorted(tmp_path.rglob("*.nb?")) == compiled, (
+    assert compiled and sorted(tmp_path.rglob("*.bin")) == compiled, (
         "new data, terms and priors compiled something"
     )
 

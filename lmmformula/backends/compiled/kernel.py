@@ -13,7 +13,7 @@ from pytensor.graph.traversal import ancestors
 from ...numerics.machine import CHUNK
 from ...numerics.special import Tensor
 from ...numerics.symbols import ROUNDING, Symbols
-from .cache import compile_module
+from .cache import compiled_addresses
 from .printing import Printer
 
 _MODULE = """\
@@ -26,7 +26,7 @@ from lmmformula.numerics import {modules}
 from lmmformula.numerics.machine import KERNEL_SIGNATURE, OPTIONS, select
 
 
-@numba.cfunc(KERNEL_SIGNATURE, cache=True, **OPTIONS)
+@numba.cfunc(KERNEL_SIGNATURE, **OPTIONS)
 def kernel(rows, inputs, buffer):
     for i in range(min(rows, {chunk})):
         {body}
@@ -37,7 +37,7 @@ import numba
 
 from lmmformula.backends.compiled.row_driver import SIGNATURE, evaluate
 
-driver = numba.cfunc(SIGNATURE, cache=True)(lambda a, b, c, d, e, f: evaluate(a, b, c, d, e, f))
+driver = numba.cfunc(SIGNATURE)(lambda a, b, c, d, e, f: evaluate(a, b, c, d, e, f))
 """
 
 
@@ -54,7 +54,7 @@ class Kernel:
     @property
     def address(self) -> int:
         """Of the C function, in this process. It is compiled, or loaded from the disk cache, on first use."""
-        return compile_module(self.source, self.built_from).kernel.address
+        return compiled_addresses(self.source, self.built_from)["kernel"]
 
     def __call__(self, values: Mapping[str, ArrayLike]) -> NDArray[np.float64]:
         """The log density at `values`, which broadcast against each other."""
@@ -69,8 +69,8 @@ class Kernel:
         table = np.empty((outputs + len(columns), *columns[0].shape))
         for row, column in enumerate(columns, outputs):
             table[row] = column
-        driver = compile_module(_DRIVER, ("numerics/machine.py", "backends/compiled/row_driver.py")).driver
-        call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(driver.address)
+        driver = compiled_addresses(_DRIVER, ("backends/compiled/row_driver.py",))["driver"]
+        call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(driver)
         call(self.address, table.ctypes.data, table[0].size, outputs, len(self.inputs), len(self.data))
         return table[:outputs]
 
@@ -91,6 +91,6 @@ def compile_kernel(density: Callable[[Symbols], Tensor], *, rounded: bool = Fals
     lines += [f"buffer[i + {CHUNK * k}] = {name}" for k, name in enumerate(results)]
     modules = sorted(printer.modules)
     source = _MODULE.format(modules=", ".join(modules), chunk=CHUNK, body="\n        ".join(lines))
-    built_from = tuple(f"numerics/{module}.py" for module in ("machine", *modules))
+    built_from = tuple(f"numerics/{module}.py" for module in modules)
     twin = compile_kernel(density, rounded=True) if not rounded and ROUNDING in ancestors([logp]) else None
     return Kernel(source, built_from, tuple(inputs), tuple(data), twin)

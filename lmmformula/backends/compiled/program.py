@@ -4,7 +4,6 @@ import ctypes
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from scipy import sparse
 
 from ...arrays import Floats
 from ...numerics.machine import CHUNK
-from .cache import compile_module
+from .cache import compiled_addresses
 from .kernel import Kernel
 from .memory_layout import BLOCK, KERNEL_SUM, PROGRAM, Slots
 from .whitening import scratch_size
@@ -28,12 +27,12 @@ from lmmformula.numerics.machine import OPTIONS
 VECTOR = types.CPointer(types.float64)
 
 
-@numba.cfunc(types.int64(types.uint64, VECTOR, VECTOR, VECTOR, types.int64), cache=True, **OPTIONS)
+@numba.cfunc(types.int64(types.uint64, VECTOR, VECTOR, VECTOR, types.int64), **OPTIONS)
 def logp(size, x, gradient, out, program):
     return density.entry(x, gradient, out, program)
 
 
-@numba.cfunc(types.int64(types.uint64, types.uint64, VECTOR, VECTOR, types.int64), cache=True, **OPTIONS)
+@numba.cfunc(types.int64(types.uint64, types.uint64, VECTOR, VECTOR, types.int64), **OPTIONS)
 def position(size, _, x, out, program):
     density.to_position(density.read_program(program), numba.carray(x, size), numba.carray(out, size))
     return 0
@@ -46,9 +45,9 @@ _SOURCES = (
 _CALL = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 5)
 
 
-def entries() -> ModuleType:
-    """The compiled C functions `logp` and `position`."""
-    return compile_module(_ENTRIES, (*_SOURCES, "numerics/functions.py", "numerics/machine.py"))
+def entries() -> dict[str, int]:
+    """The addresses of the C functions `logp` and `position`."""
+    return compiled_addresses(_ENTRIES, (*_SOURCES, "numerics/functions.py"))
 
 
 @dataclass(frozen=True)
@@ -130,13 +129,20 @@ class Preconditioner:
         """`rows` times the covariance that the position has if x is standard normal."""
         return self.scale * self._stretched(rows * self.scale, 2)
 
+    def span(self, count: int) -> Floats:
+        """Orthonormal rows that span the directions and the first `count` axes."""
+        axes = np.vstack([np.eye(count, len(self.centre)), self.directions])
+        _, sizes, basis = np.linalg.svd(axes, full_matrices=False)
+        return basis[sizes > 1e-4]
+
     def sds(self, count: int) -> Floats:
         """The SDs that the position's first `count` numbers have if x is standard normal."""
         return np.sqrt(np.diag(self.covariance_with(np.eye(count, len(self.centre)))))
 
     @property
     def log_determinant(self) -> float:
-        return float(np.log(self.scale).sum() + np.log1p(self.stretches).sum())
+        with np.errstate(divide="ignore"):  # a mode of no width has no mass
+            return float(np.log(self.scale).sum() + np.log1p(self.stretches).sum())
 
     def _stretched(self, x: Floats, power: int) -> Floats:
         return x + (x @ self.directions.T * ((1 + self.stretches) ** power - 1)) @ self.directions
@@ -232,7 +238,7 @@ class Program:
 
     @cached_property
     def _logp(self) -> Any:
-        return _CALL(entries().logp.address)
+        return _CALL(entries()["logp"])
 
     def _visit(self, points: Floats, header: int, gradient: Floats | None = None) -> Iterator[float]:
         points = np.ascontiguousarray(points, dtype=float).reshape(len(points), self.size)
