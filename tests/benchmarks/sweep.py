@@ -18,12 +18,12 @@ import pandas as pd
 
 import lmmformula as lmm
 
-SIZES = {"small": (12, 24), "large": (300, 360)}  # people, trials
+SIZES = {"small": (17, 36), "large": (500, 240)}  # people, trials
 FORMULA = "rt ~ load * size + (size | id)"
 
 
 def make_table(people, trials):
-    rng, rows = np.random.default_rng(7), people * trials
+    rng, rows = np.random.default_rng(8), people * trials
     table = pd.DataFrame(
         {"id": np.repeat(np.arange(people), trials), "size": np.tile([2, 4, 8, 16], rows // 4)}
     )
