@@ -1,6 +1,7 @@
 """Ordered categories: P(y <= k) = F(disc * (threshold k - mu)), where the link chooses F."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pytensor.tensor as pt
@@ -78,8 +79,11 @@ def read(design: Design) -> Outcome:
                 f"{seen.sum()} occur. Drop any codes for missing values, or write ordered({column.text}) to "
                 "keep only the values that occur."
             )
-    if "disc" in design.matrices.predictors and design.matrices.predictors["disc"].has_intercept:
-        notes.append("Only the priors tell the intercept of disc from the scale of the other estimates.")
+    if "disc" in design.matrices.predictors:
+        notes.append(
+            "Only ratios of disc are identified. Unless it has your own prior, disc is 1 at the mean of its "
+            "predictors, or without an intercept in the first level."
+        )
     count = len(labels) - 1
     return Outcome({"y": y}, {"thresholds": count}, tuple(labels), tuple(notes), count)
 
@@ -107,7 +111,7 @@ def probabilities(v: Values) -> Array:
 
 CUMULATIVE = Family(
     name="cumulative",
-    parameters=(Parameter("mu"), positive_parameter("disc", default=1.0)),
+    parameters=(Parameter("mu"), replace(positive_parameter("disc", default=1.0), is_relative=True)),
     curves=PROBABILITY_LINKS,
     terms=("thres",),
     read=read,

@@ -2,12 +2,15 @@
 
 import difflib
 import warnings
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 _ITEMS_SHOWN = 5
+_LOCATE: ContextVar[Callable[[Any], str | None]] = ContextVar("locate", default=lambda _: None)
 
 
 class Error(ValueError):
@@ -60,7 +63,17 @@ def no_such_column(
     return f"{owner} no column '{name}'.{hint}"
 
 
+@contextmanager
+def locating_rows(locate: Callable[[Any], str | None]) -> Iterator[None]:
+    """Within this block, `name_rows` asks `locate` where the rows with some index labels are."""
+    token = _LOCATE.set(locate)
+    try:
+        yield
+    finally:
+        _LOCATE.reset(token)
+
+
 def name_rows(index: Any, is_bad: Any) -> str:
-    """Name rows by their index labels: '3 of 4800 rows (index 17, 902, 3311)'."""
+    """Name rows by their place in a file, or by their labels: '3 of 4800 rows (index 17, 902, 3311)'."""
     bad = index[is_bad]
-    return f"{len(bad)} of {len(index)} rows (index {list_some(bad)})"
+    return f"{len(bad)} of {len(index)} rows ({_LOCATE.get()(bad) or f'index {list_some(bad)}'})"

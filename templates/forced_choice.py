@@ -59,7 +59,8 @@ def _write(columns: Roles, variant: str, key: Any = None, unit: str = "s") -> Re
     priors = [
         prior(f"normal(0, {2 * size:.2g})", nlpar="location"),
         prior("constant(0)", nlpar="location", coef="Intercept"),
-        prior(f"gamma(2, {2 / size:.2g})", nlpar="loading"),
+        # Leaning to the key gives each trait its direction, yet lets the data overrule a wrong one.
+        prior(f"normal({size:.2g}, {0.75 * size:.2g})", nlpar="loading"),
         prior("constant(1)", "sd", nlpar="score"),
         *own,
         *(SIGMA_PRIORS if "sigma ~ statement" in others else []),
@@ -152,4 +153,5 @@ forced_choice = Template(
     generate=_generate,
     derive=lambda fit: {"loadings": traits.loadings(fit)} | traits.correlations(fit),
     draw=_draw,
+    check=traits.warn_of_wrong_keys,
 )

@@ -11,7 +11,9 @@ import pandas as pd
 
 from lmmformula.api.unknown_arguments import refuse_unknown
 from lmmformula.arguments import whole_number
+from lmmformula.console import Printable
 from lmmformula.errors import Error, did_you_mean
+from lmmformula.io.provenance import naming_file_rows
 from lmmformula.io.sources import as_table
 
 from .roles import Roles
@@ -55,7 +57,7 @@ class Recipe:
 
 
 @dataclass(frozen=True, repr=False)
-class Template:
+class Template(Printable):
     """A ready-made analysis. Call it with a table to get a fit, and print it to see its arguments.
 
     Attributes
@@ -79,6 +81,7 @@ class Template:
     derive: Callable[["Fit"], Mapping[str, "Quantity"]] = lambda _: {}
     draw: Callable[["Fit"], Figures] = lambda _: {}
     settings: Mapping[str, str] = field(default_factory=dict)
+    check: Callable[["Fit"], None] = lambda _: None  # warns of what the fit says about the data
 
     def __call__(self, data: Any, *, variant: str | None = None, **keywords: Any) -> "Fit":
         """Print the formulas and fit them.
@@ -86,7 +89,7 @@ class Template:
         Keywords name the columns, choose the template's settings, or go on to `lmmformula.fit`.
         With `progress=False` nothing is printed.
         """
-        from lmmformula.api.model import fit
+        from lmmformula.api.model import Model, fit
 
         options = [x.name for x in inspect.signature(fit).parameters.values() if x.kind is x.KEYWORD_ONLY]
         refuse_unknown(self.name, keywords, [*self.columns, *self.settings, *options])
@@ -103,8 +106,14 @@ class Template:
                 print(f"recipe = lmm.templates.{self.name}.recipe(data, variant={variant!r}{arguments})")
             print(recipe)
         table = table if recipe.table is None else recipe.table
-        result = fit(list(recipe.formulas), table, recipe.family, **recipe.options)
-        result._template = self  # its report then shows this template's quantities and figures
+        defining = {
+            name: x for name, x in recipe.options.items() if name in inspect.signature(Model).parameters
+        }
+        model = Model(list(recipe.formulas), table, recipe.family, **defining)
+        request = replace(model._specification.request, template=self.name)
+        model._specification = replace(model._specification, request=request)
+        result = model.fit(**{name: x for name, x in recipe.options.items() if name not in defining})
+        self.check(result)
         return result
 
     def recipe(self, data: Any, *, variant: str | None = None, **keywords: Any) -> Recipe:
@@ -116,7 +125,8 @@ class Template:
                 f"There are {', '.join(self.variants)}."
             )
         names = {role: keywords.pop(role, role) for role in self.columns}
-        return self.write(Roles(as_table(data), names), variant, **keywords)
+        with naming_file_rows(table := as_table(data)):
+            return self.write(Roles(table, names), variant, **keywords)
 
     def simulate(self, seed: int | None = None, **design: Any) -> pd.DataFrame:
         """Simulate an experiment of this kind, with the default column names."""

@@ -140,7 +140,17 @@ def trials_reader(family: str) -> Callable[[Design], Outcome]:
 
     def read(design: Design) -> Outcome:
         y, trials = successes_and_trials(design, family)
-        return Outcome({"y": y, "trials": trials}, encode=lambda new: {"trials": trials_of(new, family)})
+        pair = " and ".join(f"'{column.text}'" for column in design.outcome.columns)
+
+        def encode(new: ResponseSide) -> dict[str, Array]:
+            if len(design.outcome.columns) == 2 and not new.columns:
+                raise DataError(
+                    f"the number of trials is the sum of {pair}, which the new data lack. Add them, or "
+                    'give kind="mu" for the probability.'
+                )
+            return {"trials": trials_of(new, family)}
+
+        return Outcome({"y": y, "trials": trials}, encode=encode)
 
     return read
 

@@ -29,6 +29,7 @@ class Parameter:
     # Without a formula, a value or a prior: a copy of the "first formula", with correlated group effects,
     # or an intercept that varies between "participants".
     implied: Literal["first formula", "participants"] | None = None
+    is_relative: bool = False  # only its ratios between rows are identified, so it is 1 at a reference
 
 
 def positive_parameter(name: str, default: float | None = None) -> Parameter:

@@ -1,13 +1,16 @@
 """The model matrices of a formula, without a fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..designs import Design, build_design
 from ..designs.columns import Exclude
+from ..designs.contrasts import ContrastChoice
+from ..designs.declared_contrasts import all_contrasts
 from ..families.registry import family_name
 from ..formula import parse_formulas
-from ..io.sources import as_table
+from ..io.provenance import naming_file_rows
+from ..io.recording import open_source
 
 
 def design(
@@ -15,7 +18,7 @@ def design(
     data: Any,
     family: str = "gaussian",
     *,
-    contrasts: Mapping[str, str] | None = None,
+    contrasts: ContrastChoice = None,
     exclude: Exclude = None,
 ) -> Design:
     """Build the model matrices that a fit would use, without fitting.
@@ -29,7 +32,8 @@ def design(
     family
         The response's family, which does not change the matrices.
     contrasts
-        Maps a column to "treatment", "sum", "helmert", "poly" or "equal_prior".
+        Maps a column to "treatment", "sum", "helmert", "poly", "sdif" or "equal_prior", or to its weights:
+        a vector, a matrix with a row a level, or a DataFrame with a named column for each contrast.
     exclude
         Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
 
@@ -40,4 +44,8 @@ def design(
     """
     if isinstance(family, str) or not hasattr(family, "logp"):  # a family of the user's own needs no check
         family_name(family)
-    return build_design(parse_formulas(formula), as_table(data), contrasts=contrasts, exclude=exclude)
+    formulas, table = parse_formulas(formula), open_source(data).table
+    with naming_file_rows(table):
+        return build_design(
+            formulas, table, contrasts=all_contrasts(formulas, table, contrasts), exclude=exclude
+        )

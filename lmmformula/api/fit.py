@@ -1,8 +1,10 @@
 """`Fit`: everything that can be asked of a fitted model. Each method only checks and delegates."""
 
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +18,12 @@ from ..bayes_factors.prior_choice import PriorChoice, TestOptions
 from ..bayes_factors.result import BayesFactor
 from ..bayes_factors.submodels import log_evidence
 from ..comparison.compare import compare_posteriors
+from ..console import Printable, Prose
 from ..designs import Design
 from ..errors import DataError, Error, FormulaError, list_some
 from ..families.base.family import Family
 from ..io.files import PathLike, check_report_path
-from ..io.provenance import Source
+from ..io.provenance import Source, naming_file_rows
 from ..io.reshaping import require_columns
 from ..io.sources import as_table
 from ..model.specification import Request
@@ -58,13 +61,19 @@ _MOST_NUMBERS = 2**27  # a gigabyte
 type Tests = bool | str | Sequence[str]
 
 
-class Fit:
+class Fit(Printable):
     """A fitted model. Printing it gives the summary."""
 
     def __init__(self, posterior: Posterior, source: Source | list[Source] | None = None) -> None:
         self._posterior = posterior
         self._source = source  # a loaded fit has none, and one that pools imputed tables has one for each
-        self._template: TemplateLike | None = None
+
+    @property
+    def _template(self) -> "TemplateLike | None":
+        """The template that made the fit, whose quantities and figures its report shows."""
+        name = self._posterior.specification.request.template
+        # The templates call `fit`, so they are loaded by name.
+        return import_module("lmmformula.templates.registry").find_template(name) if name else None
 
     @property
     def design(self) -> Design:
@@ -278,12 +287,14 @@ class Fit:
         posterior = self._posterior
         count = None if draws is None else whole_number("draws", draws, 1 + bool(summary))
         seed = None if seed is None else whole_number("seed", seed, 0)
-        evaluation = Evaluation(
-            posterior.parameters.thinned(count),
-            None if newdata is None else as_table(newdata),
-            groups=groups,
-            rng=posterior.rng("new levels", seed),
-        )
+        table = None if newdata is None else as_table(newdata)
+        with naming_file_rows(table):
+            evaluation = Evaluation(
+                posterior.parameters.thinned(count),
+                table,
+                groups=groups,
+                rng=posterior.rng("new levels", seed),
+            )
         prediction = Prediction(evaluation, kind, posterior.rng("responses", seed), dpar)
         if summary:
             return prediction.table(level)
@@ -630,7 +641,7 @@ class Fit:
 
         summary = summarise(self._posterior, level)
         parts = write_text(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
-        return "\n\n".join(line for heading, paragraphs in parts.items() for line in (heading, *paragraphs))
+        return Prose("\n\n".join(line for heading, own in parts.items() for line in (heading, *own)))
 
     def tables(self, *, level: float = 0.95, bayes_factors: Tests = True) -> "dict[str, Table]":
         """Give the report's tables by name, to export as Markdown, LaTeX or CSV.
@@ -717,9 +728,14 @@ class Fit:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Worker processes return their results by pickle, which cannot hold a family's functions.
+        import cloudpickle
+
+        from ..io.fits.models import is_own_family
         from ..io.fits.storage import to_content
 
-        return _from_content, (to_content(self._posterior),)
+        family = self._posterior.specification.request.family
+        own = cloudpickle.dumps(family if is_own_family(family) else None)
+        return _from_content, (to_content(self._posterior), own)
 
     def __deepcopy__(self, _: Any = None) -> "Fit":
         return self  # nothing changes a fit
@@ -807,10 +823,10 @@ def load(path: PathLike, *, family: Family | None = None) -> Fit:
     return Fit(load_posterior(path, family))
 
 
-def _from_content(content: bytes) -> Fit:
+def _from_content(content: bytes, family: bytes) -> Fit:
     from ..io.fits.storage import from_content
 
-    return Fit(from_content(content))
+    return Fit(from_content(content, pickle.loads(family)))
 
 
 def fitted_rows(fit: Fit, *needed: str) -> pd.DataFrame:

@@ -5,7 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ..console import Printable
 from ..designs.columns import Exclude
+from ..designs.contrasts import ContrastChoice
 from ..errors import Error, list_some
 from ..families.base.family import Family
 from ..io.files import PathLike
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
     from .simulations import Simulation
 
 
-class Model(HoldsClosures):
+class Model(Printable, HoldsClosures):
     """A checked model that has not been sampled yet. The arguments are those of `fit`."""
 
     @explaining_arguments
@@ -38,7 +40,7 @@ class Model(HoldsClosures):
         *,
         link: LinkChoice = None,
         prior: Prior | Sequence[Prior] = (),
-        contrasts: Mapping[str, str] | None = None,
+        contrasts: ContrastChoice = None,
         exclude: Exclude = None,
     ) -> None:
         request = Request(formula, family, link, as_priors(prior), contrasts, exclude)
@@ -147,7 +149,7 @@ def fit(
     *,
     link: LinkChoice = None,
     prior: Prior | Sequence[Prior] = (),
-    contrasts: Mapping[str, str] | None = None,
+    contrasts: ContrastChoice = None,
     exclude: Exclude = None,
     chains: int = 4,
     draws: int = 1000,
@@ -174,7 +176,8 @@ def fit(
     prior
         Priors from `prior`. Every other parameter gets a wide default that is free of units.
     contrasts
-        Maps a column to "treatment", "sum", "helmert", "poly" or "equal_prior".
+        Maps a column to "treatment", "sum", "helmert", "poly", "sdif" or "equal_prior", or to its weights:
+        a vector, a matrix with a row a level, or a DataFrame with a named column for each contrast.
     exclude
         Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
     chains, draws, warmup

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import Error, warn
 from ..formula.formulas import parse_formulas
 from ..io.files import PathLike
-from ..io.provenance import Source
+from ..io.provenance import Source, naming_file_rows
 from ..io.recording import open_source
 from ..model.specification import Request, Specification, specify
 from ..posterior.draws import Posterior, sample_posterior
@@ -29,9 +29,9 @@ def read_and_specify(
     # The fit must go on describing itself truly, whatever happens to the caller's lists and mappings.
     request = replace(request, **{name: copy(x) for name, x in vars(request).items() if name != "family"})
     tables = [source.table for source in sources]
-    return specify(request, tables if is_pooled else tables[0], optional), sources if len(
-        sources
-    ) != 1 else sources[0]
+    with naming_file_rows(tables[0] if len(tables) == 1 else None):
+        specification = specify(request, tables if is_pooled else tables[0], optional)
+    return specification, sources[0] if len(sources) == 1 else sources
 
 
 def files_of(source: Sources) -> list[Path]:

@@ -9,17 +9,20 @@ import pandas as pd
 
 from ..arguments import whole_number
 from ..backends.numpy.evaluation import Evaluation
+from ..console import Printable
 from ..errors import Error
 from ..model.specification import Specification
 from ..posterior.prediction import Prediction, as_observed
 from ..posterior.simulated_tables import table_with
 from ..posterior.simulation import assume, draw_prior, simulate_responses
+from ..sampling.memory import require_bytes
 
 _PRIOR_DRAWS = 1000
 _DEFAULT_NUMBERS = 2**24
+_BYTES_PER_NUMBER = 24  # each is held about three times while it is made
 
 
-class Simulation:
+class Simulation(Printable):
     """Sets of responses that a model produces, each with the parameter values behind it."""
 
     def __init__(
@@ -35,6 +38,11 @@ class Simulation:
             count = max(1, min(_PRIOR_DRAWS, _DEFAULT_NUMBERS // specification.structure.matrices.rows))
         else:
             count = max((np.size(x) for _, x in getattr(values, "items", tuple)()), default=1)
+        structure = specification.structure
+        effects = sum(len(x.levels) * len(x.effects) for x in structure.groupings)
+        numbers = structure.matrices.rows + effects + len(structure.parameters)
+        what = f"{count:,} simulations of {structure.matrices.rows:,} rows"
+        require_bytes(_BYTES_PER_NUMBER * count * numbers, what, "Lower draws=.")
         self._rng = rng = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0))
         self._source = "the priors" if values is None else "the given values"
         self._truth = (

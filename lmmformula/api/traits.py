@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, Error
+from ..errors import DataError, Error, list_some, warn
 from ..model import names
 from ..model.groups import Effect, Grouping
 from ..posterior.intervals import describe_draws
@@ -36,6 +36,17 @@ def loadings(fit: "Fit") -> Quantity:
     draws = np.column_stack([fit._posterior.flat(names.coefficient_name("loading", x)) for x in columns])
     index = pd.MultiIndex.from_frame(items[["trait", "item"]].astype(str))
     return Quantity("Loadings", draws * items["keying"].to_numpy(), index)
+
+
+def warn_of_wrong_keys(fit: "Fit") -> None:
+    """Name the statements whose 95% interval lies on the other side of zero than their key."""
+    items = _statements(fit).drop_duplicates("item").sort_values("item")
+    is_wrong = (loadings(fit).draws * items["keying"].to_numpy() < 0).mean(axis=0) > 0.975
+    if is_wrong.any():
+        warn(
+            f"The answers contradict the keying of item {list_some(items['item'][is_wrong], 12)}. The "
+            "loadings and scores follow the answers. Check the key."
+        )
 
 
 def correlations(fit: "Fit") -> dict[str, Quantity]:

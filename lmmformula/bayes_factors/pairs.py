@@ -47,10 +47,15 @@ def contrast_table(
             [*(column.repeat(len(labels)) for _, column in within.items()), index]
         )
 
+    is_possible = ((coefficients != 0) @ ~margins.grid.is_present.reshape(strata, -1).T).T.ravel() == 0
+    if not is_possible.any():
+        raise Error("every contrast needs a combination of levels that no row of the data has.")
+    index = index[is_possible]
+
     def contrast(by_cell: Floats) -> Floats:
         """Of an array whose first axis is the cells."""
         by_stratum = coefficients @ by_cell.reshape(strata, len(levels), -1)
-        return by_stratum.reshape(len(index), *by_cell.shape[1:])
+        return by_stratum.reshape(len(is_possible), *by_cell.shape[1:])[is_possible]
 
     draws = labelled(contrast(margins.draws.swapaxes(0, 1)).swapaxes(0, 1), index, margins.target)
     if not summary:
@@ -60,7 +65,7 @@ def contrast_table(
     if tests:
         is_difference = (np.count_nonzero(coefficients, axis=1) == 2) & (coefficients.sum(axis=1) == 0)
         table, reasons = _with_tests(
-            posterior, margins, table, contrast, np.tile(is_difference, strata), tests
+            posterior, margins, table, contrast, np.tile(is_difference, strata)[is_possible], tests
         )
         notes += reasons
     return noted(table, *notes, level=level)
@@ -68,9 +73,10 @@ def contrast_table(
 
 def slope_table(posterior: Posterior, margins: Margins, level: float, tests: TestOptions) -> pd.DataFrame:
     """Each cell's slope, with its Bayes factor against a slope of zero."""
-    draws = labelled(margins.draws, margins.grid.cells, margins.target)
+    is_present = margins.grid.is_present
+    draws = labelled(margins.draws[:, is_present], margins.grid.cells[is_present], margins.target)
     table = describe_draws(draws.to_numpy(), level, draws.columns)
-    table, reasons = _with_tests(posterior, margins, table, lambda by_cell: by_cell, None, tests)
+    table, reasons = _with_tests(posterior, margins, table, lambda by_cell: by_cell[is_present], None, tests)
     return noted(table, *margins.notes("Estimates of"), *reasons, level=level)
 
 

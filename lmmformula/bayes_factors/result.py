@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from .. import apa
 from ..arguments import check_level
+from ..console import Printable, Prose
 from ..errors import Error, did_you_mean
 from ..results import Curves, Robustness, Sequential
 from .reportable import Reportable
@@ -38,7 +39,7 @@ def exponentiate(log_value: Any) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BayesFactor(Reportable):
+class BayesFactor(Printable, Reportable):
     """The evidence for an effect against its null hypothesis.
 
     Values of `bf10` above 1 favour the effect. The posterior and the figures are computed when
@@ -204,7 +205,7 @@ class BayesFactor(Reportable):
                 f"{opening} posterior {self.estimated} of {self.symbol} was "
                 f"{self.describe_estimate()} (equal-tailed)."
             )
-        return " ".join([*sentences, *self.notes])
+        return Prose(" ".join([*sentences, *self.notes]))
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result as strict JSON types. A Bayes factor beyond 1e308 is `None`; use its log."""

@@ -10,8 +10,10 @@ from scipy import sparse, special
 from ..arrays import Floats
 from ..bayes_factors.result import exponentiate
 from ..bayes_factors.submodels import log_evidence
+from ..designs import Design
 from ..errors import DataError, Error, PriorError, did_you_mean, list_some
 from ..families.base.family import Array
+from ..io.reshaping import as_text
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.names import qualified
@@ -133,9 +135,12 @@ def _by_evidence(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
 
 def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
     rows = first.design.table.index, second.design.table.index
-    if len(rows[0]) != len(rows[1]):
+    if len(rows[0]) != len(rows[1]) or not _are_same_rows(first.design, second.design):
+        counts = (
+            f"{len(rows[0])} and {len(rows[1])}" if len(rows[0]) != len(rows[1]) else f"{len(rows[0])} each"
+        )
         raise DataError(
-            f"{pair} were fitted to different rows ({len(rows[0])} and {len(rows[1])}), so they cannot be "
+            f"{pair} were fitted to different rows ({counts}), so they cannot be "
             "compared. Drop the rows that either lacks, for missing values or exclusions, and fit both again."
         )
     a, b = first.observations, second.observations
@@ -160,6 +165,21 @@ def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
         raise DataError(
             f"{pair} cannot be compared: one gives probabilities of counts or labels, the other a density."
         )
+
+
+def _are_same_rows(first: Design, second: Design) -> bool:
+    """Of two designs with equally many. Labels may differ only because one table was numbered afresh."""
+    a, b = first.table, second.table
+    shared = a.columns.intersection(b.columns)
+    if first.source.index.equals(second.source.index):
+        is_one_table = first.source[shared].equals(second.source[shared])
+        return not is_one_table or bool(np.array_equal(first.kept, second.kept))
+    if a.index.equals(b.index):
+        return True
+    is_renumbered = a.index.dtype != b.index.dtype or any(
+        x.index.equals(pd.RangeIndex(len(a))) for x in (a, b)
+    )
+    return is_renumbered and all(as_text(a[name].array).equals(as_text(b[name].array)) for name in shared)
 
 
 def _require_chosen_priors(first: Posterior, second: Posterior, pair: str) -> None:

@@ -17,7 +17,7 @@ from ..families.base.family import Array
 from ..model.cells import cells_of, distinct
 from ..model.groups import Grouping
 from ..posterior.draws import Posterior, sample_posterior
-from ..posterior.pointwise import pointwise_log_likelihood, reduce_pointwise
+from ..posterior.pointwise import pointwise_log_likelihood, reduce_pointwise, scoring_only, with_observations
 from .integrated_effects import IntegratedEffects
 from .psis import leave_one_out
 
@@ -75,7 +75,7 @@ class _Observations:
     def measured(self, measure: Measure) -> list[Floats]:
         """For each scored case: its log mean likelihood, and the numbers of `measure`."""
         parts = reduce_pointwise(
-            _scoring(self.posterior, self.scored), lambda x: _summarised(x.T, measure), _CHUNK
+            scoring_only(self.posterior, self.scored), lambda x: _summarised(x.T, measure), _CHUNK
         )
         return [np.concatenate(part) for part in zip(*parts, strict=True)]
 
@@ -83,7 +83,9 @@ class _Observations:
         """The log predictive densities of some scored cases, in rising order, from a fit without them."""
         if not (refit := _without(self.posterior, self.scored[cases])):
             return None
-        return np.concatenate(reduce_pointwise(_scoring(refit, self.scored[cases]), lambda x: _log_mean(x.T)))
+        return np.concatenate(
+            reduce_pointwise(scoring_only(refit, self.scored[cases]), lambda x: _log_mean(x.T))
+        )
 
     def describe(self, is_bad: Array) -> str:
         return name_rows(self.posterior.structure.design.table.index[self.rows], is_bad)
@@ -120,7 +122,9 @@ class _Levels:
         shape = (len(self.grouping.levels), len(scored))
         counts = sparse.csc_array((np.ones(len(place)), (self._codes[is_wanted], place)), shape)
         total, start = np.zeros((shape[0], posterior.count)), 0
-        for chunk in pointwise_log_likelihood(_scoring(posterior, self._observations.scored[scored]), _CHUNK):
+        for chunk in pointwise_log_likelihood(
+            scoring_only(posterior, self._observations.scored[scored]), _CHUNK
+        ):
             own = counts[:, start : start + chunk.shape[1]]
             present = np.unique(own.indices)
             total[present] += own[present] @ chunk.T
@@ -141,25 +145,11 @@ def _summarised(loglik: Floats, measure: Measure) -> list[Floats]:
     return [_log_mean(loglik), *measure(np.ascontiguousarray(loglik))]
 
 
-def _with_observations(posterior: Posterior, **changes: Any) -> Posterior:
-    structure = posterior.structure
-    structure = replace(structure, observations=replace(structure.observations, **changes))
-    return replace(posterior, specification=replace(posterior.specification, structure=structure))
-
-
-def _scoring(posterior: Posterior, chosen: Array) -> Posterior:
-    """The same draws, whose pointwise likelihood covers only the `chosen` observations."""
-    parts = posterior.structure.observations.contributions
-    return _with_observations(
-        posterior, contributions=tuple(replace(x, rows=np.intersect1d(x.rows, chosen)) for x in parts)
-    )
-
-
 def _without(posterior: Posterior, chosen: Array) -> Posterior | None:
     """The same model, with draws that have not seen the `chosen` observations, if they converge."""
     weights = posterior.structure.observations.weights.copy()
     weights[chosen] = 0
-    model = _with_observations(posterior, weights=weights).specification
+    model = with_observations(posterior, weights=weights).specification
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", AnalysisWarning)
         refit = sample_posterior(model, posterior.requested, cores=posterior.cache.get("cores"))
@@ -192,8 +182,8 @@ def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) ->
     key = ("loo", by and by.name, refit)
     if key not in posterior.cache:
         cases = _Levels(posterior, by) if by else _Observations(posterior)
-        relative_ess = min(1.0, posterior.convergence.table["ess_bulk"].mean() / posterior.count)
-        fitted, elpd, k = cases.measured(lambda loglik: leave_one_out(loglik, relative_ess))
+        chains = len(posterior.statistics["diverging"])
+        fitted, elpd, k = cases.measured(lambda loglik: leave_one_out(loglik, chains))
         high = np.flatnonzero(k > _good_k(posterior)) if refit else np.empty(0, np.intp)
         is_refitted = np.zeros(len(k), bool)
         for fold in (high[start::_MOST_REFITS] for start in range(min(len(high), _MOST_REFITS))):

@@ -10,6 +10,7 @@ import numpy as np
 from .. import apa
 from ..arrays import Floats
 from ..bayes_factors.result import BayesFactor, exponentiate
+from ..console import Printable
 from .one_effect import FIXED_RULE_ERROR
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BayesFactors:
+class BayesFactors(Printable):
     """Arrays of Bayes factors, shaped like the statistics. Indexing gives one `BayesFactor`."""
 
     log_bf10: Floats

@@ -12,6 +12,7 @@ import pandas as pd
 
 from .. import apa
 from ..bayes_factors.reportable import Reportable
+from ..console import Printable, Prose
 from ..errors import DataError, Error, list_some, warn
 from .correlation_result import Correlation
 from .table_inputs import is_formula, numbers, open_table, read_formula
@@ -23,7 +24,7 @@ _MOST_COLUMNS = 300
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CorrelationMatrix(Reportable):
+class CorrelationMatrix(Printable, Reportable):
     """A test of each pair of columns, on the rows that have both. `matrix["a", "b"]` gives one test."""
 
     values: pd.DataFrame
@@ -82,8 +83,10 @@ class CorrelationMatrix(Reportable):
             for (x, y), test in self.tests.items()
         )
         opening = f"Bayesian {first.test}s weighed {' against '.join(first.hypotheses)} on complete pairs."
-        return " ".join(
-            [opening, f"The prior was {first.prior}.", f"The results were: {findings}.", *self.notes]
+        return Prose(
+            " ".join(
+                [opening, f"The prior was {first.prior}.", f"The results were: {findings}.", *self.notes]
+            )
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from .. import apa
 from ..arguments import check_level
 from ..bayes_factors.reportable import Reportable
+from ..console import Printable, Prose
 from ..errors import DataError, list_some
 from ..io.recording import recorded
 from .samples import Samples
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Descriptives(Reportable):
+class Descriptives(Printable, Reportable):
     """The statistics of each condition.
 
     Attributes
@@ -57,8 +58,13 @@ class Descriptives(Reportable):
             mean, sd = (apa.format_number(row[name], self._decimals) for name in ("mean", "sd"))
             spread = f", SD = {sd}, {apa.format_interval(row['lower'], row['upper'], self._decimals)}"
             cells.append(f"for {where}, M = {mean}{spread * (row['n'] > 1)}, n = {row['n']:,}")
-        return " ".join(
-            [f"Means of {self.response}, with {self.interval_name}, were: {'; '.join(cells)}.", *self.notes]
+        return Prose(
+            " ".join(
+                [
+                    f"Means of {self.response}, with {self.interval_name}, were: {'; '.join(cells)}.",
+                    *self.notes,
+                ]
+            )
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from .. import apa
 from ..arrays import Floats
 from ..bayes_factors.reportable import Reportable
 from ..bayes_factors.result import BayesFactor, exponentiate
+from ..console import Printable, Prose
 from ..errors import Error, FormulaError, did_you_mean
 from ..results import Robustness
 from .quadrature import log_sum_exp
@@ -50,7 +51,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class ModelComparison(Reportable):
+class ModelComparison(Printable, Reportable):
     """The evidence for every submodel of a formula, all equally likely beforehand.
 
     Attributes
@@ -172,19 +173,22 @@ class ModelComparison(Reportable):
             for term, value in self.effects["log_bf10"].items()
         ]
         error = self.models["log_bf10_se"].max()
-        return " ".join(
-            [
-                f"A Bayesian {self.test} of {self.formula} ({self.sample}) compared {len(self.submodels):,} "
-                f"models with equal prior probabilities; the prior was {self.prior}.",
-                verdict,
-                f"{self.matching.capitalize()} there was {apa.join_words(findings)}.",
-                *(
-                    [f"Numerical standard errors were at most {error:.1%}."]
-                    if error >= apa.VISIBLE_ERROR
-                    else []
-                ),
-                *self.notes,
-            ]
+        return Prose(
+            " ".join(
+                [
+                    f"A Bayesian {self.test} of {self.formula} ({self.sample}) compared "
+                    f"{len(self.submodels):,} models with equal prior probabilities; the prior was "
+                    f"{self.prior}.",
+                    verdict,
+                    f"{self.matching.capitalize()} there was {apa.join_words(findings)}.",
+                    *(
+                        [f"Numerical standard errors were at most {error:.1%}."]
+                        if error >= apa.VISIBLE_ERROR
+                        else []
+                    ),
+                    *self.notes,
+                ]
+            )
         )
 
     def to_dict(self) -> dict[str, Any]:

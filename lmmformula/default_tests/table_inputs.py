@@ -10,7 +10,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..designs import apply_exclusions, as_factor, evaluate_column
 from ..designs.special_calls import is_special
-from ..errors import DataError, FormulaError, list_some
+from ..errors import DataError, FormulaError, list_some, name_rows
 from ..formula import Expression, Formulas, Name, Prefix, parse_expression, parse_formulas
 from ..formula.terms import Terms, expand
 from ..io.sources import as_table
@@ -71,9 +71,9 @@ def is_formula(text: Any, table: pd.DataFrame) -> bool:
 def open_table(data: Any, exclude: Mapping[str, str] | None) -> tuple[pd.DataFrame, list[str]]:
     """Give the rows that are not excluded, and a sentence on those that are."""
     whole = as_table(data)
-    table, counts = apply_exclusions(whole, exclude)
+    table, counts, notes = apply_exclusions(whole, exclude)
     reasons = ", ".join(f"{count:,} ({reason})" for reason, count in counts.items())
-    return table, [f"Of {len(whole):,} rows, these were excluded: {reasons}."] if counts else []
+    return table, [f"Of {len(whole):,} rows, these were excluded: {reasons}.", *notes] if counts else []
 
 
 def column(table: pd.DataFrame, text: Any) -> pd.Series:
@@ -147,6 +147,12 @@ def cross_tabulate(
         raise node.error(f"the table needs exactly two factors: {usage}")
     rows, columns = (labels(table, spell(variable)) for variable in terms.variables)
     weights = numbers(table, simple.response) if simple else pd.Series(1.0, table.index, name="a count")
+    if (is_uncounted := (weights.isna() & rows.notna() & columns.notna()).to_numpy()).any():
+        cell = " and ".join(f"{x.name} = {x[is_uncounted].iloc[0]}" for x in (rows, columns))
+        raise DataError(
+            f"the count '{weights.name}' is missing for {cell}, in {name_rows(table.index, is_uncounted)}. "
+            "Fill it in, with 0 if there were none."
+        )
     frame, missing = complete_rows({"row": rows, "column": columns, "count": weights})
     as_counts(frame["count"], f"'{weights.name}'")
     sizes = frame["row"].nunique(), frame["column"].nunique()

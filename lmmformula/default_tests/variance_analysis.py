@@ -12,6 +12,7 @@ from ..apa import join_words
 from ..bayes_factors.result import BayesFactor
 from ..designs import Design, as_factor, build_design
 from ..designs.declared_people import ungrouped_people
+from ..designs.reused_ids import reused_ids
 from ..designs.values import Factor, to_series
 from ..errors import DataError, FormulaError, did_you_mean, list_some, warn
 from ..formula import Name, names_in
@@ -50,34 +51,36 @@ class Anova(ModelComparison):
     people: pd.Series | None
     pair_method = "Default t-tests, not adjusted for any covariate."
 
-    def pairs(self, factor: str, by: str | None = None, *, prior: float | str = T_SCALE) -> pd.DataFrame:
-        """Compare each two levels of a factor with a t-test, overall or at each level of `by`.
+    def pairs(
+        self, factor: str, by: str | Sequence[str] | None = None, *, prior: float | str = T_SCALE
+    ) -> pd.DataFrame:
+        """Compare each two levels of a factor with a t-test, overall or within the levels of `by`.
 
         With a group term the tests use each person's mean, and are paired if the factor varies within
         people. As in JASP, covariates are not adjusted for, and only `posterior_odds` is corrected for
         the number of pairs. `median`, `lower` and `upper` are for δ, first minus second.
         """
-        for name in (factor, by or factor):
-            if name not in self.factors:
+        within: list[Any] = (
+            list(dict.fromkeys(by)) if isinstance(by, list | tuple) else [by] * (by is not None)
+        )
+        for name in (factor, *within):
+            if not isinstance(name, str) or name not in self.factors:
                 hint = did_you_mean(str(name), self.factors) or f" It has {list_some(self.factors.columns)}."
                 raise FormulaError(f"the formula has no factor '{name}'.{hint}")
-        if by == factor:
+        if factor in within:
             raise FormulaError(f"by= must be another factor than '{factor}'.")
-        if by is None:
-            return pd.DataFrame(
-                compare_pairs(self._cells(factor, slice(None)), prior, self._pair_test(factor, {}, prior))
-            )
-        parts = {
-            level: pd.DataFrame(
-                compare_pairs(
-                    self._cells(factor, self.factors[by] == level),
-                    prior,
-                    self._pair_test(factor, {by: level}, prior),
-                )
-            )
-            for level in self.factors[by].cat.categories
-        }
-        return pd.concat(parts, names=["by", None]).reset_index("by").reset_index(drop=True)
+        if not within:
+            return self._pairs_at(factor, {}, prior)
+        cells = self.factors[within].drop_duplicates().sort_values(within).itertuples(index=False, name=None)
+        parts = {cell: self._pairs_at(factor, dict(zip(within, cell, strict=True)), prior) for cell in cells}
+        names = within if within[1:] else ["by"]
+        return pd.concat(parts, names=[*names, None]).reset_index(names).reset_index(drop=True)
+
+    def _pairs_at(self, factor: str, at: Mapping[str, Any], prior: float | str) -> pd.DataFrame:
+        rows = (self.factors[list(at)] == list(at.values())).all(axis=1)
+        return pd.DataFrame(
+            compare_pairs(self._cells(factor, rows), prior, self._pair_test(factor, at, prior))
+        )
 
     def describe(self, level: float = 0.95) -> Descriptives:
         """Summarise the conditions, as `lmm.describe` does."""
@@ -186,6 +189,7 @@ def anova(
     )
     evidence = problem.weigh(scale)
     cautions = [advice] if (advice := advise_on_slopes(design)) else []
+    cautions = [*reused_ids(trials.design if trials else design, with_slopes=True), *cautions]
     if evidence.errors.max() > _LARGE_ERROR:
         cautions.append(
             "Some Bayes factors are imprecise, as the data say little about some of the variances."

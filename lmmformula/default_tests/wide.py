@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..designs.declared_people import declare_people
 from ..errors import DataError, did_you_mean, list_some, name_rows
-from ..io.provenance import RecordedCall, remember
+from ..io.provenance import RecordedCall, naming_file_rows, remember
 from ..io.recording import open_source
 
 
@@ -63,10 +63,11 @@ def from_wide(
     if id not in others:
         others.insert(0, id, np.arange(1, len(table) + 1))
     elif (is_repeated := others[id].duplicated(keep=False) & others[id].notna()).any():
-        raise DataError(
-            f"a wide table has one row for each person, but '{id}' is repeated in "
-            f"{name_rows(table.index, is_repeated)}. To treat each row as a person, give id= a new name."
-        )
+        with naming_file_rows(table):
+            raise DataError(
+                f"a wide table has one row for each person, but '{id}' is repeated in "
+                f"{name_rows(table.index, is_repeated)}. To treat each row as a person, give id= a new name."
+            )
     long = others.iloc[np.repeat(np.arange(len(table)), len(levels))].reset_index(drop=True)
     for name, column in zip(factors, zip(*levels.values(), strict=True), strict=True):
         long[name] = pd.Categorical(list(column) * len(table), categories=list(dict.fromkeys(column)))

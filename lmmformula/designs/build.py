@@ -1,17 +1,17 @@
 """Formulas and a table become a `Design`: columns are found, rows chosen and matrices built."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from ..errors import DataError, FormulaError, list_some, name_rows
+from ..errors import DataError, list_some, name_rows
 from ..formula import Call, Expression, Formulas, Name, parse_formulas
 from ..formula.terms import Term, expand, label
 from .collation import collation_key
-from .columns import Exclude, parse_exclusions, refuse_undefined, rows_not_excluded
-from .contrasts import contrast_name
+from .columns import Exclude, describe_undecided, parse_exclusions, refuse_undefined, rows_not_excluded
+from .contrasts import ContrastChoice, read_codings
 from .design import Design
 from .encoding import Encoder, Layout, refuse_repeated_effects
 from .frames import Columns, Frame
@@ -27,7 +27,7 @@ def build_design(
     formula: str | Sequence[str] | Formulas,
     table: pd.DataFrame,
     *,
-    contrasts: Mapping[str, str] | None = None,
+    contrasts: ContrastChoice = None,
     exclude: Exclude = None,
     like: Design | None = None,
     keep: str | None = None,
@@ -50,7 +50,7 @@ def build_design(
     )
     source = table.iloc[:, sorted({*used, *mentioned})]
 
-    kept, removed = rows_not_excluded(source, conditions)
+    kept, removed, undecided = rows_not_excluded(source, conditions)
     whole = table.iloc[:, used]
     frame = Frame(whole if kept.all() else whole[kept], whole=whole)
     if like:
@@ -71,12 +71,11 @@ def build_design(
     matrices = encoder.matrices()
     refuse_repeated_effects(layout, matrices)
     _refuse_contrasts_for_numbers(encoder)
-    return Design(formulas, matrices, encode_response(formulas, encoder), source, kept, removed, encoder)
+    outcome, notes = encode_response(formulas, encoder), tuple(describe_undecided(undecided, kept))
+    return Design(formulas, matrices, outcome, source, kept, removed, encoder, notes)
 
 
-def _lay_out(
-    formulas: Formulas, columns: Columns, response: list[int], contrasts: Mapping[str, str] | None
-) -> Layout:
+def _lay_out(formulas: Formulas, columns: Columns, response: list[int], contrasts: ContrastChoice) -> Layout:
     dot = [
         name
         for position, name in enumerate(columns.names)
@@ -98,10 +97,7 @@ def _lay_out(
     check_special(formulas, terms)
     nodes = (node for right in formulas.nonlinear.values() for node in right.walk())
     covariates = dict.fromkeys(x for x in nodes if isinstance(x, Name) and x.name not in formulas.parameters)
-    if contrasts is not None and not isinstance(contrasts, Mapping):
-        raise FormulaError('contrasts maps a column to its coding, as in {"condition": "sum"}.')
-    codings = {str(column): contrast_name(coding) for column, coding in (contrasts or {}).items()}
-    return Layout(terms, tuple(covariates), codings)
+    return Layout(terms, tuple(covariates), read_codings(contrasts))
 
 
 def _complete_rows(formulas: Formulas, layout: Layout, frame: Frame) -> Mask:

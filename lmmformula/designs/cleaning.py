@@ -9,7 +9,9 @@ import pandas as pd
 from pandas.api import types
 
 from ..errors import DataError, list_some, name_rows
+from ..formula import Name
 from ..io.column_types import MISSING_MARKS, tidy_cell
+from ..io.lists import items_of, single_values
 from .values import Factor, Numbers, level_name
 
 # Among words, the other MISSING_MARKS can be real levels, such as a dose of "none" or the syllable "na".
@@ -18,7 +20,7 @@ _MISSING_UNLESS_KEYS = {".", "?"}
 
 _NUMBER = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 _GARBLED_NUMBER = re.compile(
-    r"[-+−]?\d[\d.]*,\d+(?:\.\d+|e[-+]?\d+)?|−[\d.]+|\[[-+\d.e]+\]"
+    r"[-+−]?\d[\d.]*,\d+(?:\.\d+|e[-+]?\d+)?|−[\d.]+"
     r"|\(\s*[-+−]?[\d.,]*\d\s*\)|[\d.,]*\d\s*[-−]",  # how accounts write a negative number
     re.IGNORECASE,
 )
@@ -66,7 +68,7 @@ def read_column(column: pd.Series, whole: pd.Series | None = None) -> Numbers | 
     column = _without_dictionary(column)
     if isinstance(column.dtype, pd.CategoricalDtype):
         return read_labels(column)
-    if types.is_numeric_dtype(column) and not types.is_complex_dtype(column):
+    if (types.is_numeric_dtype(column) or types.is_bool_dtype(column)) and not types.is_complex_dtype(column):
         return Numbers(column.to_numpy(float, na_value=np.nan), types.is_bool_dtype(column))
     if not _holds_text(column) or types.infer_dtype(column) in ("date", "datetime", "time", "timedelta"):
         raise DataError(
@@ -74,6 +76,7 @@ def read_column(column: pd.Series, whole: pd.Series | None = None) -> Numbers | 
             f"in the unit that you mean, or write factor({column.name})."
         )
     factor = _read_text(column)
+    _refuse_lists(column, factor)
     rest = [level for level in factor.levels if level.casefold() not in MISSING_MARKS]
     if rest and _are_truth_values(rest):
         truth = {"true": 1.0, "false": 0.0}
@@ -137,10 +140,29 @@ def _read_text(column: pd.Series) -> Factor:
         codes, values = pd.factorize(column)
     except TypeError:
         raise DataError(
-            f"'{column.name}' holds lists or other collections. A cell takes one value."
+            f"'{column.name}' holds lists or other collections. {take_an_item(column.name)}"
         ) from None
     factor = Factor(codes, (), is_text=True)
-    return factor.renamed([tidy_cell(level_name(value)) for value in values.tolist()])
+    names = [tidy_cell(level_name(value)) for value in values.tolist()]
+    items = single_values(names)
+    return factor.renamed([items.get(name, name) for name in names])
+
+
+def _refuse_lists(column: pd.Series, factor: Factor) -> None:
+    """Lists of one length, such as positions on the screen, may be conditions."""
+    lengths = {level: len(items) for level in factor.levels if (items := items_of(level))}
+    has_numbers = bool(lengths) and any(map(_NUMBER.fullmatch, factor.levels))
+    if len(set(lengths.values())) > 1 or has_numbers:
+        longer = [level for level, length in lengths.items() if length > 1]
+        rows = name_rows(column.index, ~factor.with_levels(longer).missing)
+        raise DataError(
+            f"'{column.name}' holds lists such as {longer[0]} in {rows}. {take_an_item(column.name)}"
+        )
+
+
+def take_an_item(column: object) -> str:
+    name = Name(str(column))
+    return f"Write first({name}) or last({name}) for one item of each list, or factor({name}) for labels."
 
 
 def _are_numbered_levels(levels: Sequence[str], column: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ import pandas as pd
 from ..arrays import Floats
 from ..errors import DataError
 from ..formula import Call, Expression, Name, names_in
+from ..io.lists import items_of
 from . import bases, factor_functions, logic
 from .call_options import flag_option, numbers_option, observed, option, whole_option
+from .cleaning import read_column
 from .scope import Scope
 from .values import Basis, Factor, Numbers, Value, factor_of
 
@@ -99,6 +102,25 @@ def _is_finite(frame: Scope, call: Call) -> Numbers:
 
 def _as_logical(frame: Scope, call: Call) -> Numbers:
     return Numbers(logic.truth(frame, call.bind(["x"])["x"]), logical=True)
+
+
+def _is_true(frame: Scope, call: Call) -> Numbers:
+    return Numbers(np.nan_to_num(logic.truth(frame, call.bind(["x"])["x"])), logical=True)
+
+
+def _item_of_list(frame: Scope, call: Call) -> Numbers | Factor:
+    """`first` and `last`, for cells such as [0.52, 0.87]. Any other cell is its own only item."""
+    if not isinstance(node := call.bind(["x"])["x"], Name):
+        raise call.error(f"{call.function}() takes a column whose cells are lists, such as [0.52, 0.87].")
+    position, cells = 0 if call.function == "first" else -1, frame.raw(node)
+
+    def item(cell: Any) -> Any:
+        items = items_of(cell.strip()) if isinstance(cell, str) else cell
+        if not isinstance(items, list | tuple | np.ndarray):
+            return None if isinstance(cell, str) and cell == "None" else cell
+        return items[position] if len(items) else None
+
+    return read_column(pd.Series([item(cell) for cell in cells], cells.index, object, call.text))
 
 
 def _round(frame: Scope, call: Call) -> Numbers:
@@ -216,6 +238,7 @@ FUNCTIONS: dict[str, Callable[[Scope, Call], Value]] = {
     **dict.fromkeys(["scale", "center"], _scale),
     **dict.fromkeys(["ns", "bs"], _spline),
     **dict.fromkeys(["is.finite", "is.infinite"], _is_finite),
+    **dict.fromkeys(["first", "last"], _item_of_list),
     "C": factor_functions.with_contrasts,
     "I": _identity,
     "as.logical": _as_logical,
@@ -224,6 +247,7 @@ FUNCTIONS: dict[str, Callable[[Scope, Call], Value]] = {
     "ifelse": _ifelse,
     "interaction": factor_functions.interaction,
     "is.na": _is_missing,
+    "isTRUE": _is_true,
     "offset": _offset,
     "poly": _poly,
     "relevel": factor_functions.relevel,

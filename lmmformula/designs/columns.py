@@ -1,6 +1,6 @@
 """Single columns and exclusions, for models and the classical tests alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,11 @@ from .factor_functions import FACTOR_ARGUMENTS
 from .frames import Frame
 from .records import Column
 from .special_calls import refuse_special
-from .values import Basis, Factor, Mask, Numbers, Value, to_series
+from .values import Basis, Codes, Factor, Mask, Numbers, Value, to_series
 
 type Exclude = Mapping[str, str] | Sequence[str] | str | None
+# By reason: how many rows a missing value got removed, and the positions of all those that lack one.
+type Undecided = Mapping[str, tuple[int, Codes]]
 
 
 def evaluate_column(text: str, table: pd.DataFrame) -> Column:
@@ -48,34 +50,49 @@ def parse_exclusions(exclude: Exclude) -> dict[str, Expression]:
     return {str(text): parse_expression(text) for text in conditions}
 
 
-def apply_exclusions(table: pd.DataFrame, exclude: Exclude) -> tuple[pd.DataFrame, dict[str, int]]:
-    """Remove the rows that meet each condition in turn, and count them by reason."""
-    keep, counts = rows_not_excluded(table, parse_exclusions(exclude))
-    return (table if keep.all() else table[keep]), counts
+def apply_exclusions(table: pd.DataFrame, exclude: Exclude) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
+    """Remove the rows that meet each condition in turn. Gives their counts by reason, and notes."""
+    keep, counts, undecided = rows_not_excluded(table, parse_exclusions(exclude))
+    return (table if keep.all() else table[keep]), counts, list(describe_undecided(undecided, keep))
 
 
 def rows_not_excluded(
     table: pd.DataFrame, conditions: Mapping[str, Expression]
-) -> tuple[Mask, dict[str, int]]:
-    """Apply each condition to the rows that earlier ones left. A missing answer excludes nothing."""
+) -> tuple[Mask, dict[str, int], Undecided]:
+    """Apply each condition to the rows that earlier ones left.
+
+    As in pandas, with a missing value `!=` is true and the other comparisons are false.
+    """
     keep = np.ones(len(table), dtype=bool)
     if table.empty:
         raise DataError("the data have no rows.")
-    counts = {}
+    counts, undecided = {}, {}
     for reason, condition in conditions.items():
         refuse_special(condition)
         columns = table.iloc[:, Frame(table).columns.read_by([condition])]
         value = Frame(columns[keep], whole=columns).measured(condition)
         if isinstance(value, Factor) or not np.isin(value.values[~value.missing], (0, 1)).all():
             raise condition.error(f"the condition for '{reason}' must be true or false, as rt < 0.15 is.")
-        counts[reason] = int((value.values == 1).sum())
-        keep[keep] = value.values != 1
+        is_met = value.values == 1
+        if value.missing.any():
+            is_met = Frame(columns[keep], whole=columns, compares_missing=True).numbers(condition) == 1
+            undecided[reason] = int(is_met[value.missing].sum()), np.flatnonzero(keep)[value.missing]
+        counts[reason] = int(is_met.sum())
+        keep[keep] = ~is_met
         if not keep.any():
             raise DataError(
                 f"excluding '{reason}' ({condition.text}) leaves no rows. A condition names the rows to "
                 "remove, in the data's own units."
             )
-    return keep, counts
+    return keep, counts, undecided
+
+
+def describe_undecided(undecided: Undecided, kept: Mask) -> Iterator[str]:
+    for reason, (removed, rows) in undecided.items():
+        for count, fate in ((removed, "removed"), (int(kept[rows].sum()), "kept")):
+            if count:
+                subject, verb = ("1 row lacks", "was") if count == 1 else (f"{count:,} rows lack", "were")
+                yield f"{subject} a value that the exclusion '{reason}' reads, and {verb} {fate}."
 
 
 def refuse_undefined(

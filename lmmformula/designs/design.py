@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Floats
+from ..console import Printable
 from ..errors import DataError, FormulaError, list_some
 from ..formula import Call, Expression, Formulas, Name, names_in, parse_expression
 from ..formula.syntax import split, unbracket
@@ -56,7 +57,7 @@ class Group:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Design:
+class Design(Printable):
     """What a model's formulas make of a table.
 
     Attributes
@@ -69,6 +70,8 @@ class Design:
         Whether each input row is used.
     removed : dict
         The number of rows removed for each reason in `exclude`, and then for missing values.
+    notes : tuple
+        What became of the rows that lack a value which a condition in `exclude` reads.
     """
 
     formulas: Formulas
@@ -78,6 +81,7 @@ class Design:
     kept: Mask
     removed: Mapping[str, int]
     encoder: Encoder
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -199,7 +203,7 @@ class Design:
         for term in self.matrices.group_terms:
             effects = list_some(term.matrix.names, 12)
             lines.append(f"  {term.parameter} by {term.group} ({len(term.levels)} levels): {effects}")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
     def _terms(self, parameter: str) -> Terms:
         return self.encoder.layout.terms.get(parameter, Terms(intercept=True, terms=()))

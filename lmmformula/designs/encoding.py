@@ -14,6 +14,7 @@ from .cleaning import number_in
 from .coding import Coded, build_matrix, r_blocks, refuse_shared_names
 from .collation import collation_key
 from .columns import refuse_undefined
+from .contrasts import Coding
 from .frames import Frame
 from .records import HIDDEN, GroupTerm, Matrices, Predictor, SpecialColumn
 from .special_calls import is_special, kind_of
@@ -28,7 +29,7 @@ class Layout:
 
     terms: Mapping[str, Terms]  # by parameter
     covariates: tuple[Name, ...]
-    contrasts: Mapping[str, str]  # by column
+    contrasts: Mapping[str, Coding]  # by column
 
     def bars(self) -> Iterator[tuple[str, Bar]]:
         """Visit each group term with its parameter."""

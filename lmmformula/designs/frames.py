@@ -5,8 +5,10 @@ from collections.abc import Hashable, Iterable
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from ..arrays import Floats
 from ..formula import Bracket, Call, Chain, Expression, Literal, Name, Prefix, arithmetic
 from ..formula.terms import refuse_lacking
 from ..term_registry import SPECIAL_TERMS
@@ -57,8 +59,11 @@ class Frame(Scope):
         table: pd.DataFrame,
         memory: dict[Hashable, Any] | None = None,
         whole: pd.DataFrame | None = None,
+        *,
+        compares_missing: bool = False,
     ) -> None:
         super().__init__(table, Columns(table), memory, whole)
+        self._compares_missing = compares_missing  # as pandas does, where R's answer is missing
 
     def constants(self, node: Expression) -> list[Any]:
         return self.remember((node, "constants"), lambda: read_constants(self, node))
@@ -75,6 +80,8 @@ class Frame(Scope):
                 return self.value(node.inner)
             case Call() if is_special(node):
                 return kind_of(node).evaluate(self, node)
+            case Call(function="isTRUE") if self._compares_missing:
+                return Frame(self.table, whole=self._whole).value(node)
             case Call() if node.function in FUNCTIONS:
                 return FUNCTIONS[node.function](self, node)
             case Call():
@@ -87,7 +94,7 @@ class Frame(Scope):
                 return logic.member(self, *node.operands)
             case Chain() if node.operators[0] in arithmetic.COMPARISONS:
                 steps = zip(node.operators, node.operands, node.operands[1:], strict=False)
-                return Numbers(reduce(logic.both, (logic.compare(self, *step) for step in steps)), True)
+                return Numbers(reduce(logic.both, (self._compare(*step) for step in steps)), True)
             case Chain() if node.operators[0] in arithmetic.LOGIC:
                 combine = logic.both if "&" in node.operators[0] else logic.either
                 return Numbers(reduce(combine, (logic.truth(self, side) for side in node.operands)), True)
@@ -97,3 +104,7 @@ class Frame(Scope):
                 crossing = Call("interaction", node.operands, (None,) * len(node.operands), span=node.span)
                 return self.value(crossing)
         raise arithmetic.not_arithmetic(node)
+
+    def _compare(self, operator: str, left: Expression, right: Expression) -> Floats:
+        found = logic.compare(self, operator, left, right)
+        return np.nan_to_num(found, nan=float(operator == "!=")) if self._compares_missing else found

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..formula import Expression, Formulas, Name
-from ..formula.syntax import split
+from ..formula import Chain, Expression, Formulas, Name
+from ..formula.syntax import split, unbracket
 from .encoding import Encoder, fitted_levels, refuse_incomplete
 from .frames import Frame
 from .records import Column, ResponseSide
@@ -81,4 +81,19 @@ def encode_response(formulas: Formulas, encoder: Encoder) -> ResponseSide:
             columns.append(column)
         else:
             terms.setdefault(part.term, {})[part.argument] = column
+    if len(columns) < len(formulas.response):
+        columns = _none_of_total(formulas, encoder)
     return ResponseSide(tuple(columns) if len(columns) == len(formulas.response) else (), terms)
+
+
+def _none_of_total(formulas: Formulas, encoder: Encoder) -> list[Column]:
+    """New data for cbind(k, n - k) need only n, which is all that a prediction reads of the two."""
+    frame = encoder.frame
+    match tuple(map(unbracket, formulas.response)):
+        case (successes, Chain(operators=("-",), operands=(total, taken))) if unbracket(taken) == successes:
+            if all(name.name in frame.columns for name in frame.columns.names_read(total)):
+                trials = Numbers(frame.numbers(total))
+                refuse_incomplete(frame, total, trials)
+                values = to_series(trials, frame.table.index, total.text)
+                return [Column(successes.text, values * 0), Column(total.text, values)]
+    return []

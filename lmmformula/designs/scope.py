@@ -13,7 +13,8 @@ from ..errors import DataError, list_some, no_such_column
 from ..formula import Expression, Name
 from ..formula.syntax import unbracket
 from ..io.column_types import tidy_cell
-from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key
+from ..io.lists import items_of
+from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key, take_an_item
 from .values import Basis, Factor, Mask, Numbers, Value, factor_of
 
 
@@ -105,6 +106,7 @@ class Scope(ABC):
         value = self.measured(node)
         if isinstance(value, Factor):
             found = list_some([repr(level) for level in value.levels])
+            found += f". {take_an_item(node.text)}"[:-1] * any(map(items_of, value.levels))
             raise DataError(
                 f"numbers are needed, but '{node.text}' holds the labels {found}.\n{node.span.underline()}"
             )
@@ -137,7 +139,7 @@ class Scope(ABC):
     def holds_numbers(self, node: Expression) -> bool:
         """Tell whether an expression gives numbers, without judging any text in a column."""
         if isinstance(node, Name) and node.name in self.columns:
-            is_numeric = pd.api.types.is_numeric_dtype(self.raw(node))
+            is_numeric = pd.api.types.is_numeric_dtype(column := self.raw(node)) or column.dtype.kind == "b"
             return self.remember((node, "is numeric"), lambda: bool(is_numeric))
         return isinstance(self.value(node), Numbers)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from ..arrays import Floats
 from .collation import collation_key
+from .contrasts import Coding
 
 type Codes = NDArray[np.intp]
 type Mask = NDArray[np.bool_]
@@ -38,7 +39,7 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     is_text: bool = False  # nobody chose the levels or their order
-    contrast: tuple[str, str | None] | None = None  # from C(): the coding, and treatment's reference level
+    contrast: tuple[Coding, str | None] | None = None  # the coding, and treatment's reference level
 
     @property
     def missing(self) -> Mask:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from ..console import Printable
 from ..designs.cleaning import read_column, read_labels
 from ..designs.values import Mask
 from ..errors import DataError, no_such_column
@@ -19,7 +20,7 @@ _PATTERNS_SHOWN = 25
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class MissingPatterns:
+class MissingPatterns(Printable):
     """The combinations of missing values in a table. Print it, or call `plot()` or `to_frame()`.
 
     Attributes

@@ -7,6 +7,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..errors import Error
+
+if int(pd.__version__.partition(".")[0]) < 3:
+    raise Error(
+        f"lmmformula needs pandas 3, but pandas {pd.__version__} is loaded. If you have just installed "
+        "lmmformula, restart Python or the notebook's kernel."
+    )
+
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)  # what "str" stands for depends on pandas's options
+
 
 def to_arrow(column: pd.Series) -> pa.ChunkedArray:
     """View a column of text as Arrow data."""

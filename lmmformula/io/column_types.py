@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import list_some, warn
-from .cells import as_floats, blank, holds_any, is_within, map_distinct, to_arrow
+from .cells import TEXT, as_floats, blank, holds_any, is_within, map_distinct, to_arrow
+from .lists import single_values
 from .numerals import is_number, narrow_digits
 
 # What stands for a missing value among numbers, in lower case.
@@ -42,7 +43,7 @@ def tidy(column: pd.Series) -> pd.Series:
         )
     if pc.min(pc.binary_length(cells)).as_py() == 0:
         cells = blank(cells, [""])
-    return pd.Series(pd.array(cells, dtype="str"), index=column.index, copy=False)
+    return pd.Series(pd.array(cells, dtype=TEXT), index=column.index, copy=False)
 
 
 def _tidy_each(cells: pa.Array) -> pa.Array:
@@ -57,11 +58,11 @@ def infer_types(
     with_na, with_none = [], []
     numbers_have_na = False
     for name in names:
-        cells = to_arrow(table[name])
+        cells = _without_brackets(to_arrow(table[name]))
         if missing:
             cells = blank(cells, [str(mark) for mark in missing])
         values = _convert(cells)
-        table[name] = pd.array(cells, dtype="str") if values is None else values
+        table[name] = pd.array(cells, dtype=TEXT) if values is None else values
         if values is None:
             if _has(cells, "NA") and not any(map(is_number, table[name].dropna().unique())):
                 with_na.append(name)
@@ -72,7 +73,7 @@ def infer_types(
             with_none.append(name)
             if missing is not None:
                 levels = ["none", *(f"{value:.0f}" for value in sorted(values.dropna().unique()))]
-                codes = values.rank(method="dense").fillna(-1).mask(pd.array(cells, dtype="str") == "none", 0)
+                codes = values.rank(method="dense").fillna(-1).mask(pd.array(cells, dtype=TEXT) == "none", 0)
                 table[name] = pd.Categorical.from_codes(codes.astype(int), levels)
     na_is_missing = numbers_have_na and missing is None
     for name in with_na:
@@ -81,6 +82,16 @@ def infer_types(
         _warn_of_mark(source, "NA", with_na, is_missing=na_is_missing)
         _warn_of_mark(source, "none", with_none, is_missing=True)
     return table
+
+
+def _without_brackets(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists of one item are that item."""
+    if not holds_any(cells, "[") or not (values := single_values(cells.unique().drop_null().to_pylist())):
+        return cells
+    values["None"] = ""  # PsychoPy's mark for a trial without a key
+    return blank(
+        map_distinct(cells, lambda x: pa.array([values.get(y, y) for y in x.to_pylist()], x.type)), [""]
+    )
 
 
 def _as_factor(labels: pd.Series) -> pd.Series:

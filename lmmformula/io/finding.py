@@ -7,11 +7,9 @@ from pathlib import Path
 
 from ..errors import DataError, did_you_mean, list_some
 from .files import PathLike
+from .format_registry import formats
 
-_DATA_FILE = re.compile(
-    r"(?P<stem>.+)\.(?P<kind>csv|tsv|txt|dat|xls[xmb]?|ods|z?sav|dta|rds|rda|rdata|parquet)(\.(gz|bz2|xz|zst|zip))?",
-    re.IGNORECASE,
-)
+_DATA_FILE = re.compile(r"(?P<stem>.+?)\.(?P<kind>\w+)(\.(gz|bz2|xz|zst|zip))?", re.IGNORECASE)
 
 
 def find_files(path: PathLike) -> list[Path]:
@@ -44,12 +42,15 @@ def _is_visible_file(file: Path) -> bool:
 
 
 def _data_files(folder: str) -> list[Path]:
+    is_aside = {suffix: format.may_be_aside for format in formats() for suffix in format.suffixes}
     found = {
         file: match
         for file in Path(folder).glob("*")
         if _is_visible_file(file) and (match := _DATA_FILE.fullmatch(file.name))
-        if match["stem"].casefold() not in ("readme", "license", "licence")
+        if match["kind"].lower() in is_aside
+        and match["stem"].casefold() not in ("readme", "license", "licence")
     }
+    found = {file: match for file, match in found.items() if not is_aside[match["kind"].lower()]} or found
     kinds = sorted({match["kind"].lower() for match in found.values()})
     if not kinds:
         raise DataError(

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..errors import DataError, list_some, warn
-from .cells import as_floats, is_within, to_arrow
+from .cells import TEXT, as_floats, is_within, to_arrow
 from .column_types import is_missing_mark, tidy, tidy_cell
+from .exported_headers import below_eprime_types, holds_questions, qualtrics_rows
 from .numerals import is_number, readings, respell
 from .read_options import Options
 
 SAMPLE_ROWS = 200
 MAX_FOOTER_ROWS = 10
+_MOST_HEADER_ROWS = 8
 _SUMMARY_LABEL = re.compile(
     r"((grand )?(totals?|sums?|means?|averages?)|avg|median|std|stdev|summe|gesamt|mittelwert|moyenne"
     r"|合計|総計|平均値?|標準偏差)[.:]?",
@@ -40,6 +42,7 @@ class Row(NamedTuple):
 
     number: int
     cells: list[str]
+    breaks_above: int = 0  # within cells, which an editor counts as lines
 
     @property
     def filled(self) -> list[str]:
@@ -61,15 +64,19 @@ def split_header(rows: Sequence[Row], options: Options) -> tuple[Row, list[Row]]
             raise DataError(f"header={options.header} names a row that is empty, skipped or past the end.")
         start = numbers.index(options.header)
         return rows[start], list(rows[start + 1 :])
+    if (names := below_eprime_types([row.filled for row in rows[:_MOST_HEADER_ROWS]])) is not None:
+        return rows[names], list(rows[names + 1 :])
     sample = rows[:SAMPLE_ROWS]
     numeric = _numeric_columns(sample[len(sample) // 2 :])
     start = _find_header(sample, numeric)
     header, body = rows[start], list(rows[start + 1 :])
-    if len(body) > 1 and body[1].cell(0).startswith('{"ImportId"'):
-        return header, body[2:]  # Qualtrics puts the questions and their ids under the names
+    if extra := qualtrics_rows(header.cells, [row.cells for row in body[:2]]):
+        return header, body[extra:]
     if body and not "".join(body[0].filled).strip("-–—=:"):
         body = body[1:]  # a rule under the names, or a row of units that has none
     _check_header(header, body[:SAMPLE_ROWS], numeric)
+    if body and holds_questions(header.cells, [row.cells for row in body[:SAMPLE_ROWS]]):
+        raise _second_header(header, body[:1], "the questions, as Qualtrics puts them below the names")
     return header, body
 
 
@@ -127,19 +134,25 @@ def _check_header(header: Row, body: Sequence[Row], numeric: list[int]) -> None:
             f"of names, or use lmm.read(path, header=0) for a file without one, or header={header.number}."
         )
     first = body[0]
-    over_numbers = [first.cell(i) for i in numeric if not is_missing_mark(first.cell(i))]
     is_unlike_data = not any(first.cell(i) and recurs(first, i) for i in range(len(first.cells)))
-    if (
-        over_numbers
-        and not any(map(is_number, over_numbers))
-        and is_unlike_data
-        and first.cells != header.cells
-    ):
-        raise DataError(
-            f"row {first.number} ({list_some(first.filled)}) looks like units or a second row of names. "
-            f"Delete the extra row, or use lmm.read(path, skip=[{first.number}]) to leave it out, "
-            f"header={first.number} to take the names from it, or header={header.number} to keep it as data."
-        )
+    if _is_words_over(first, numeric) and is_unlike_data and first.cells != header.cells:
+        top = [row for row in body[:_MOST_HEADER_ROWS] if _is_words_over(row, numeric)]
+        extra = body[: body.index(top[-1]) + 1] if len(body) > _MOST_HEADER_ROWS else [first]
+        raise _second_header(header, extra, "units or a second row of names")
+
+
+def _is_words_over(row: Row, numeric: list[int]) -> bool:
+    cells = [row.cell(i) for i in numeric if not is_missing_mark(row.cell(i))]
+    return bool(cells) and not any(map(is_number, cells))
+
+
+def _second_header(header: Row, extra: Sequence[Row], what: str) -> DataError:
+    last, numbers = extra[-1], [row.number for row in extra]
+    return DataError(
+        f"row {last.number} ({list_some(last.filled)}) looks like {what}. Delete the extra row, or use "
+        f"lmm.read(path, skip={numbers}) to take the names from row {header.number}, header={last.number} to "
+        f"take them from row {last.number}, or header={header.number} to keep it as data."
+    )
 
 
 def drop_notes(body: list[Row], width: int) -> list[Row]:
@@ -160,7 +173,7 @@ def is_note(row: Row, width: int) -> bool:
 def from_rows(body: Sequence[Row], width: int) -> pd.DataFrame:
     """Make a table of text, indexed by row number, with the columns 0, 1, ..."""
     cells = [row.cells[:width] + [""] * (width - len(row.cells)) for row in body]
-    return pd.DataFrame(cells, index=[row.number for row in body], columns=range(width), dtype="str")
+    return pd.DataFrame(cells, index=[row.number for row in body], columns=range(width), dtype=TEXT)
 
 
 def finish(
@@ -181,7 +194,7 @@ def finish(
     table = respell(
         table, options.decimal, exact=[named[position] for position in exact if position in named]
     )
-    return _drop_summary_rows(table, source).reset_index(drop=True)
+    return _drop_summary_rows(table, source)
 
 
 def _drop_repeated_headers(table: pd.DataFrame, names: list[str]) -> pd.DataFrame:

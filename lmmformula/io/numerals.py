@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..errors import DataError
-from .cells import any_matches, as_floats, holds_any, is_within, map_distinct, to_arrow
+from .cells import TEXT, any_matches, as_floats, holds_any, is_within, map_distinct, to_arrow
 
 _GAPS = " \u00a0\u202f\u2009'’"
 _EXPONENT = "(?:[eE][+-]?[0-9]+)?"
@@ -71,7 +71,7 @@ def respell(table: pd.DataFrame, decimal: str | None, *, exact: Collection[str] 
     for name, spelling in spellings.items():
         mark = decimal or _choose_mark(name, spelling, in_table, groups_thousands)
         if mark == "," or (mark == "." and not spelling.is_plain):
-            table[name] = pd.array(map_distinct(columns[name], partial(_rewrite, decimal=mark)), dtype="str")
+            table[name] = pd.array(map_distinct(columns[name], partial(_rewrite, decimal=mark)), dtype=TEXT)
     return table
 
 

@@ -2,16 +2,23 @@
 
 import weakref
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import Error
+from ..errors import Error, list_some, locating_rows
 from .finding import find_files
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# Among a table's attrs, which follow it through filters and new columns: the codings that R had set.
+CONTRASTS = "lmmformula contrasts"
+
+type Places = Mapping[
+    str, "pd.Index"
+]  # each file's rows, as a spreadsheet numbers them, in the table's order
 type Stamp = tuple[Path, int, int]  # a file, its size, and when it was last changed
 
 
@@ -36,6 +43,7 @@ class Origin:
     call: RecordedCall
     table: "pd.DataFrame"
     stamps: tuple[Stamp, ...] = ()  # of the files that this call read itself
+    places: Places = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +84,35 @@ def stamp_files(files: list[Path]) -> tuple[Stamp, ...]:
     return tuple((file.resolve(), (state := file.stat()).st_size, state.st_mtime_ns) for file in files)
 
 
-def remember(table: "pd.DataFrame", call: RecordedCall, stamps: tuple[Stamp, ...] = ()) -> "pd.DataFrame":
+def remember(
+    table: "pd.DataFrame", call: RecordedCall, stamps: tuple[Stamp, ...] = (), places: Places | None = None
+) -> "pd.DataFrame":
     """Note, for as long as `table` lives, that `call` made it."""
-    return _attach(table, Origin(call, table.copy(deep=False), stamps))
+    return _attach(table, Origin(call, table.copy(deep=False), stamps, places or {}))
 
 
-def copy_table(table: "pd.DataFrame") -> "pd.DataFrame":
-    """Give a copy that has the same origin, and shares its memory until either is changed."""
-    return _attach(table.copy(deep=False), _ORIGINS.get(id(table)))
+def copy_table(table: "pd.DataFrame", *, deep: bool = False) -> "pd.DataFrame":
+    """Give a copy that has the same origin. Unless `deep`, it shares any array that the table was made of."""
+    return _attach(table.copy(deep=deep), _ORIGINS.get(id(table)))
+
+
+def naming_file_rows(table: "pd.DataFrame | None") -> AbstractContextManager[None]:
+    """Within this block, messages give the file's rows for a table that is still as it was read."""
+    origin = _ORIGINS.get(id(table))
+
+    def locate(labels: Any) -> str | None:
+        if table is None or not (origin and origin.places and _is_same_table(table, origin.table)):
+            return None
+        if labels.dtype.kind != "i" or not labels.isin(table.index).all():
+            return None
+        found, start = [], 0
+        for file, rows in origin.places.items():
+            own = rows[labels[(labels >= start) & (labels < start + len(rows))] - start]
+            found += [f"row{'s' * (len(own) > 1)} {list_some(own)} of '{file}'"] * bool(len(own))
+            start += len(rows)
+        return list_some(found, 3)
+
+    return locating_rows(locate)
 
 
 def source_of(table: "pd.DataFrame") -> Source:
@@ -101,4 +130,4 @@ def _attach(table: "pd.DataFrame", origin: Origin | None) -> "pd.DataFrame":
 def _is_same_table(first: "pd.DataFrame", second: "pd.DataFrame") -> bool:
     # pandas overlooks the order of a factor's levels, which decides the sign of an effect.
     levels = [[list(getattr(kind, "categories", ())) for kind in table.dtypes] for table in (first, second)]
-    return first.equals(second) and levels[0] == levels[1]
+    return first.equals(second) and levels[0] == levels[1] and first.attrs == second.attrs

@@ -7,14 +7,14 @@ from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
 
-from .provenance import RecordedCall, Source, source_of
+from .provenance import RecordedCall, Source, copy_table, naming_file_rows, source_of
 
 
 def open_source(data: Any) -> Source:
-    """Read any `data` argument, keeping track of the files behind it."""
+    """Read any `data` argument into a table that nobody else can change, keeping track of its files."""
     from .sources import as_table
 
-    return source_of(as_table(data))
+    return source_of(copy_table(as_table(data), deep=True))
 
 
 def recorded[**P, R](table_at: int | None = None) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -39,7 +39,8 @@ def recorded[**P, R](table_at: int | None = None) -> Callable[[Callable[P, R]], 
             if isinstance(source := kept.get(place), Source):
                 given[place] = source.table
             positions = range(len(arguments))
-            result = function(*[given.pop(k) for k in positions], **given)
+            with naming_file_rows(source.table if isinstance(source, Source) else None):
+                result = function(*[given.pop(k) for k in positions], **given)
             call = RecordedCall(function.__name__, tuple(kept.pop(k) for k in positions), kept, defaults)
             object.__setattr__(result, "_call", call)  # results are frozen
             return result
@@ -59,6 +60,6 @@ def _keep(value: Any, *, may_be_table: bool) -> Any:
 
 def _snapshot(value: Any) -> Any:
     try:
-        return copy.copy(value)
+        return value.copy() if hasattr(value, "iloc") else copy.copy(value)  # pandas copies lazily
     except TypeError:  # such as a generator, which the test itself will refuse
         return value

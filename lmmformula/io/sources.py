@@ -1,28 +1,24 @@
 """Accept a frame, a mapping of columns, a file or a set of files as the data."""
 
-import io
 import os
-import re
-from collections.abc import Callable, Collection, Mapping, Sized
+from collections.abc import Collection, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ..errors import DataError, list_some, warn
+from .cells import TEXT
 from .column_types import infer_types
-from .delimited import read_delimited
 from .files import PathLike
 from .finding import find_files
-from .labelled import read_r, read_spss, read_stata
+from .format_registry import Format, formats
 from .layout import NoRowsError
-from .provenance import RecordedCall, copy_table, remember, stamp_files
+from .other_formats import refuse_archive, refuse_other_binary, refuse_other_text
+from .provenance import Places, RecordedCall, copy_table, remember, stamp_files
 from .read_options import Options
 from .stacking import stack
-from .unpacking import ZIP_SIGNATURE, unpack
-from .workbooks import read_workbook
-
-type Reader = Callable[[bytes, Options, str], pd.DataFrame]
+from .unpacking import to_utf8, unpack
 
 
 def read(
@@ -41,8 +37,9 @@ def read(
 ) -> pd.DataFrame:
     """Read a data file, or stack the files of a folder or pattern.
 
-    Delimited text, Excel, OpenDocument, SPSS, Stata, R and Parquet files are recognised by their content,
-    compressed or not. The options are needed only where a file is ambiguous, and the error then names one.
+    Delimited text, workbooks, JSON, Parquet, and the files of SPSS, Stata, R, MATLAB, JASP, jamovi, PCIbex
+    and E-Prime are recognised by their content, compressed or not. The options are needed only where a file
+    is ambiguous, and the error then names one.
 
     Parameters
     ----------
@@ -67,9 +64,9 @@ def read(
     sheet
         A workbook's sheet, by name or counted from 1.
     name
-        The data frame to take from an R workspace.
+        The data frame to take from an R workspace, the struct from a MATLAB file, or the list from JSON.
     labels
-        Whether SPSS and Stata codes are replaced by their value labels.
+        Whether codes are replaced by their value labels.
 
     Returns
     -------
@@ -88,15 +85,18 @@ def read(
     stamps = stamp_files(files)
     untyped: set[str] = set()
     if files == [Path(path).expanduser()]:
-        table = _read_file(files[0], options, untyped)
+        tables = {files[0].name: _read_file(files[0], options, untyped)}
+        table = tables[files[0].name].reset_index(drop=True)
     else:
-        table = stack(_read_files(files, options, untyped, source), source)
+        tables = _read_files(files, options, untyped, source)
+        table = stack(tables, source)
     # Types are settled after stacking, so that a column means the same in every file.
-    text = [name for name in table.columns if name in untyped and table[name].dtype == "str"]
+    text = [name for name in table.columns if name in untyped and table[name].dtype == TEXT]
     table = infer_types(table, text, missing, source)
     table = table.mask(table.isin(list(missing))) if missing else table
+    places: Places = {file: part.index for file, part in tables.items()}
     given = {key: value for key, value in vars(options).items() if value != getattr(Options(), key)}
-    return remember(table, RecordedCall("read", (os.fspath(path),), given), stamps)
+    return remember(table, RecordedCall("read", (os.fspath(path),), given), stamps, places)
 
 
 def as_table(data: Any) -> pd.DataFrame:
@@ -131,53 +131,41 @@ def _from_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
         raise DataError(f"each column must be a flat list or array of values ({error}).") from error
 
 
-def _read_parquet(content: bytes, options: Options, source: str) -> pd.DataFrame:
-    table = pd.read_parquet(io.BytesIO(content))
-    is_data = any(name is not None and name not in table for name in table.index.names)
-    return table.reset_index(drop=not is_data).rename(columns=str)
-
-
-# A format's name, the first bytes of its files, and its reader.
-_FORMATS: list[tuple[str, bytes, Reader]] = [
-    ("a workbook", ZIP_SIGNATURE + rb"|\xd0\xcf\x11\xe0", read_workbook),
-    ("SPSS data", rb"\$FL[23]", read_spss),
-    ("Stata data", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", read_stata),
-    ("R data", rb"RD[XAB][23]\r?\n|[XB]\n\x00\x00\x00|A\r?\n[23]\r?\n[0-9]{6}\r?\n", read_r),
-    ("Parquet data", rb"PAR1[\x00-\x08\x15]", _read_parquet),
-]
-
-
 def _read_file(file: Path, options: Options, untyped: set[str]) -> pd.DataFrame:
-    """Read one file, and add to `untyped` the columns whose text may stand for numbers."""
+    """Read one file, indexed by its rows. `untyped` gains the columns whose text may stand for numbers."""
     source = f"'{file}'"
     try:
-        content = unpack(file)
-        for kind, signature, reader in _FORMATS:
-            if re.match(signature, content):
-                table = _read_binary(kind, reader, content, options, source)
-                break
-        else:
-            reader = read_delimited
-            table = read_delimited(content, options, source)
+        format, content = _recognise(unpack(file), file, options)
+        table = _read_as(format, content, options, source)
         if table.empty:
             raise NoRowsError
     except DataError as error:
         error.args = (f"{source}: {error}",)
         raise
-    if reader not in (read_r, _read_parquet):
+    if not format.is_typed:
         untyped.update(table.columns)
-    return table
+    return table if format.numbers_rows else table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
-def _read_binary(kind: str, reader: Reader, content: bytes, options: Options, source: str) -> pd.DataFrame:
+def _recognise(content: bytes, file: Path, options: Options) -> tuple[Format, bytes]:
+    refuse_other_binary(content, file)
+    if binary := next((x for x in formats() if not x.is_text and x.recognises(content)), None):
+        return binary, content
+    refuse_archive(content)
+    content = to_utf8(content, options.encoding)
+    refuse_other_text(content)
+    return next(x for x in formats() if x.is_text and x.recognises(content)), content
+
+
+def _read_as(format: Format, content: bytes, options: Options, source: str) -> pd.DataFrame:
     try:
-        return reader(content, options, source)
+        return format.read(content, options, source)
     except (DataError, Warning, ImportError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise DataError(
-            f"the file starts like {kind} but cannot be read ({error}). It may be damaged or protected by a "
-            "password. Save it again, or export it as CSV."
+            f"the file starts like {format.name} but cannot be read ({error}). It may be damaged or "
+            "protected by a password. Save it again, or export it as CSV."
         ) from error
 
 

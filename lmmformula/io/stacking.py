@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from ..errors import DataError, list_some, warn
+from .cells import TEXT
+from .provenance import CONTRASTS
 
 
 def stack(tables: Mapping[str, pd.DataFrame], source: str) -> pd.DataFrame:
@@ -19,8 +21,15 @@ def stack(tables: Mapping[str, pd.DataFrame], source: str) -> pd.DataFrame:
         label = f"source_{label}"
     if label != "file":
         warn(f"{source}: the data have their own column 'file', so the files' names are in '{label}'.")
-    files = pd.Series(list(tables), dtype="str", name=label).repeat([len(part) for part in parts])
-    return pd.concat([stacked, files.reset_index(drop=True)], axis="columns")
+    files = pd.Series(list(tables), dtype=TEXT, name=label).repeat([len(part) for part in parts])
+    stacked = pd.concat([stacked, files.reset_index(drop=True)], axis="columns")
+    for file, table in tables.items():
+        if table.attrs.get(CONTRASTS) != parts[0].attrs.get(CONTRASTS):
+            raise DataError(
+                f"{source}: '{file}' has other contrasts than '{next(iter(tables))}'. Set them alike."
+            )
+    stacked.attrs = parts[0].attrs
+    return stacked
 
 
 def _check_alike(tables: Mapping[str, pd.DataFrame], source: str) -> None:
@@ -61,5 +70,5 @@ def _reconcile(parts: list[pd.DataFrame], name: str) -> None:
             part[name] = part[name].cat.set_categories(levels, ordered=ordered)
     elif len(set(types)) > 1 and not all(kind.kind in "iuf" for kind in types):
         for part in parts:
-            text = part[name].astype("str")
+            text = part[name].astype(TEXT)
             part[name] = text.str.removesuffix(".0") if part[name].dtype.kind == "f" else text

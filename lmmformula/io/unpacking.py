@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..errors import DataError, list_some
+from ..errors import DataError
 
 MAX_BYTES = 2**30
 ZIP_SIGNATURE = b"PK\x03\x04"
@@ -24,7 +24,6 @@ _DECOMPRESSORS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
     b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
 }
-_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 # With more candidates than these, a few short labels are often put down to the wrong one.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp932"]
 _UTF8_ACCENT = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80[\x90-\xa6]")
@@ -42,8 +41,13 @@ def unpack(path: Path) -> bytes:
     try:
         for signature, decompress in _DECOMPRESSORS.items():
             if content.startswith(signature):
-                return _read_within_limit(decompress(io.BytesIO(content)))
-        return _unzip(content) if content.startswith(ZIP_SIGNATURE) else content
+                content = _read_within_limit(decompress(io.BytesIO(content)))
+                break
+        if len(members := archive_members(content)) == 1:
+            with zipfile.ZipFile(io.BytesIO(content)) as archive:
+                content = archive.read(members[0])
+            archive_members(content)  # a workbook is an archive too, and has its size checked
+        return content
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise DataError(f"the file cannot be decompressed ({error}). Save or copy it again.") from error
 
@@ -96,21 +100,15 @@ def _decode(content: bytes) -> str:
     return str(best)
 
 
-def _unzip(content: bytes) -> bytes:
+def archive_members(content: bytes) -> list[str]:
+    """The visible files of a zip archive that is within the limit, and none for other content."""
+    if not content.startswith(ZIP_SIGNATURE):
+        return []
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise _too_large()
-        if _WORKBOOK_PARTS.intersection(archive.namelist()):
-            return content
-        members = [
-            name for name in archive.namelist() if name[-1] != "/" and PurePosixPath(name).name[0] != "."
-        ]
-        if len(members) != 1:
-            raise DataError(
-                f"the archive holds {len(members)} files ({list_some(members)}). Unpack it and give the "
-                "folder or one file. From JASP or jamovi, export the data as CSV."
-            )
-        return archive.read(members[0])
+        names = archive.namelist()
+    return [name for name in names if name[-1] != "/" and not PurePosixPath(name).name.startswith(".")]
 
 
 def _read_within_limit(stream: Any) -> bytes:

@@ -1,6 +1,6 @@
 """A checked model: what the user asked for, its structure, and its priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
@@ -8,6 +8,8 @@ import pandas as pd
 
 from ..designs import Design, build_design
 from ..designs.columns import Exclude
+from ..designs.contrasts import ContrastChoice
+from ..designs.declared_contrasts import all_contrasts
 from ..designs.declared_people import ungrouped_people
 from ..errors import Error, list_some
 from ..families.base.family import Family
@@ -30,9 +32,11 @@ class Request:
     family: str | Family = "gaussian"
     link: LinkChoice = None
     prior: tuple[Prior, ...] = ()
-    contrasts: Mapping[str, str] | None = None
+    contrasts: ContrastChoice = None
     exclude: Exclude = None
     participants: str | None = None  # the people's column, if a wide table declared it and no formula has it
+    template: str | None = None  # the name of the one that wrote this request
+    centres_special_terms: bool = False  # even under the user's prior on the intercept, as format 1 did
 
 
 class Restriction(Protocol):
@@ -88,7 +92,11 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
     family, priors = find_family(request.family), (*optional, *as_priors(request.prior))
     tables = completed_tables(data) if isinstance(data, list | tuple) else [as_table(data)]
     written = parse_formulas(request.formula)
-    request = replace(request, participants=ungrouped_people(written, tables[0], request.participants))
+    request = replace(
+        request,
+        participants=ungrouped_people(written, tables[0], request.participants),
+        contrasts=all_contrasts(written, tables[0], request.contrasts),
+    )
 
     def design_of(formulas: Formulas, table: pd.DataFrame, like: Design | None = None) -> Design:
         return build_design(
@@ -104,6 +112,10 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
     if lacking := lacking_intercept(design):
         design = design_of(with_implied(written, family, priors, lacking), tables[0])
     first = build_structure(design, family, request.link, priors)
+    if not request.centres_special_terms:
+        first = replace(
+            first, users_intercepts=frozenset(x.dpar or "mu" for x in priors if x.class_ == "Intercept")
+        )
     if optional:
         request = replace(request, prior=(*applicable_priors(first, optional, priors), *request.prior))
         return specify(request, data)
@@ -114,7 +126,13 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
         build_structure(design_of(design.formulas, x, design), family, request.link, priors)
         for x in tables[1:]
     )
-    structures = [first, *(replace(other, centred_like=first, bases=first.bases) for other in others)]
+    structures = [
+        first,
+        *(
+            replace(other, centred_like=first, bases=first.bases, users_intercepts=first.users_intercepts)
+            for other in others
+        ),
+    ]
     check_completed(request.formula, structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)

@@ -10,7 +10,8 @@ import numpy as np
 from ..arrays import Floats
 from ..designs import Design, check_estimable
 from ..designs.records import HIDDEN, Matrices, Matrix
-from ..errors import DataError, FormulaError, did_you_mean
+from ..designs.reused_ids import reused_ids
+from ..errors import DataError, FormulaError, did_you_mean, warn
 from ..families.base.family import Family, Outcome, Parameter
 from ..families.base.links import LINKS
 from ..families.base.scales import Scale
@@ -55,6 +56,7 @@ class Structure:
     # By group term: the written effects are this matrix times those that have the priors and are sampled.
     bases: Mapping[int, Floats] = field(default_factory=dict)
     centred_like: "Structure | None" = None  # gives the predictors' means, where the intercept has its prior
+    users_intercepts: frozenset[str] = frozenset()  # the formulas whose intercept has the user's prior
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -215,6 +217,8 @@ def build_structure(design: Design, family: Family, link: LinkChoice, priors: Se
     structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
     check_estimable(design)
     _check_identified(structure)
+    for advice in reused_ids(design, with_slopes=False):
+        warn(advice)
     return replace(structure, bases=centring_bases(design, structure.matrices, priors))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import special, stats
 
+from ..console import Printable
 from ..errors import Error
 from ..posterior.noted import noted
 from ..priors.matching import PriorTable
@@ -49,7 +50,7 @@ def uniformity(ranks: pd.DataFrame) -> NDArray[np.float64]:
     return np.minimum(simulated, 2 * RANKED_DRAWS * least)
 
 
-class _Checked:
+class _Checked(Printable):
     def __init__(self, results: Sequence[Result], priors: PriorTable, seed: int) -> None:
         self.simulations, self.priors, self.seed = len(results), priors, seed
         self.failures = count_failures(x["failed"] for x in results if "failed" in x)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..console import Printable
 from ..errors import Error, warn
 from ..posterior.noted import noted
 from .shared import count_failures, describe_failures
@@ -51,7 +52,7 @@ class Arm:
         return np.select([for_truth >= limit, np.abs(for_truth) < limit, for_truth <= -limit], [0, 1, 2], 3)
 
 
-class Plan:
+class Plan(Printable):
     """The evidence that simulated studies reached. Printing it gives the table.
 
     Attributes

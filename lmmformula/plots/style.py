@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib import metadata
 from io import BytesIO
@@ -9,6 +10,7 @@ from typing import Any
 
 import matplotlib
 from matplotlib import font_manager, pyplot
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -17,6 +19,7 @@ BLUE, ORANGE, GREEN = PALETTE[:3]
 INK, GREY, LIGHT_GREY = "#222222", "#777777", "#DDDDDD"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
+_IS_OFF_SCREEN = ContextVar("off screen", default=False)
 _SETTINGS: dict[Any, Any] = {
     # Labels come from users' columns, where `$x_1$` is text. So log axes need a plain formatter.
     "text.parse_math": False,
@@ -85,6 +88,16 @@ class StyledFigure(Figure):
 
 
 @contextmanager
+def off_screen() -> Iterator[None]:
+    """Within this block figures do not belong to pyplot, so they need no display and open no window."""
+    token = _IS_OFF_SCREEN.set(True)
+    try:
+        yield
+    finally:
+        _IS_OFF_SCREEN.reset(token)
+
+
+@contextmanager
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (6.0, 4.0), **options: Any
 ) -> Iterator[tuple[Figure, Any]]:
@@ -93,6 +106,11 @@ def new_figure(
     `size` is in inches. The figure belongs to pyplot, so `pyplot.show()` shows it and
     `pyplot.close(figure)` frees it.
     """
+    if _IS_OFF_SCREEN.get():
+        with _styled():
+            FigureCanvasAgg(unseen := StyledFigure(size, layout="constrained"))
+            yield unseen, unseen.subplots(rows, columns, **options)
+        return
     # This starts the backend. Started inside the style, a notebook's own setup would be undone with it.
     pyplot.draw_if_interactive()
     with _styled():

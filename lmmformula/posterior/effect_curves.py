@@ -114,6 +114,7 @@ class ConditionalEffect:
         width = _CURVE_POINTS if self.is_curve else 1
         size = len(rows.cells) * max(len(rows.weights), width)
         found = rows.measured(parameters.thinned(max(least, _NUMBERS // size)), measure, width)
+        found = np.where(rows.is_present.reshape(-1, *[1] * (found.ndim - 2)), found, np.nan)
         shape = [len(values) for values in self.values[self.is_curve :]]
         found = found.reshape(len(found), -1, *shape, *found.shape[2:])
         return np.moveaxis(found, -1, 2) if self.is_curve else found

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import pandas as pd
 from ..arrays import Floats
 from ..backends.numpy.evaluation import CHUNK, Evaluation
 from ..backends.numpy.parameters import Parameters
+from ..designs.values import Mask
 from ..errors import Error, did_you_mean, list_some
 from ..families.base.family import Array
 from ..families.base.links import NUMERIC
@@ -21,6 +22,7 @@ from ..model.groups import Grouping
 from ..model.response_scale import constant_on_link
 from ..model.structure import Structure
 from .conditions import Variable, all_predictors, variables_of
+from .empty_cells import fill_empty_cells
 
 type At = Mapping[str, Any] | None
 type Axes = Mapping[Variable, Array]  # numbers, or positions among the levels
@@ -40,6 +42,19 @@ class Grid:
     held: Axes
     averaged: Axes = field(default_factory=dict)
     weights: Floats = field(default_factory=lambda: np.ones(1))
+    occurs: Mask | bool = True  # whether each row lies in a cell that the fitted terms know
+
+    @property
+    def is_present(self) -> Mask:
+        """Which cells have any row that occurs. The numbers of the others stand for nothing."""
+        return np.broadcast_to(self.occurs, len(self.rows)).reshape(len(self.cells), -1).any(axis=1)
+
+    @cached_property
+    def _shares(self) -> Floats:
+        """Each row's weight in its cell, shaped (cell, run)."""
+        weights = np.reshape(np.tile(self.weights, len(self.cells)) * self.occurs, (len(self.cells), -1))
+        weights[~weights.any(axis=1)] = 1
+        return weights / weights.sum(axis=1, keepdims=True)
 
     @property
     def note(self) -> str:
@@ -65,7 +80,7 @@ class Grid:
 
     def average(self, rows: Floats) -> Floats:
         """Turn an array whose first axis is the rows into one whose first axis is the cells."""
-        return np.einsum("k,ck...->c...", self.weights, rows.reshape(len(self.cells), -1, *rows.shape[1:]))
+        return np.einsum("ck,ck...->c...", self._shares, rows.reshape(len(self.cells), -1, *rows.shape[1:]))
 
     def values(self, evaluation: Evaluation, cells: Array, column: Callable[[str], Array]) -> Values:
         """The parameters in some neighbouring cells, each averaged on the scale of its link."""
@@ -80,7 +95,7 @@ class Grid:
                 return np.broadcast_to(constant, total.shape).T
             for rows, v in evaluation.chunks(own, whole_sets=False):
                 places, starts = np.unique(rows // run - cells[0], return_index=True)
-                total[places] += np.add.reduceat(v.linear(name).T * self.weights[rows % run, None], starts)
+                total[places] += np.add.reduceat(v.linear(name).T * self._shares.ravel()[rows, None], starts)
             return total.T
 
         return Values(replace(structure.wiring, nonlinear={}), NUMERIC, predictor, column)
@@ -181,21 +196,24 @@ def crossed(
             "Hold some of them at one value with at=."
         )
     person, *places = _combinations(sizes)
-    columns = {
-        x.name: x.as_column(values[place])
+    rows = (first_rows(grouping)[levels] if grouping else levels)[person]
+    given = {
+        x: values[place]
         for (x, values), place in zip(axes.items(), places, strict=True)
         if x.name in at or not is_between(x, grouping)
     }
+    given, occurs = fill_empty_cells(structure, rows, given, {x.name for x in (*shown, *averaged, *relevant)})
     labels = {x.name: x.as_given(values) for x, values in shown.items()}
     run = math.prod(map(len, averaged.values()))
     return Grid(
-        (first_rows(grouping)[levels] if grouping else levels)[person],
-        columns,
+        rows,
+        {x.name: x.as_column(values) for x, values in given.items()},
         grouping,
         pd.RangeIndex(count // run) if grouping else _index_of(labels),
         {x: values for x, values in held.items() if x.name in wanted},
         averaged,
         np.full(run, 1 / run),
+        occurs,
     )
 
 
@@ -212,15 +230,15 @@ def _index_of(values: Mapping[str, Sequence[Any]]) -> pd.Index:
     return index if len(values) > 1 else index.get_level_values(0)
 
 
-def proportional(grid: Grid) -> Grid:
-    """Weigh the combinations that are averaged over by their numbers of fitted rows."""
+def proportional(grid: Grid, counts: Floats) -> Grid:
+    """Weigh the combinations that are averaged over by the `counts` of their fitted rows."""
     if not grid.averaged:
         return grid
     places = np.array([pd.Index(v, dtype=float).get_indexer(x.values) for x, v in grid.averaged.items()])
     if not (is_counted := (places >= 0).all(axis=0)).any():
         raise Error("no row of the data has the values in at, so there are no proportions to weigh by.")
     place = np.ravel_multi_index(tuple(places[:, is_counted]), [len(v) for v in grid.averaged.values()])
-    return replace(grid, weights=np.bincount(place, minlength=len(grid.weights)) / len(place))
+    return replace(grid, weights=np.bincount(place, counts[is_counted], len(grid.weights)))
 
 
 def observed(

@@ -116,11 +116,17 @@ def reference_grid(
     if len(set(named)) < len(named):
         raise Error(f"a predictor is named twice in {list_some(named)}.")
     chosen, shown = read_at(structure, at), {}
+    # A row of aggregated data counts as the single trials that it stands for.
+    counts = structure.observations.weights * structure.observations.columns.get("trials", 1.0)
+    for x in own.values() if weights == "proportional" else ():
+        if x.levels is None and len(x.distinct) > (_FEW_VALUES if x.name in named else 2):
+            is_known = ~np.isnan(x.values)
+            chosen.setdefault(x.name, np.average(x.values[is_known], weights=counts[is_known], keepdims=True))
     for x in (own[name] for name in named):
         has_few = x.levels is not None or len(x.distinct) <= _FEW_VALUES
         shown[x] = chosen.get(x.name, x.distinct if has_few else np.nanmean(x.values, keepdims=True))
     grid = crossed(structure, shown, list(own.values()), chosen)
-    return proportional(grid) if weights == "proportional" else grid
+    return proportional(grid, counts) if weights == "proportional" else grid
 
 
 def _unknown(structure: Structure, name: str, own: Mapping[str, Any], parameters: Sequence[str]) -> Error:
@@ -159,6 +165,8 @@ class Margins:
                 f"groups is True for the average over people, or False for the typical one, not {groups!r}."
             )
         check_size(len(self.grid.cells), parameters.count)
+        if not self.grid.is_present.any():
+            raise Error("no row of the data has the combination of levels in at.")
         # The result is a weighted sum over one grid, or for a slope over two that lie close together.
         grids = [(1.0, self.grid)]
         if slope is not None:
@@ -260,6 +268,8 @@ class Margins:
             scale = " on the link scale" * (self.target.scale == "response" and not self._varying)
             names = ", ".join(x.name for x in grid.averaged)
             notes.append(f"Averaged{scale} over {names}, with {self.weighting} weights.")
+        if not np.all(grid.occurs):
+            notes.append("Combinations that no row has are left out, of averages too.")
         if grid.held:
             values = [f"{x.name} = {x.label(held[0], 6)}" for x, held in grid.held.items()]
             notes.append(f"At {', '.join(values)}.")
@@ -288,7 +298,8 @@ def labelled(draws: Floats, index: pd.Index, target: Target) -> pd.DataFrame:
 
 
 def margins_table(margins: Margins, level: float, summary: bool) -> pd.DataFrame:
-    draws = labelled(margins.draws, margins.grid.cells, margins.target)
+    is_present = margins.grid.is_present
+    draws = labelled(margins.draws[:, is_present], margins.grid.cells[is_present], margins.target)
     if not summary:
         return draws
     subject = "Estimates of" if margins.slope else "Marginal means of"

@@ -5,9 +5,10 @@ import html
 import pandas as pd
 
 from ..apa import format_level
+from ..console import Printable
 
 
-class NotedFrame(pd.DataFrame):
+class NotedFrame(Printable, pd.DataFrame):
     """An ordinary DataFrame that prints `attrs["notes"]` below itself."""
 
     def __repr__(self) -> str:

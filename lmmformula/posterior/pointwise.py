@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -72,3 +73,17 @@ def _own_rows(observations: Observations, chosen: Array) -> tuple[Array, Observa
     sets = observations.sets[chosen]
     rows = np.sort(sets[sets != ABSENT])
     return rows, replace(observations, sets=np.where(sets == ABSENT, ABSENT, np.searchsorted(rows, sets)))
+
+
+def with_observations(posterior: Posterior, **changes: Any) -> Posterior:
+    structure = posterior.structure
+    structure = replace(structure, observations=replace(structure.observations, **changes))
+    return replace(posterior, specification=replace(posterior.specification, structure=structure))
+
+
+def scoring_only(posterior: Posterior, chosen: Array) -> Posterior:
+    """The same draws, whose pointwise likelihood covers only the `chosen` observations."""
+    parts = posterior.structure.observations.contributions
+    return with_observations(
+        posterior, contributions=tuple(replace(x, rows=np.intersect1d(x.rows, chosen)) for x in parts)
+    )

@@ -11,6 +11,7 @@ import pandas as pd
 from ..apa import as_plain, decimals_for, format_level
 from ..arguments import check_level
 from ..arrays import Floats
+from ..console import Printable
 from ..errors import warn
 from .intervals import describe_draws
 
@@ -21,7 +22,7 @@ _MOST_PRINTED = 60
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Quantity:
+class Quantity(Printable):
     """A derived quantity. Print it, or take `to_frame()` or `draws`.
 
     `estimate` (the posterior mean), `est_error`, `lower` and `upper` are numbers for a single quantity,

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..apa import as_plain, format_level
+from ..console import Printable
 from ..errors import list_some
 from ..model.specification import Specification
 from ..model.structure import Structure
@@ -28,7 +29,7 @@ class SummarySection:
 
 
 @dataclass(frozen=True, repr=False)
-class Summary:
+class Summary(Printable):
     """Print it, or take `to_frame()` or `to_dict()`."""
 
     header: Mapping[str, list[str]]
@@ -126,7 +127,7 @@ def summarise(posterior: Posterior, level: float = 0.95, robust: bool = False) -
         "Family": [structure.family.name],
         "Links": ["; ".join(f"{name} = {link}" for name, link in links.items())],
         "Formula": list(design.formulas.texts),
-        "Data": [f"Number of observations: {design.matrices.rows}", *removed],
+        "Data": [f"Number of observations: {design.matrices.rows}", *removed, *design.notes],
         "Draws": [
             f"{settings.chains} chains, each with warmup = {settings.warmup}; draws = {settings.draws}; "
             f"thin = {settings.thin}; seed = {settings.seed}",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..console import Printable
 from ..errors import PriorError, did_you_mean, list_some
 from .distribution import Distribution, truncated
 from .syntax import JOINT_DISTRIBUTIONS, NamedDistribution, Prior
@@ -42,7 +43,7 @@ class ResolvedPrior:
     is_default: bool
 
 
-class PriorTable(Mapping[str, ResolvedPrior]):
+class PriorTable(Printable, Mapping[str, ResolvedPrior]):
     """Every prior of a model, by the name of its parameter."""
 
     def __init__(self, rows: Sequence[ResolvedPrior]) -> None:

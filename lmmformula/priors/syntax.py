@@ -121,7 +121,7 @@ def prior(
     distribution: str,
     class_: str = "b",
     *,
-    coef: str | None = None,
+    coef: str | int | None = None,
     group: str | None = None,
     dpar: str | None = None,
     nlpar: str | None = None,
@@ -154,8 +154,8 @@ def prior(
     return Prior(
         parse_distribution(distribution),
         _CLASS_ALIASES.get(class_, class_),
-        coef or None,
-        group or None,
+        None if coef in (None, "") else str(coef),
+        str(group) if group else None,
         None if parameter in ("", "mu") else parameter,
         *(None if bound is None or math.isinf(bound) else float(bound) for bound in (lb, ub)),
     )

@@ -109,20 +109,18 @@ def _shortened(table: Table) -> Table:
 def _render(picture: Picture) -> dict[str, str | int]:
     """Give a figure's address and width, or the reason why there is none."""
     import matplotlib
-    from matplotlib import pyplot
+
+    from ..plots.style import off_screen
 
     # Outlines keep Japanese labels visible on a machine without the font; the salt keeps the file the same.
-    settings = {"svg.fonttype": "path", "svg.hashsalt": "lmmformula", "interactive": False}
-    with matplotlib.rc_context(settings):  # type: ignore[arg-type]
+    settings = {"svg.fonttype": "path", "svg.hashsalt": "lmmformula"}
+    with matplotlib.rc_context(settings), off_screen():  # type: ignore[arg-type]
         try:
             figure = picture.draw()
         except Error as error:
             return {"problem": str(error)}
-        try:
-            image = BytesIO()
-            figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-        finally:
-            pyplot.close(figure)
+        image = BytesIO()
+        figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     width = round(figure.get_figwidth() * _PIXELS_PER_INCH)
     return {"address": _as_address(image.getvalue(), "image/svg+xml"), "width": width}
 

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from .. import apa
+from ..console import Printable
 from ..errors import Error
 from ..io.files import PathLike, write_atomically
 from .escaping import for_latex, for_markdown, for_spreadsheet
@@ -55,7 +56,7 @@ _FORMATS: dict[str, Callable[[float], str]] = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Table:
+class Table(Printable):
     """A titled table. Markdown, LaTeX and HTML are rounded for reading; CSV keeps every digit.
 
     Attributes

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Floats
+from ..console import Printable
 from .diagnostics import effective_size
 
 
 @dataclass(frozen=True)
-class LogEstimate:
+class LogEstimate(Printable):
     """`value` is a natural log and `se` its standard error. Operators assume independent errors."""
 
     value: float

@@ -1,5 +1,7 @@
 """Refuse a run that cannot fit in memory, before it starts."""
 
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
@@ -7,14 +9,31 @@ import psutil
 from ..errors import Error
 from .settings import Settings
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_RESERVED = 2**29  # of address space, for the stacks and heaps of threads that are yet to start
 _BYTES_PER_ITERATION = 400  # the sampler's statistics
 
 
 def available_bytes() -> int:
-    limit = _CONTAINER_LIMIT.read_text().strip() if _CONTAINER_LIMIT.exists() else "max"
-    free = psutil.virtual_memory().available
-    return min(free, int(limit) - psutil.Process().memory_info().rss) if limit.isdigit() else free
+    """What is free on the machine, and within the limits of this process, its container and its job."""
+    free, used = [psutil.virtual_memory().available], psutil.Process().memory_info()
+    if sys.platform == "linux":
+        for kind, taken in ((psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data)):
+            if (limit := psutil.Process().rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                free.append(limit - taken - _RESERVED)
+        free += [limit - used.rss for limit in _cgroup_limits()]
+    return max(0, min(free))
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """A scheduler such as Slurm sets its limit on a group above the process's own."""
+    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        name = "memory.limit_in_bytes" if controllers else "memory.max"  # versions 1 and 2
+        own = Path(group.lstrip("/"))
+        for file in (_CGROUPS / controllers / folder / name for folder in (own, *own.parents)):
+            if file.is_file() and (limit := file.read_text().strip()).isdigit():
+                yield int(limit)
 
 
 def needed_bytes(size: int, settings: Settings) -> int:
@@ -28,10 +47,16 @@ def fits_in_memory(size: int, settings: Settings) -> bool:
 
 
 def require_memory(size: int, settings: Settings) -> None:
-    needed, available = needed_bytes(size, settings), available_bytes()
-    if needed > available:
+    require_bytes(
+        needed_bytes(size, settings),
+        f"{settings.chains} chains of {settings.draws:,} draws of {size:,} parameters",
+        "Lower draws= or chains=, drop varying slopes from the grouping factor with the most levels, or use "
+        "a larger machine.",
+    )
+
+
+def require_bytes(needed: int, what: str, remedy: str) -> None:
+    if needed > (available := available_bytes()):
         raise Error(
-            f"{settings.chains} chains of {settings.draws:,} draws of {size:,} parameters need about "
-            f"{needed / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. Lower draws= or chains=, drop "
-            "varying slopes from the grouping factor with the most levels, or use a larger machine."
+            f"{what} need about {needed / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free. {remedy}"
         )

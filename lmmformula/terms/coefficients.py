@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
-from ..designs.records import Predictor
+from ..designs.records import Predictor, SpecialCoefficient
 from ..families.base.family import Array
 from ..families.base.links import LINKS
 from ..model import names
@@ -20,7 +20,7 @@ from ..model.backend import Number, Vector
 from ..model.structure import Structure
 from ..model.term import COEFFICIENTS, Declaration, Input, Predictors, ReportedParameter, Term
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
-from ..priors.matching import SampledParameter, assign, narrowest
+from ..priors.matching import SampledParameter, assign, matches, narrowest
 from ..priors.syntax import NamedDistribution, Prior
 
 _QUARTILES_PER_SD = 1.35
@@ -40,8 +40,14 @@ class Coefficients(Term):
 
     @property
     def means(self) -> Floats:
-        """Of the columns, or zeros if the intercept is an ordinary coefficient."""
-        return self.structure.geometries[self.parameter].means
+        """Of the columns, or zeros if the intercept is an ordinary coefficient.
+
+        brms does not centre special terms, so neither does a prior that the user wrote for it.
+        """
+        means = self.structure.geometries[self.parameter].means
+        if self.parameter not in self.structure.users_intercepts:
+            return means
+        return means * [not isinstance(name, SpecialCoefficient) for name in self.predictor.matrix.names]
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -64,10 +70,26 @@ class Coefficients(Term):
                 label = names.qualified(self.parameter, column)
                 yield ReportedParameter(name, "b", COEFFICIENTS, label, formula=self.parameter)
 
-    def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
+    def sampled(self, priors: Sequence[Prior]) -> Iterable[SampledParameter]:
         if self.parameter not in self.structure.scales:
-            yield from self._scaled_by_priors(priors)
-            return
+            return self._scaled_by_priors(priors)
+        return self._anchored(list(self._scaled_by_data()), priors)
+
+    def _anchored(self, found: list[SampledParameter], priors: Sequence[Prior]) -> list[SampledParameter]:
+        """Fix the first coefficient of a level that the data cannot identify, unless the user's priors do."""
+        parameter = next((x for x in self.structure.family.parameters if x.name == self.parameter), None)
+        level = self.structure.geometries[self.parameter].level
+        if not (parameter and parameter.is_relative and level.any()):
+            return found
+        k = int(np.flatnonzero(level)[0])
+        own = [x for x in priors if x.dpar == self.parameter and x.class_ in ("b", "Intercept")]
+        if any(matches(x, found[k]) or x.distribution.name == "constant" for x in own):
+            return found
+        value = level[k] * LINKS[self.structure.wiring.links[self.parameter]].forward(np.float64(1))
+        found[k] = replace(found[k], default=NamedDistribution("constant", (round(float(value), 12) + 0.0,)))
+        return found
+
+    def _scaled_by_data(self) -> Iterator[SampledParameter]:
         predictor, shape = self.predictor, self.structure.geometries[self.parameter]
         scale, df = self.structure.scales[self.parameter], tail_df(self.structure, self.parameter)
         centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
@@ -147,9 +169,7 @@ class Coefficients(Term):
         """The weights on the centred coefficients, and the offset, that give the predictor's mean."""
         matrix, offset = self.predictor.matrix, self.predictor.offset
         shares = np.bincount(matrix.index, minlength=len(matrix.values)) / len(matrix.index)
-        is_centred = self.structure.is_centred(self.parameter)
-        row = np.eye(1, len(matrix.names))[0] if is_centred else shares @ matrix.values
-        return row, 0.0 if offset is None else float(offset.mean())
+        return shares @ matrix.values - self.means, 0.0 if offset is None else float(offset.mean())
 
     def sampled_values(self, parameters: Any) -> Mapping[str, Floats]:
         columns = self.centred_draws(parameters.scalars).T

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lmmformula.console import Printable
 from lmmformula.errors import DataError, Error
 
 from .adaptive_gain import AdaptiveComparison, compare_with_fixed
@@ -22,7 +23,7 @@ _MARGIN, _FURTHEST = 8.0, 30.0
 _NEWTON_STEPS = 3
 
 
-class AdaptiveTest:
+class AdaptiveTest(Printable):
     """One person's adaptive test, with a standard normal prior on the ability.
 
     Parameters

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lmmformula.console import Printable
 from lmmformula.errors import Error
 
 from .pool import Pool
@@ -36,7 +37,7 @@ class Rules(Protocol):
 
 
 @dataclass(frozen=True)
-class AdaptiveComparison:
+class AdaptiveComparison(Printable):
     """The same simulated people on both tests. Printing it gives `to_frame()`."""
 
     persons: pd.DataFrame  # a row a person and test: true_ability, ability, se, length

@@ -13,6 +13,7 @@ from lmmformula.api.design_matrices import design
 from lmmformula.api.fit import Fit
 from lmmformula.api.model import Model
 from lmmformula.arrays import Floats
+from lmmformula.console import Printable
 from lmmformula.errors import Error, list_some, warn
 from lmmformula.io.reshaping import as_text
 from lmmformula.posterior.intervals import describe_draws
@@ -36,7 +37,7 @@ _FORMULAS = {
 }
 
 
-class ItemFit:
+class ItemFit(Printable):
     """Calibrated items and the people's abilities. `fit` is the `Fit` behind them."""
 
     def __init__(self, answers: Answers, fit: Fit) -> None:

@@ -13,6 +13,7 @@ import pandas as pd
 from pyarrow import feather
 
 from ...errors import Error
+from ..cells import TEXT
 
 # The Python objects that a cell or a label may be: how each is written as text, and read back.
 _KINDS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -61,7 +62,7 @@ def take_apart(table: pd.DataFrame, vectors: list[pd.Series]) -> dict[str, Any]:
         if series.dtype == object:
             is_text = pd.api.types.infer_dtype(series, skipna=False) == "string"
             found["objects"] = "text" if is_text else "tagged"
-            series = pd.Series(series if is_text else [json.dumps(_tagged(x)) for x in series], dtype=str)
+            series = pd.Series(series if is_text else [json.dumps(_tagged(x)) for x in series], dtype=TEXT)
         elif isinstance(series.dtype, pd.CategoricalDtype):
             found = {"categories": describe(series.cat.categories), "ordered": bool(series.cat.ordered)}
             series = series.cat.codes

@@ -37,6 +37,8 @@ def describe_model(specification: Specification) -> tuple[dict[str, Any], list[p
         "contrasts": _plain(request.contrasts),
         "exclude": _plain(request.exclude),
         "participants": request.participants,
+        "template": request.template,
+        "centres_special_terms": request.centres_special_terms,
         "additions": [vars(x) | {"shape": list(x.shape)} for x in specification.additions],
         "prior": [vars(prior) | {"distribution": vars(prior.distribution)} for prior in request.prior],
         "sampled_priors": {name: _describe_prior(row) for name, row in specification.priors.items()},
@@ -62,7 +64,7 @@ def rebuild_model(
 
     def build(model: Mapping[str, Any]) -> Specification:
         priors = [Prior(**x | {"distribution": _spelling(x["distribution"])}) for x in model["prior"]]
-        arguments = {key: model[key] for key in ("formula", "link", "contrasts", "exclude", "participants")}
+        arguments = {key: model[key] for key in vars(Request("")) if key not in ("family", "prior")}
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", AnalysisWarning)  # the data were judged when they were fitted
             request = Request(family=family or name, prior=tuple(priors), **arguments)

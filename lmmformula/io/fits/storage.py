@@ -1,13 +1,12 @@
 """A fit as one netCDF file. docs/guide/saving.md describes the format."""
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import h5netcdf
@@ -22,6 +21,7 @@ from ...posterior.draws import Posterior, sample_again
 from ...sampling.convergence import Convergence
 from ...sampling.settings import Settings
 from ..files import PathLike, check_output, write_atomically
+from .checks import describe_checks, verify_checks
 from .data_frames import as_bytes, digest, from_bytes
 from .migrations import FORMAT
 from .models import describe_model, is_own_family, rebuild_model
@@ -34,10 +34,18 @@ _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeE
 
 def save_posterior(posterior: Posterior, path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     check_destination(path, inputs)
+    content = to_content(posterior)
+    with write_atomically(path, inputs) as temporary:
+        temporary.write_bytes(content)
+
+
+def to_content(posterior: Posterior) -> bytes:
+    """The file's bytes. HDF5 gets only memory to write to, since a failed write makes it crash Python."""
     model, vectors = describe_model(posterior.specification)
     verdict = posterior.convergence
     description = {
         "model": model,
+        "checks": describe_checks(posterior),
         "requested": vars(posterior.requested),
         "settings": vars(posterior.settings),
         "scalars": list(posterior.draws),
@@ -59,7 +67,7 @@ def save_posterior(posterior: Posterior, path: PathLike, inputs: Iterable[PathLi
     }
     for k, effects in enumerate(posterior.effects.values()):
         arrays[f"effects_{k}"] = ((*_AXES, f"effect_{k}", f"level_{k}"), effects)
-    with write_atomically(path, inputs) as temporary, h5netcdf.File(temporary, "w") as file:
+    with h5netcdf.File(content := io.BytesIO(), "w") as file:
         file.attrs.update(
             {
                 _MARK: FORMAT,
@@ -74,6 +82,7 @@ def save_posterior(posterior: Posterior, path: PathLike, inputs: Iterable[PathLi
         for name, (axes, values) in arrays.items():
             checked = {"fletcher32": True, "chunks": _blocks(values.shape)} if values.size else {}
             file.create_variable(name, axes, data=values, **checked)
+    return content.getvalue()
 
 
 def load_posterior(
@@ -81,51 +90,40 @@ def load_posterior(
 ) -> Posterior:
     """Give the `specification` if it is known to be the saved one."""
     with _opened(path) as file:
-        description = json.loads(file["description"][...].tobytes())
-        data, ends = file["data"][...].tobytes(), [0, *description["vector_ends"]]
-        specification = specification or rebuild_model(
-            description["model"],
-            int(file.attrs[_MARK]),
-            lambda k: from_bytes(data[ends[k] : ends[k + 1]]),
-            family,
-        )
-        draws = dict(zip(description["scalars"], file["scalars"][...], strict=True))
-        effects = {name: file[f"effects_{k}"][...] for k, name in enumerate(description["effects"])}
-        stored = zip(description["statistics"].items(), file["statistics"][...], strict=True)
-        statistics = {name: values.astype(kind) for (name, kind), values in stored}
-        labels = description["diagnostics"]
-        table = pd.DataFrame(file["diagnostics"][...], labels["rows"], labels["columns"])
-        rest: Any = {
-            k: tuple(x) if isinstance(x, list) else x for k, x in description.get("verdict", {}).items()
-        }
-        convergence = Convergence(table, description["divergences"], description["judged_draws"], **rest)
-        requested, settings = Settings(**description["requested"]), Settings(**description["settings"])
-
-    for problem in convergence.problems:
+        posterior = _read(file, family, specification)
+    for problem in posterior.convergence.problems:
         warn(problem)
-    return Posterior(
-        specification,
-        draws,
-        effects,
-        statistics,
-        requested,
-        settings,
-        convergence,
-        cache(partial(sample_again, specification, requested)),
+    return posterior
+
+
+def from_content(content: bytes, family: Family | None = None) -> Posterior:
+    with h5netcdf.File(io.BytesIO(content), "r") as file:
+        return _read(file, family, None)
+
+
+def _read(file: Any, family: Family | None, specification: Specification | None) -> Posterior:
+    description = json.loads(file["description"][...].tobytes())
+    data, ends = file["data"][...].tobytes(), [0, *description["vector_ends"]]
+    specification = specification or rebuild_model(
+        description["model"],
+        int(file.attrs[_MARK]),
+        lambda k: from_bytes(data[ends[k] : ends[k + 1]]),
+        family,
     )
-
-
-def to_content(posterior: Posterior) -> bytes:
-    """The bytes of the file that `save_posterior` writes."""
-    with TemporaryDirectory() as folder:
-        save_posterior(posterior, path := Path(folder, "fit.nc"))
-        return path.read_bytes()
-
-
-def from_content(content: bytes) -> Posterior:
-    with TemporaryDirectory() as folder:
-        (path := Path(folder, "fit.nc")).write_bytes(content)
-        return load_posterior(path)
+    draws = dict(zip(description["scalars"], file["scalars"][...], strict=True))
+    effects = {name: file[f"effects_{k}"][...] for k, name in enumerate(description["effects"])}
+    stored = zip(description["statistics"].items(), file["statistics"][...], strict=True)
+    statistics = {name: values.astype(kind) for (name, kind), values in stored}
+    labels = description["diagnostics"]
+    table = pd.DataFrame(file["diagnostics"][...], labels["rows"], labels["columns"])
+    rest: Any = {k: tuple(x) if isinstance(x, list) else x for k, x in description.get("verdict", {}).items()}
+    convergence = Convergence(table, description["divergences"], description["judged_draws"], **rest)
+    requested, settings = Settings(**description["requested"]), Settings(**description["settings"])
+    again = cache(partial(sample_again, specification, requested))
+    posterior = Posterior(specification, draws, effects, statistics, requested, settings, convergence, again)
+    if "checks" in description:  # format 1 has none
+        verify_checks(posterior, description["checks"], file.attrs["lmmformula_version"])
+    return posterior
 
 
 def check_destination(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -169,6 +167,7 @@ def _expanded(path: PathLike) -> str:
 
 def _fingerprint(specification: Specification, settings: Settings) -> str:
     model, vectors = describe_model(specification)
+    del model["template"]  # which leaves the model as it is
     return digest([model, vars(replace(settings, seed=0))], vectors)
 
 

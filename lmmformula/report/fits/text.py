@@ -10,6 +10,7 @@ from ... import apa
 from ...bayes_factors.parsing import term_labels
 from ...bayes_factors.result import BayesFactor
 from ...designs.columns import parse_exclusions
+from ...designs.contrasts import Weights, contrast_matrix
 from ...designs.values import Factor
 from ...formula.terms import label
 from ...model.structure import Structure
@@ -37,6 +38,7 @@ _FAMILIES = {
 }
 _CENTRED = "The default priors of SDs and correlations applied to the effects of centred predictors."
 _CODINGS = {"sum": "sum", "helmert": "Helmert", "poly": "polynomial", "equal_prior": "orthonormal"}
+_CODINGS |= {"sdif": "successive-difference"}
 
 
 def write_text(posterior: Posterior, summary: Summary, evidence: TermEvidence) -> dict[str, list[str]]:
@@ -92,6 +94,7 @@ def describe_rows(posterior: Posterior) -> Iterator[str]:
             f"Of {total:,} rows, {lost:,} ({lost / total:.1%}) {'was' if lost == 1 else 'were'} "
             f"left out{order} {apa.join_words(reasons)}."
         )
+    yield from design.notes
     groups = []
     for grouping in structure.groupings:
         counts = np.bincount(grouping.codes)
@@ -145,6 +148,11 @@ def _describe_factors(structure: Structure) -> Iterator[str]:
                 how = ", with a coefficient each"
             elif not count:
                 how = ""
+            elif isinstance(coding, Weights):
+                matrix, suffixes = contrast_matrix(coding, value.levels)
+                weights = (", ".join(f"{x:.3g}" for x in own) for own in matrix.T)
+                listed = map("{} ({})".format, suffixes, weights)
+                how = f", coded by the contrast{'s' * (count > 1)} {apa.join_words(listed)}"
             elif coding in _CODINGS:
                 how = f", with {_CODINGS[coding]} contrasts"
             else:

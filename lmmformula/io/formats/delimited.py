@@ -7,13 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from ..errors import DataError, list_some
-from .cells import holds_any
-from .layout import (
+from ...errors import DataError, list_some
+from ..cells import TEXT, holds_any
+from ..format_registry import Format
+from ..layout import (
     MAX_FOOTER_ROWS,
     SAMPLE_ROWS,
     NoRowsError,
@@ -24,26 +26,27 @@ from .layout import (
     is_note,
     split_header,
 )
-from .numerals import is_number
-from .read_options import Options
-from .unpacking import MAX_BYTES, to_utf8
+from ..numerals import is_number
+from ..read_options import Options
+from ..unpacking import MAX_BYTES
 
 _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 2**16
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n")
+_GORILLA_END = re.compile(rb'(?<=[\r\n])"?END OF FILE"?[",;\t ]*(?=[\r\n]|\Z)')
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+(?:"|\Z)')
 
 
-def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFrame:
+def read(content: bytes, options: Options, source: str) -> pd.DataFrame:
     """Read delimited text as a table of text."""
-    content = to_utf8(content, options.encoding)
+    if b"END OF FILE" in content:
+        content = _GORILLA_END.sub(b"", content)
     separator = options.separator
     if declared := _SEPARATOR_LINE.match(content):
         separator = separator or declared[1].decode()
         content = content[declared.end() :]
     sample = _LINE_END.sub(b"\n", content[:_SAMPLE_BYTES]).decode(errors="ignore")
-    _refuse_other_text(sample)
     separator = separator or _sniff_separator(sample, source)
 
     top = list(islice(_parse(content, separator, options), SAMPLE_ROWS + (options.header or 0)))
@@ -56,7 +59,7 @@ def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFram
     names = ["", *header.cells] if cannot_be_split and _has_row_names(header, body) else header.cells
     # R quotes every label and leaves a missing one bare, so there NA is not in doubt.
     bare_na_is_missing = is_quoted and options.missing is None
-    cells = None
+    cells, rows = None, body[:1]
     if f'{separator} "' not in sample and separator != " " and not options.skip:
         cells = _parse_regular(content, separator, body[0].number, len(names), bare_na_is_missing)
     if cells is None:
@@ -66,14 +69,10 @@ def read_delimited(content: bytes, options: Options, source: str) -> pd.DataFram
         cells = from_rows(rows, len(names))
         if bare_na_is_missing and b'"NA"' not in content:
             cells = cells.mask(cells == "NA")
-    return finish(names, cells, options, source)
-
-
-def _refuse_other_text(sample: str) -> None:
-    if re.match(r'\s*(\[\s*\{|\{\s*"|<(!doctype|\?xml|html|table)|%PDF|\{\\rtf)', sample, re.IGNORECASE):
-        raise DataError("the file holds JSON, a web page or a document, not a table. Export the data as CSV.")
-    if len(re.findall("[\x01-\x08\x0e-\x19]", sample[:2000])) > 5:
-        raise DataError("the file is not text, Excel, SPSS, Stata, R or Parquet data. Export it as CSV.")
+    table = finish(names, cells, options, source)
+    # A spreadsheet shows a cell with line breaks in one row, and hides the line that names the separator.
+    above = np.searchsorted([row.number for row in rows], table.index, side="right") - 1
+    return table.set_axis(table.index - np.array([row.breaks_above for row in rows])[above] - bool(declared))
 
 
 def _sniff_separator(sample: str, source: str) -> str:
@@ -123,9 +122,9 @@ def _parse(content: bytes, separator: str, options: Options) -> Iterator[Row]:
     )
     skipped, number = set(options.skip), 1
     try:
-        for cells in reader:
+        for count, cells in enumerate(reader, 1):
             if number not in skipped and "".join(cells).strip():
-                yield Row(number, cells)
+                yield Row(number, cells, number - count)
             number = reader.line_num + 1
     except csv.Error as error:
         raise DataError(
@@ -161,7 +160,7 @@ def _parse_regular(
     closing = [Row(0, [cell or "" for cell in row.values()]) for row in parsed[-MAX_FOOTER_ROWS:].to_pylist()]
     if any(is_note(row, width) for row in closing):
         return None
-    columns = {position: pd.array(column, dtype="str") for position, column in enumerate(parsed.columns)}
+    columns = {position: pd.array(column, dtype=TEXT) for position, column in enumerate(parsed.columns)}
     return pd.DataFrame(columns, index=pd.RangeIndex(first_line, first_line + parsed.num_rows), copy=False)
 
 
@@ -215,3 +214,13 @@ def _check_widths(header: Row, names: list[str], rows: list[Row], separator: str
         f"names. {remedy} Otherwise correct or skip= the rows that do not fit "
         f"({list_some(misfit.number for misfit in misfits)})."
     )
+
+
+FORMAT = Format(
+    "delimited text",
+    ("csv", "tsv", "txt", "dat", "iqdat"),
+    lambda _: True,
+    read,
+    is_text=True,
+    numbers_rows=True,
+)

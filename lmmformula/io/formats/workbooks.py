@@ -5,12 +5,20 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import DataError, did_you_mean, list_some
-from .layout import Row, drop_notes, finish, from_rows, split_header
-from .read_options import Options
+from ...errors import DataError, did_you_mean, list_some
+from ..format_registry import Format
+from ..layout import Row, drop_notes, finish, from_rows, split_header
+from ..read_options import Options
+from ..unpacking import archive_members
+
+_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
 
 
-def read_workbook(content: bytes, options: Options, source: str) -> pd.DataFrame:
+def recognises(content: bytes) -> bool:
+    return content.startswith(b"\xd0\xcf\x11\xe0") or not _PARTS.isdisjoint(archive_members(content))
+
+
+def read(content: bytes, options: Options, source: str) -> pd.DataFrame:
     """Read the one sheet that holds a table, or the one asked for, as a table of text."""
     grid = _choose_sheet(content, options.sheet)
     skipped = set(options.skip)
@@ -78,3 +86,6 @@ def _as_text(cell: Any) -> str:
 
 def _is_typed_number(cell: Any) -> bool:
     return isinstance(cell, str) and any(map(str.isdigit, cell))
+
+
+FORMAT = Format("a workbook", ("xls", "xlsx", "xlsm", "xlsb", "ods"), recognises, read, numbers_rows=True)
