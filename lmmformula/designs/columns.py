@@ -122,9 +122,10 @@ def refuse_undefined(
 
 
 def _makes_missing(node: Expression) -> bool:
-    """Whether rows are left out on purpose: by `NA`, or by listing only some levels of a factor."""
+    """Whether rows are left out on purpose: by `NA`, an empty list, or listing only some levels."""
     return any(
         (isinstance(x, Call) and x.function in ("factor", "ordered") and "levels" in x.bind(FACTOR_ARGUMENTS))
+        or (isinstance(x, Call) and x.function in ("first", "last"))
         or (isinstance(x, Literal) and x.spelling == "NA")
         for x in node.walk()
     )

@@ -10,7 +10,7 @@ from ..arrays import Floats
 from ..errors import DataError, Error, list_some
 from ..formula import Name
 from ..formula.terms import INTERCEPT, Term, Terms, label
-from .coding import Coded
+from .coding import Coded, Values
 from .design import Design
 from .encoding import Encoder
 from .values import Factor, distinct_rows
@@ -116,6 +116,25 @@ def _term_of(terms: Terms, coded: Coded, column: int) -> Term:
 def _explain(encoder: Encoder, terms: Terms, coded: Coded, column: int, others: list[int]) -> str:
     term, name = _term_of(terms, coded, column), coded.r_names[column]
     values = encoder.values(terms)
+    # An empty cell can make a main effect redundant before its interaction is reached.
+    crossings = [
+        x for x in terms.terms if {*term} < {*x} and all(isinstance(values.get(v), Factor) for v in x)
+    ]
+    for crossing in (term, *crossings):
+        if cause := _empty_cells(encoder, crossing, values):
+            return cause
+    if not others:
+        value = coded.matrix.values[0, column]
+        return f"'{name}' is constant ({value:g} in every row used), so its effect cannot be estimated."
+    rows, count = coded.matrix.values.shape
+    cause = f" There are {count} columns for {rows} distinct rows." if count > rows else ""
+    return (
+        f"the predictors are collinear: '{name}' can be computed from "
+        f"{list_some([repr(coded.r_names[i]) for i in others], 8)}, so their effects are confounded.{cause}"
+    )
+
+
+def _empty_cells(encoder: Encoder, term: Term, values: Values) -> str:
     factors = {node: value for node in term if isinstance(value := values.get(node), Factor)}
     if len(factors) > 1:
         _, examples = distinct_rows([factor.codes for factor in factors.values()], encoder.rows)
@@ -135,15 +154,7 @@ def _explain(encoder: Encoder, terms: Terms, coded: Coded, column: int, others: 
                 f"{', or '.join(cells[:3])}{', among others' * (len(cells) > 3)}. "
                 f"interaction({', '.join(map(str, factors))}) is one factor of the cells that occur."
             )
-    if not others:
-        value = coded.matrix.values[0, column]
-        return f"'{name}' is constant ({value:g} in every row used), so its effect cannot be estimated."
-    rows, count = coded.matrix.values.shape
-    cause = f" There are {count} columns for {rows} distinct rows." if count > rows else ""
-    return (
-        f"the predictors are collinear: '{name}' can be computed from "
-        f"{list_some([repr(coded.r_names[i]) for i in others], 8)}, so their effects are confounded.{cause}"
-    )
+    return ""
 
 
 def _repaired(encoder: Encoder, terms: Terms) -> Terms:

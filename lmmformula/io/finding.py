@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from ..errors import DataError, did_you_mean, list_some
+from ..errors import DataError, did_you_mean, list_some, warn
 from .files import PathLike
 from .format_registry import formats
 
@@ -50,7 +50,14 @@ def _data_files(folder: str) -> list[Path]:
         if match["kind"].lower() in is_aside
         and match["stem"].casefold() not in ("readme", "license", "licence")
     }
-    found = {file: match for file, match in found.items() if not is_aside[match["kind"].lower()]} or found
+    if main := {file: match for file, match in found.items() if not is_aside[match["kind"].lower()]}:
+        named = {match["stem"] for match in main.values()}
+        if others := sorted(file.name for file, match in found.items() if match["stem"] not in named):
+            warn(
+                f"'{folder}': files of other kinds were left out ({list_some(others)}). A pattern chooses "
+                "files."
+            )
+        found = main
     kinds = sorted({match["kind"].lower() for match in found.values()})
     if not kinds:
         raise DataError(

@@ -46,6 +46,8 @@ def refuse_other_binary(content: bytes, file: Path) -> None:
     if _EPRIME.fullmatch(file.suffix):
         raise _refusal("E-Prime's binary data", "Read the run's .txt log, or export text from E-DataAid.")
     _refuse_listed(content, _BINARY)
+    if file.suffix.lower() == ".mat" and b"\0" in content[:4]:  # it has no signature
+        raise _refusal("a MATLAB file of version 4", "In MATLAB, save the columns with save(name, '-v7').")
 
 
 def refuse_archive(content: bytes) -> None:

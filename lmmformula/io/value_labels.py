@@ -73,7 +73,7 @@ def with_labels(
         for name, code in zip(names, seen, strict=True)
     ]
     factor = pd.Categorical(codes, categories=seen, ordered=is_ordinal)
-    return pd.Series(factor.rename_categories(names), index=codes.index)
+    return pd.Series(factor.rename_categories(names), index=codes.index, name=codes.name)
 
 
 def from_levels(

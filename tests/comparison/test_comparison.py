@@ -28,8 +28,10 @@ def loglik(fit, data):
 
 @pytest.mark.filterwarnings("ignore:leave-one-out is unreliable")
 def test_loo_matches_arviz_observation_by_observation(fit, loglik):
-    relative = min(1, fit.summary().to_frame().ess_bulk.mean() / 4000)
-    elpd, k, p = array_stats.loo(loglik, r_eff=relative)
+    relative = array_stats.ess(np.exp(loglik), method="mean", relative=True)
+    tails = np.ceil(3 * np.sqrt(4000 / relative))  # R rounds the tail's length up, and ArviZ down
+    rows = zip(loglik, 4000 / ((tails + 0.5) / 3) ** 2, strict=True)
+    elpd, k, p = np.transpose([array_stats.loo(row, r_eff=r_eff) for row, r_eff in rows])
     result = fit.loo(refit=False)
     np.testing.assert_allclose(result.elpd_i, elpd, atol=1e-6)
     np.testing.assert_allclose(result.pareto_k, k, atol=1e-6)

@@ -70,10 +70,10 @@ def test_values_that_are_not_finite_name_their_rows(term, fault):
         design_of(f"y ~ {term}", [1, np.inf, 2])
 
 
-def test_exclusions_apply_in_turn_and_a_missing_answer_excludes_nothing():
+def test_exclusions_apply_in_turn():
     table = pd.DataFrame({"rt": ["0.1", "timeout", "0.5", None, "9"]}, index=[7, 7, 8, 8, 9])
-    exclude = {"timeouts": 'rt == "timeout"', "extreme": "!(0.15 < rt < 3)", "fast": "rt < 0.2"}
-    kept, counts = apply_exclusions(table, exclude)
+    exclude = {"timeouts": 'rt == "timeout"', "extreme": "rt <= 0.15 | rt >= 3", "fast": "rt < 0.2"}
+    kept, counts, _ = apply_exclusions(table, exclude)
     assert counts == {"timeouts": 1, "extreme": 2, "fast": 0}
     np.testing.assert_array_equal(evaluate_column("rt * 2", kept).values, [1, np.nan])
 

@@ -195,7 +195,7 @@ def test_a_failed_save_keeps_the_earlier_file(fit, copied, monkeypatch):
         raise OSError(28, "No space left on device")
 
     before = copied.read_bytes()
-    monkeypatch.setattr(h5netcdf.File, "create_variable", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(lmm.Error, match="No space"):
         fit.save(copied)
     assert copied.read_bytes() == before and list(copied.parent.iterdir()) == [copied]

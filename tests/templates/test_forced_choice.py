@@ -200,3 +200,13 @@ def test_the_big_five_triplets_agree_with_their_authors_and_with_a_gibbs_sampler
     for mine, other in zip(ours.T, by_gibbs_sampling(*as_arrays(big_five), sweeps=40_000).T, strict=True):
         error = np.hypot(az.mcse(mine.reshape(4, -1)), az.mcse(other.reshape(1, -1)))
         assert abs(mine.mean() - other.mean()) < 4 * error
+
+
+def test_the_answers_overrule_a_wrong_key_and_the_item_is_named():
+    data = lmm.templates.forced_choice.simulate(seed=2, participants=150, blocks=9, size=3)
+    item = data["item"].iloc[data["true_loading"].abs().argmax()]
+    data.loc[data["item"] == item, "keying"] *= -1
+    with pytest.warns(lmm.AnalysisWarning, match=f"keying of item {item}\\. "):
+        fit = lmm.templates.forced_choice(data, chains=2, draws=300, seed=1, progress=False)
+    found = lmm.templates.forced_choice.derived(fit)["loadings"].to_frame().droplevel("trait").loc[item]
+    assert abs(found.estimate - data["true_loading"][data["item"] == item].iloc[0]) < 3 * found.est_error

@@ -30,7 +30,7 @@ def read(content: bytes, options: Options, source: str) -> pd.DataFrame:
     if content[116:124].strip(b" \0"):  # where the file keeps its objects' data
         raise _other_layout("a table, a string array or another object")
     check_shape(sum(math.prod(shape) for _, shape, _ in whosmat(io.BytesIO(content))), 1)
-    stored = loadmat(io.BytesIO(content), simplify_cells=True, mat_dtype=True)
+    stored = loadmat(io.BytesIO(content), simplify_cells=True)
     variables = _choose({name: x for name, x in stored.items() if not name.startswith("__")}, options.name)
     columns = {name: _column(name, value) for name, value in variables.items()}
     lengths = {name: len(x) for name, x in columns.items() if len(x) != 1}
@@ -89,7 +89,11 @@ def _column(name: str, value: Any) -> pd.Series:
         raise _other_layout(
             f"the {' × '.join(map(str, values.shape))} matrix '{name}', whose columns have no names"
         )
-    return tidy(pd.Series(values, dtype=TEXT)) if values.dtype.kind == "U" else pd.Series(values)
+    if values.dtype.kind == "U":
+        return tidy(pd.Series(values, dtype=TEXT))
+    return pd.Series(
+        values if values.dtype.itemsize == 8 else values.astype(float)
+    )  # MATLAB packs its doubles
 
 
 def _from_cells(name: str, cells: list[Any]) -> pd.Series:

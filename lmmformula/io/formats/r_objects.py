@@ -1,5 +1,6 @@
 """Plain values from the objects that rdata parses. Only what is asked for is converted."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -55,10 +56,11 @@ class RObject:
         # R reads its own "latin1" as Windows-1252.
         flags = parsed.info.gp
         encoding = "utf-8" if flags & _UTF8 else "cp1252" if flags & _LATIN1 else self.encoding
-        try:
-            return str(parsed.value.decode(encoding))
-        except (UnicodeError, LookupError):
-            raise DataError(
-                f"the text {parsed.value[:40]!r} is not in {encoding}. Name the encoding of the computer "
-                "that saved it, as in lmm.read(path, encoding='cp1252')."
-            ) from None
+        # Where it was saved on Windows before version 4.2, its text is neither marked nor UTF-8.
+        for candidate in (encoding, "cp1252"):
+            with suppress(UnicodeError):
+                return str(parsed.value.decode(candidate))
+        raise DataError(
+            f"the text {parsed.value[:40]!r} is not in {encoding}. Name the encoding of the computer that "
+            "saved it, as in lmm.read(path, encoding='cp932')."
+        )
