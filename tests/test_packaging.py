@@ -48,6 +48,6 @@ def test_the_installed_package_fits_the_example_without_a_compiler_or_writing_to
     done = subprocess.run(
         [sys.executable, "-c", code, "demo"], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == 0 and "g++" not in done.stderr, done.stderr
     assert done.stdout.startswith(str(installed)) and "Converged" in done.stdout
     assert sorted(installed.rglob("*")) == before

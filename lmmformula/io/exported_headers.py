@@ -1,7 +1,7 @@
 """The extra rows that Qualtrics and E-DataAid put around a table's column names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 type Cells = Sequence[str]
@@ -26,11 +26,14 @@ _QUESTION_NAME = re.compile(r"Q(ID)?\d[\w.#]*", re.IGNORECASE)
 def below_eprime_types(rows: Sequence[Cells]) -> int | None:
     """Where the names stand if the columns' types, roles and levels come first."""
     for position, (types, roles) in enumerate(pairwise(rows[:-2])):
-        if _EPRIME_TYPES.issuperset(map(str.upper, types)) and not _EPRIME_ROLES.isdisjoint(
-            map(str.upper, roles)
-        ):
-            return position + 2 + all(map(str.isdigit, rows[position + 2]))
+        has_types = _mostly(x.upper() in _EPRIME_TYPES for x in types)
+        if has_types and _mostly(x.upper() in _EPRIME_ROLES for x in roles):
+            return position + 2 + _mostly(map(str.isdigit, rows[position + 2]))
     return None
+
+
+def _mostly(flags: Iterable[bool]) -> bool:
+    return sum(1 if flag else -1 for flag in flags) > 0
 
 
 def qualtrics_rows(names: Cells, below: Sequence[Cells]) -> int:

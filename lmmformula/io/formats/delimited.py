@@ -34,13 +34,13 @@ _SEPARATORS = "\t;,|"
 _SAMPLE_BYTES = 2**16
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 _LINE_END = re.compile(rb"\r\n?|\n")
-_GORILLA_END = re.compile(rb'(?<=[\r\n])"?END OF FILE"?[",;\t ]*(?=[\r\n]|\Z)')
+_GORILLA_END = re.compile(rb'(?<=[\r\n])"?END\W+OF\W+FILE"?[",;\t ]*(?=[\r\n]|\Z)')
 _QUOTED = re.compile(r'(?<![^\s,;|])"(?:[^"]|"")*+(?:"|\Z)')
 
 
 def read(content: bytes, options: Options, source: str) -> pd.DataFrame:
     """Read delimited text as a table of text."""
-    if b"END OF FILE" in content:
+    if b"FILE" in content:
         content = _GORILLA_END.sub(b"", content)
     separator = options.separator
     if declared := _SEPARATOR_LINE.match(content):

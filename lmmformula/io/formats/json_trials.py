@@ -13,7 +13,8 @@ from ..numerals import respell
 from ..read_options import Options
 from ..records import Record, check_text_size, check_values, table_of_records
 
-_START = re.compile(rb'\s*(?:(?:\[\s*)*\{\s*(?:"|\})|\[\s*\]\s*\Z)')
+# A comment or a code fence above it is damage, but the file is still JSON.
+_START = re.compile(rb'\s*(?:(?://|/\*|```)[^\n]*+\s*+){0,9}(?:(?:\[\s*)*\{\s*(?:"|\})|\[\s*\]\s*\Z)')
 _NEXT = re.compile(r"[^\s,]")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")  # what is left of an emoji when JavaScript cuts text
 _USUAL_LISTS = ("trials", "data")

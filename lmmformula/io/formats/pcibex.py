@@ -41,6 +41,8 @@ def _records(content: bytes, options: Options) -> Iterator[Record]:
         if not bare or number in skipped or not (group[-1] or bare.startswith("#")):
             continue
         if not bare.startswith("#"):
+            if not (bare[0].isdigit() or re.search("[,;\t]", bare)):
+                continue  # somebody's remark
             names = names or [_distinct(columns) for columns in group]
             yield number, _cells(line.rstrip("\n"), names[turn % len(names)], number, options)
             turn += 1
@@ -75,10 +77,14 @@ def _cells(line: str, names: list[str], number: int, options: Options) -> dict[s
         except csv.Error:
             quoted = cells
         cells = quoted if len(quoted) >= min(len(names), len(cells)) else cells
-    if any(cell.strip() for cell in cells[len(names) :]):
+    # Only the last column, of comments, may be left off.
+    if any(cell.strip() for cell in cells[len(names) :]) or (
+        len(cells) < len(names) - 1 and not options.fill
+    ):
         raise DataError(
             f"row {number} of these PCIbex results has {len(cells)} cells, but the comments above it name "
-            f"{len(names)}. Correct it, or use lmm.read(path, skip=[{number}])."
+            f"{len(names)}. Correct it, or use lmm.read(path, skip=[{number}]), or fill=True if its last "
+            "cells are missing."
         )
     return {name: _plain(cell.strip()) for name, cell in zip(names, cells, strict=False)}
 
