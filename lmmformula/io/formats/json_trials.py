@@ -69,8 +69,8 @@ def _trials(value: Any, name: str | None) -> Iterator[dict[str, Any]]:
     for number, part in enumerate(value, 1):
         if isinstance(part, dict):
             key = next((key for key in wrappers if _is_trials(part.get(key))), None)
-            part = [part] if key is None else list(_trials_of_object(part, key))
-        if part != [] and not _is_trials(part):
+            part = [part] if key is None else _trials_of_object(part, key)
+        elif part != [] and not _is_trials(part):
             raise _no_trials()
         for trial in part:
             yield trial | {f"source_{_SUBMISSION}" if _SUBMISSION in trial else _SUBMISSION: number}

@@ -16,7 +16,7 @@ from ..records import MAX_COLUMNS, Record, check_text_size, check_values, table_
 
 _SIGN = re.compile(rb"# (?:Columns below this comment are|The lines below this comment are in groups)")
 _NAME = re.compile(r"#\s*(?:Col\. )?(\d{1,4})[.:] (.*)")
-_LINE_OF_GROUP = re.compile(r"#\s*Line (\d+):")
+_LINE_OF_GROUP = re.compile(r"#\s*Line (\d{1,2}):")
 _ESCAPES = {"%2C": ",", "%0A": "\n", "%25": "%"}
 _ESCAPE = re.compile("|".join(_ESCAPES))
 
@@ -48,7 +48,7 @@ def _records(content: bytes, options: Options) -> Iterator[Record]:
             turn += 1
         elif _SIGN.match(bare.encode()):
             group, names, turn = [group[-1]], [], 0
-        elif (place := _LINE_OF_GROUP.match(bare)) and int(place[1]) > 1:
+        elif (place := _LINE_OF_GROUP.match(bare)) and int(place[1]) == len(group) + 1:
             group.append(dict(group[-1]))
         elif (named := _NAME.match(bare)) and int(named[1]) <= MAX_COLUMNS:
             position, name = int(named[1]), named[2].removesuffix(".").strip()
