@@ -4,15 +4,40 @@ They are loaded by name, so that the design and the model can call on terms with
 """
 
 import importlib
+from collections.abc import Iterable
 from typing import Any
 
-_IN_EVERY_MODEL = ("thresholds", "coefficients", "group_effects", "constants", "products")
+_IN_EVERY_MODEL = (
+    "thresholds",
+    "mixing",
+    "coefficients",
+    "group_effects",
+    "constants",
+    "residual_correlations",
+    "products",
+)
 # By the function that a formula calls. Each loads only when it is used.
 SPECIAL_TERMS = {
     "mo": "monotonic",
     "mi": "imputed",
+    "me": "measured",
     "s": "smooth",
+    "t2": "tensor_smooth",
+    "cs": "category_specific",
+    "thres": "threshold_groups",
 }
+# The terms that give a family another likelihood, each a module of `responses` with a function `modify`.
+_MODIFIERS = {
+    "se": "known_errors",
+    "ar": "autoregression",
+    "cosy": "compound_symmetry",
+    "unstr": "unstructured",
+}
+
+
+def modifiers(terms: Iterable[str]) -> list[Any]:
+    modules = (_MODIFIERS[term] for term in terms if term in _MODIFIERS)
+    return [importlib.import_module(f"{__package__}.responses.{module}").modify for module in modules]
 
 
 def special_term(function: str) -> Any:

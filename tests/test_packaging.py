@@ -19,7 +19,10 @@ def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("package")
     for name in SOURCES:
         shutil.copytree(
-            ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", "families", "templates")
+            ROOT / name,
+            folder / name,
+            ignore=shutil.ignore_patterns("__pycache__", "families", "templates"),
+            copy_function=shutil.copy,  # Wine lacks the call behind the default
         )
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)

@@ -61,6 +61,14 @@ class Outcome:
     # By parameter: columns that the data cannot identify, whose effects are 0 unless given a prior.
     pinned: Mapping[str, frozenset[str]] = field(default_factory=dict)
     learnt: Mapping[str, float] = field(default_factory=dict)  # the family's options that the data have set
+    thresholds_rise: bool = True
+    threshold_groups: Mapping[str, int] = field(default_factory=dict)  # by level of thres(gr = ): how many
+    # Row numbers shaped (observation, slot), whose residuals the density reads together.
+    windows: Array | None = None
+    serial_correlations: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # with their bounds
+    correlation_matrix: tuple[str, tuple[str, ...]] | None = None  # of residuals: its class and its labels
+    shares: tuple[str, ...] = ()  # of a mixture's components, unless they are predicted
+    rising_intercepts: tuple[str, ...] = ()  # the parameters whose order tells those components apart
 
     @property
     def is_ordinal(self) -> bool:

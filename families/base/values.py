@@ -40,7 +40,11 @@ def in_slot(sets: NDArray[np.intp], slot: int, name: str, read: Callable[[str], 
     present = sets[:, slot] != ABSENT
     if name == PRESENT:
         return present.astype(float)
-    return take_rows(read(name), np.where(present, sets[:, slot], sets[:, 0]))
+    return take_rows(read(name), np.where(present, sets[:, slot], first_rows(sets)))
+
+
+def first_rows(sets: NDArray[np.intp]) -> NDArray[np.intp]:
+    return sets[np.arange(len(sets)), (sets != ABSENT).argmax(axis=1)]
 
 
 def take_rows(values: Any, rows: NDArray[np.intp]) -> Any:
@@ -153,6 +157,16 @@ class Values:
         if name in self.wiring.nonlinear or name in self.wiring.predictors:
             return self.linear(name)
         return self.column(COVARIATE + name)
+
+
+def renamed(v: Values, names: Mapping[str, str]) -> Values:
+    """Some of the parameters, under the names that their own family reads."""
+    links, at_bound = (
+        {own: known[x] for own, x in names.items() if x in known}
+        for known in (v.wiring.links, v.wiring.at_bound)
+    )
+    wiring = Wiring(links, frozenset(), at_bound=at_bound)  # type: ignore[arg-type]
+    return Values(wiring, v.xp, lambda name: v.linear(names[name]), v.column)
 
 
 def stacked(v: Values, values: Sequence[Any], absent: float) -> NDArray[Any]:

@@ -24,7 +24,9 @@ def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
     """With unit noise, a decision of t seconds has a boundary near sqrt(t) and a drift near 1 / sqrt(t)."""
     size = math.sqrt(2 * float(np.median(outcome.columns["y"])))
     return {
-        "mu": Scale(0.0, 2 / size, 1 / size),
+        "mu": Scale(0.0, 2 / size, 1 / size)
+        if links["mu"] == "identity"
+        else positive(1 / size, links["mu"]),
         "bs": positive(1.4 * size, links["bs"], log_unit=0.5),
         "ndt": ndt_scale(outcome, links["ndt"], 0.8, log_unit=0.5),
         "bias": probability(0.5, links["bias"], unit=0.3),
@@ -66,7 +68,7 @@ WIENER = with_contaminant(
     Family(
         name="wiener",
         parameters=(
-            Parameter("mu"),
+            Parameter("mu", ("identity", "log", "softplus")),
             positive_parameter("bs"),
             positive_parameter("ndt"),
             probability_parameter("bias"),

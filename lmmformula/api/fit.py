@@ -26,7 +26,7 @@ from ..io.files import PathLike, check_report_path
 from ..io.provenance import Source, naming_file_rows
 from ..io.reshaping import require_columns
 from ..io.sources import as_table
-from ..model.specification import Request
+from ..model.request import Request
 from ..model.updating import updated_formulas
 from ..posterior import coefficient_tables, derivation, stimulus_thresholds
 from ..posterior.conditional_coefficients import find_grouping

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 from ..console import Printable
 from ..designs.columns import Exclude
 from ..designs.contrasts import ContrastChoice
+from ..designs.group_options import Covariances
 from ..errors import Error, list_some
-from ..families.base.family import Family
 from ..io.files import PathLike
-from ..model.specification import Request, Specification
-from ..model.structure import LinkChoice
+from ..model.request import FamilyChoice, LinkChoice, Request
+from ..model.specification import Specification
 from ..pickling import HoldsClosures
 from ..priors.matching import PriorTable
 from ..priors.syntax import Prior, as_priors
 from .fit import Fit
-from .running import read_and_specify, sample_or_reuse
+from .running import read_and_specify, sample_or_reuse, with_sample_prior
 from .unknown_arguments import explaining_arguments
 
 if TYPE_CHECKING:
@@ -36,14 +36,15 @@ class Model(Printable, HoldsClosures):
         self,
         formula: str | Sequence[str],
         data: Any,
-        family: str | Family = "gaussian",
+        family: FamilyChoice = "gaussian",
         *,
         link: LinkChoice = None,
-        prior: Prior | Sequence[Prior] = (),
+        prior: str | Prior | Sequence[Prior | str] = (),
         contrasts: ContrastChoice = None,
         exclude: Exclude = None,
+        data2: Covariances = None,
     ) -> None:
-        request = Request(formula, family, link, as_priors(prior), contrasts, exclude)
+        request = Request(formula, family, link, as_priors(prior), contrasts, exclude, data2=data2)
         self._specification, self._source = read_and_specify(request, data)
 
     @property
@@ -86,12 +87,13 @@ class Model(Printable, HoldsClosures):
         file: PathLike | None = None,
         progress: bool = True,
         backend: str | None = None,
+        sample_prior: str = "no",
     ) -> Fit:
         """Sample the posterior. The arguments are those of `lmmformula.fit`.
 
         The backend is "pymc" if anything has been added to `pymc`, and otherwise by default "compiled".
         """
-        specification = self._extended
+        specification = with_sample_prior(self._extended, sample_prior)
         if (added := [x.name for x in specification.additions]) and backend == "compiled":
             raise Error(f"the compiled backend would ignore {list_some(added)}. Leave out backend=.")
         backend = ("pymc" if added else "compiled") if backend is None else backend
@@ -145,12 +147,13 @@ class Model(Printable, HoldsClosures):
 def fit(
     formula: str | Sequence[str],
     data: Any,
-    family: str | Family = "gaussian",
+    family: FamilyChoice = "gaussian",
     *,
     link: LinkChoice = None,
-    prior: Prior | Sequence[Prior] = (),
+    prior: str | Prior | Sequence[Prior | str] = (),
     contrasts: ContrastChoice = None,
     exclude: Exclude = None,
+    data2: Covariances = None,
     chains: int = 4,
     draws: int = 1000,
     warmup: int | None = None,
@@ -159,6 +162,7 @@ def fit(
     file: PathLike | None = None,
     progress: bool = True,
     backend: str = "compiled",
+    sample_prior: str = "no",
 ) -> Fit:
     """Fit a Bayesian mixed model.
 
@@ -166,20 +170,25 @@ def fit(
     ----------
     formula
         As in lme4, or a list as in brms's `bf()`: the first formula holds the response, and the others
-        predict a family's other parameters ("sigma ~ group") or fix them ("bias = 0.5").
+        predict a family's other parameters ("sigma ~ group") or fix them ("bias = 0.5"). brms's own
+        `bf(...) + bf(...)` may be pasted as one string, and gives several responses.
     data
         A table or the path of a file. It is never modified. A list of imputed tables gives pooled draws.
     family
-        The response's distribution, such as "gaussian", "exgaussian", "psychometric" or "wiener".
+        The response's distribution, such as "gaussian", "exgaussian", "psychometric" or "wiener". R's
+        spellings work too: 'cumulative("probit")', "mixture(gaussian, gaussian)".
     link
         The first formula's link, or a mapping from parameters to links.
     prior
-        Priors from `prior`. Every other parameter gets a wide default that is free of units.
+        Priors from `prior`, or R's `c(prior(...))` as a string. Every other parameter gets a wide
+        default that is free of units.
     contrasts
         Maps a column to "treatment", "sum", "helmert", "poly", "sdif" or "equal_prior", or to its weights:
         a vector, a matrix with a row a level, or a DataFrame with a named column for each contrast.
     exclude
         Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
+    data2
+        Maps a name to a covariance matrix of levels, for `gr(g, cov = A)`.
     chains, draws, warmup
         `draws` are kept from each chain after `warmup`, by default 300. If the chains diverge or mix
         poorly they are extended, or run again more carefully; a warning says if that fails.
@@ -194,8 +203,12 @@ def fit(
         Whether to show a progress bar in a terminal or notebook.
     backend
         "pymc" samples `Model.pymc`. It gives the same posterior as "compiled", more slowly.
+    sample_prior
+        "only" gives a fit whose draws are the priors', which plots and predicts as any other.
     """
-    model = Model(formula, data, family, link=link, prior=prior, contrasts=contrasts, exclude=exclude)
+    model = Model(
+        formula, data, family, link=link, prior=prior, contrasts=contrasts, exclude=exclude, data2=data2
+    )
     return model.fit(
         chains=chains,
         draws=draws,
@@ -205,4 +218,5 @@ def fit(
         file=file,
         progress=progress,
         backend=backend,
+        sample_prior=sample_prior,
     )

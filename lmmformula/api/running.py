@@ -11,9 +11,11 @@ from ..formula.formulas import parse_formulas
 from ..io.files import PathLike
 from ..io.provenance import Source, naming_file_rows
 from ..io.recording import open_source
-from ..model.specification import Request, Specification, specify
+from ..model.request import Request
+from ..model.specification import Specification, specify
 from ..posterior.draws import Posterior, sample_posterior
 from ..posterior.pooled_draws import sample_pooled
+from ..posterior.prior_draws import sample_priors
 from ..priors.syntax import Prior
 from ..sampling.settings import choose_settings
 
@@ -32,6 +34,13 @@ def read_and_specify(
     with naming_file_rows(tables[0] if len(tables) == 1 else None):
         specification = specify(request, tables if is_pooled else tables[0], optional)
     return specification, sources[0] if len(sources) == 1 else sources
+
+
+def with_sample_prior(specification: Specification, choice: Any) -> Specification:
+    """brms's "yes" needs nothing here, since Bayes factors and `idata` have the priors anyway."""
+    if choice not in ("no", "yes", "only", True, False):
+        raise Error(f'sample_prior is "no" or "only", not {choice!r}.')
+    return replace(specification, request=replace(specification.request, ignores_responses=choice == "only"))
 
 
 def files_of(source: Sources) -> list[Path]:
@@ -68,7 +77,9 @@ def sample_or_reuse(
         if saved := reuse_posterior(file, specification, settings, any_seed=seed is None):
             return saved
         check_destination(file, files_of(source))
-    if backend == "pymc":
+    if specification.request.ignores_responses:
+        posterior = sample_priors(specification, settings)
+    elif backend == "pymc":
         from ..backends.pymc.native import NativeModel
         from ..posterior.from_pymc import sample_pymc
 

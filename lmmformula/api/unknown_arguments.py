@@ -24,9 +24,7 @@ _ADVICE = {
     ("control", "adapt_delta", "target_accept", "max_treedepth", "thin", "init", "inits", "nAGQ"): (
         "Leave it out: starts are found, and a run that diverges or mixes poorly is repeated more carefully."
     ),
-    ("sample_prior", "save_pars", "save_all_pars"): (
-        'Bayes factors need no such flag. For sample_prior = "only", call lmm.Model(...).simulate().'
-    ),
+    ("save_pars", "save_all_pars"): "Leave it out: Bayes factors need no such flag.",
     ("algorithm", "threads", "future", "REML", "inference_method"): (
         "Leave it out: the sampler is chosen to suit the model, and runs on as many cores as cores= allows."
     ),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
@@ -10,13 +11,14 @@ from ..arrays import Floats
 from ..backends.compiled.memory_layout import Slots
 from ..designs.special_calls import is_special, kind_of
 from ..errors import Error, PriorError, list_some
+from ..families.base.links import NUMERIC
 from ..model import names
 from ..model.varying_slopes import variables_of_term
 from ..posterior.draws import Posterior
 from ..priors.syntax import Prior
 from .coefficient_space import DIFFERENCE_SCALE, CoefficientSpace, JointSpace, Space, space_of
 from .default_priors import EffectPrior, Independent, Standardised, StandardisedCauchy, Unit
-from .hypotheses import ContrastHypothesis, Wording
+from .hypotheses import ContrastHypothesis, Hypothesis, Wording
 from .induced_prior import Induced
 from .prior_choice import AS_FITTED, PriorChoice, chosen_distribution, chosen_scale
 
@@ -33,9 +35,14 @@ def term_hypothesis(
     for node in variables_of_term(structure, copies[0], label):
         if is_special(node) and not kind_of(node).is_factor:
             raise Error(f"'{name}' is more than its coefficients. Give lmm.compare fits with and without it.")
+    if aliased := structure.aliased.get(structure.formula_of(copies[0])):
+        _refuse_beside_empty_cells(first, label, aliased.cause)
     if label not in first.terms:
         raise Error(f"'{name}' has only one level, so there is nothing to compare. Test its coefficient.")
-    term, own = first.terms[label], list(predictors[copies[0]].terms[label])
+    term, own = (
+        first.terms[label],
+        [k for k in predictors[copies[0]].terms[label] if not structure.aliased_columns(copies[0])[k]],
+    )
 
     # Restate the effect like the printed coefficients: for `0 + a`, as differences from the first level.
     count = len(term.rows)
@@ -59,6 +66,15 @@ def term_hypothesis(
     return _hypothesis(
         space, linalg.block_diag(*[rows] * len(parts)), 0.0, columns, not absorbs, default, choice, wording
     )
+
+
+def _refuse_beside_empty_cells(space: CoefficientSpace, label: str, cause: str) -> None:
+    """What is left of a highest term can be tested, but an average over the other factors' levels cannot."""
+    variables = {
+        x: set(variables_of_term(space.structure, space.parameter, x)) for x in space.term.predictor.terms
+    }
+    if label not in space.terms or any(variables[label] < others for others in variables.values()):
+        raise Error(f"{cause}, so '{label}' has no one meaning. pairs() tests the cells that exist.")
 
 
 def _exchangeable(count: int) -> Floats:
@@ -127,6 +143,49 @@ def contrast_hypothesis(
     return _hypothesis(space, row[None], constant, np.flatnonzero(weights), False, default, choice, wording)
 
 
+def joint_hypothesis(each: Sequence[Hypothesis], choice: PriorChoice) -> ContrastHypothesis:
+    """That all of several effects are zero. Their default priors become one multivariate Cauchy."""
+    effects = [x for x in each if isinstance(x, ContrastHypothesis)]
+    if (
+        not each
+        or len(effects) < len(each)
+        or len({tuple(p.parameter for p in x.space.parts) for x in effects}) > 1
+    ):
+        raise Error(
+            "the terms that are tested at once must be population terms or coefficients of one formula."
+        )
+    space, symbol = effects[0].space, " and ".join(x.wording.symbol for x in effects)
+    rows = np.zeros((sum(len(x.contrasts) for x in effects), len(space.fixed)))
+    rows[:, space.free] = np.vstack([x.contrasts for x in effects])
+    if np.linalg.matrix_rank(rows / np.linalg.norm(rows, axis=0).clip(1e-300)) < len(rows) or any(
+        x.offsets.any() for x in effects
+    ):
+        raise Error(
+            f"{symbol} overlap, or hold constants, so they cannot be tested at once. Name each term once."
+        )
+    defaults, default = [x.prior for x in effects if isinstance(x.prior, StandardisedCauchy)], None
+    if 0 < len(defaults) < len(effects):
+        raise PriorError(f"only some of {symbol} have your own priors. Give one for all, as prior=.")
+    if defaults:
+        widths = [x.scale * (1.0 if x.unit.reads else x.unit(NUMERIC, None)) for x in defaults]
+        shape = linalg.block_diag(
+            *(x.shape * width / widths[0] for x, width in zip(defaults, widths, strict=True))
+        )
+        what = "their effects, each in the scale and unit of its own test"
+        default = replace(defaults[0], shape=shape, what=what, effect=None)
+    terms = tuple(term for x in effects for term in x.wording.terms)
+    wording = Wording(symbol, f"the effects of {symbol} together", terms)
+    # The prior's scale, if one was chosen, is in each term's already.
+    named = [k for parameter, term in terms for k in _columns_of(space, parameter, term)]
+    own = np.array(named) if len(named) == len(rows) else np.array(_pivots(rows))
+    return _hypothesis(space, rows, 0.0, own, True, default, None if defaults else choice, wording)
+
+
+def _columns_of(space: Space, parameter: str, term: str) -> list[int]:
+    own = space.structure.matrices.predictors[parameter].terms.get(term, ())
+    return [k + len(part.names) * number for number, part in enumerate(space.parts) for k in own]
+
+
 def _value_of(text: str, spaces: Sequence[CoefficientSpace], weights: Sequence[Floats]) -> Wording:
     terms = [
         (x.parameter, term) for x, own in zip(spaces, weights, strict=True) for term in involved_terms(x, own)
@@ -157,6 +216,8 @@ def _default_for(
     """As wide as the terms' JZS priors imply, or the one-sample t-test's prior for the level of a cell."""
     width, level = float(np.linalg.norm(shares)), float(np.linalg.norm(shares[:, -1]))
     multiple = (level if space.spans_intercept and level > 1e-6 * width else width) / DIFFERENCE_SCALE
+    if space.structure.aliased_columns(space.parameter).any():
+        multiple = 1.0  # the terms are only as they were coded, so a difference gets the t-test's prior
     what = "it" if math.isclose(multiple, 1) else f"it divided by {multiple:.3g}"
     unit = Unit(space.structure, space.parameter)
     row = space.term.centred_weights(weights)[None] / multiple
@@ -181,6 +242,12 @@ def _hypothesis(
     if len(owns) < len(rows) or np.linalg.matrix_rank(contrasts * units) < len(rows):
         raise Error(f"'{wording.symbol}' is fixed, wholly or in part, so there is nothing to test.")
     involved = [row for row, used in zip(space.priors, contrasts.any(axis=0), strict=True) if used]
+    ordered = {f"Intercept_{name}" for name in space.structure.outcome.rising_intercepts}
+    if any(row.parameter.name in ordered for row in involved):
+        raise Error(
+            f"'{wording.symbol}' involves an intercept whose order identifies the mixture. Compare fits "
+            "instead."
+        )
     has_own_prior = choice is None and not any(row.is_default for row in owns)
     is_partly_default = is_like_own and any(row.is_default for row in involved)
     if choice == AS_FITTED or (has_own_prior and not is_partly_default):

@@ -103,7 +103,7 @@ class CoefficientSpace:
         cell, first = distinct([own.matrix.index, recoded.matrix.index], structure.matrices.rows)
         root = np.sqrt(np.bincount(cell) / len(cell))[:, None]
         new, old = (x.matrix.values[x.matrix.index[first]] * root for x in (recoded, own))
-        old_sizes, new_sizes = np.linalg.norm(old, axis=0), np.linalg.norm(new, axis=0)
+        old_sizes, new_sizes = (np.linalg.norm(x, axis=0).clip(1e-300) for x in (old, new))
         rows, _, rank, _ = np.linalg.lstsq(new / new_sizes, old / old_sizes, rcond=1e-10)
         is_recoded = rank == new.shape[1] == len(self.names) + (not self.spans_intercept)
         if is_recoded:
@@ -118,13 +118,18 @@ class CoefficientSpace:
         factors = [label_of(x) for x in written.terms if all(isinstance(kinds.get(y), Factor) for y in x)]
 
         found = {}
-        for label, columns in ((label, list(columns)) for label, columns in recoded.terms.items() if columns):
+        is_aliased = structure.aliased_columns(self.parameter)
+        for label, listed in recoded.terms.items():
+            if not (columns := [k for k in listed if is_recoded or not is_aliased[k]]):
+                continue
             if is_recoded and label in factors:
                 prior = (np.eye(len(columns)), FACTOR_SCALE, "its orthonormal contrasts")
             else:
                 values = new[:, columns] - root * (root.T @ new[:, columns]) * self.spans_intercept
                 prior = (
-                    np.linalg.inv(np.linalg.qr(values, mode="r")),
+                    np.linalg.inv(triangle)
+                    if np.linalg.matrix_rank(triangle := np.linalg.qr(values, mode="r")) == len(columns)
+                    else np.eye(len(columns)),
                     SLOPE_SCALE,
                     "its effect per SD of the predictor",
                 )

@@ -102,7 +102,7 @@ def _row_weights(structure: Structure, people: Grouping | None) -> Floats:
     weights = np.ones(rows) * observations.columns.get("trials", 1.0)
     if observations.sets is None:
         weights *= observations.weights
-    else:
+    elif structure.outcome.sets is not None:
         is_present = observations.sets >= 0
         sizes = is_present.sum(axis=1)
         weights[observations.sets[is_present]] = np.repeat(observations.weights / sizes, sizes)

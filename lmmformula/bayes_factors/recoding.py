@@ -118,7 +118,11 @@ def _recode(specification: Specification, term: GroupTerm) -> _Recoded | None:
     priors = [row for row in specification.priors.values() if row.parameter.group == term.group]
     is_scaled = term.parameter in structure.scales
     is_default = all(row.is_default for row in priors)
-    if not (term.correlated and is_scaled and len(term.matrix.names) > 1 and is_default):
+    if (
+        not (term.correlated and is_scaled and len(term.matrix.names) > 1 and is_default)
+        or term.strata
+        or structure.aliased
+    ):
         return None
     population = structure.design.equal_prior_matrix(structure.formula_of(term.parameter))
     _, first = distinct([term.matrix.index, population.matrix.index], len(term.codes))

@@ -132,12 +132,18 @@ def _threshold(specification: Specification, name: str, centre: float) -> _Scala
         return None
     plain = structure.parameters[name].label
     row = specification.priors[plain]
-    default = StandardisedCauchy(DIFFERENCE_SCALE, np.eye(1), centre, Unit(structure, "mu"), "it")
+    default = StandardisedCauchy(
+        DIFFERENCE_SCALE, np.eye(1), centre, Unit(structure, structure.parameters[name].formula), "it"
+    )
     effect = f"the threshold {plain} (in both models the steps between thresholds have wide half-t priors)"
     return _Scalar(effect, REAL_LINE, None, None if row.is_default else row.distribution, default)
 
 
 def _constant(specification: Specification, name: str) -> _Scalar:
+    if f"partial_{name}" in specification.priors:
+        raise Error(
+            f"only the first response's or time's correlations can be tested. Put one of '{name}' first."
+        )
     if name not in specification.priors:
         raise Error(
             f"'{name}' is derived from other parameters. Test the coefficient behind it, "
@@ -145,7 +151,14 @@ def _constant(specification: Specification, name: str) -> _Scalar:
         )
     row = specification.priors[name]
     if row.parameter.joint:
-        raise Error(f"'{name}' is a share of an effect, and has no test. Test the term itself.")
-    is_fit_for_tests = not row.is_default or row.parameter.bounds == (0.0, 1.0)
+        raise Error(f"'{name}' is one share of a whole, and has no test. Test its term, or compare fits.")
+    is_fit_for_tests = not row.is_default or row.parameter.bounds in ((0.0, 1.0), (-1.0, 1.0))
     own = row.distribution if is_fit_for_tests else None
-    return _Scalar(f"the parameter {name}", row.parameter.bounds, row.distribution, own)
+    default = None
+    if row.parameter.class_ == "b":  # one threshold's own effect of a predictor
+        structure, formula = specification.structure, specification.structure.parameters[name].formula
+        reach = np.array([[row.parameter.unit / structure.scales[formula].unit]])
+        default = StandardisedCauchy(
+            SLOPE_SCALE, reach, 0.0, Unit(structure, formula), "its effect per SD of the predictor"
+        )
+    return _Scalar(f"the parameter {name}", row.parameter.bounds, row.distribution, own, default)

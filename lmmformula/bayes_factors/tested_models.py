@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import AnalysisWarning, Error, warn
-from ..model.specification import Request, specify
+from ..model.request import Request
+from ..model.specification import specify
 from ..model.varying_slopes import NamedTerm, describe_missing, needed_formula
 from ..posterior.draws import Posterior, sample_posterior
 from ..priors.matching import matches

@@ -1,7 +1,7 @@
 """Bayes factors for the terms and parameters of a fitted model."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Real
@@ -17,7 +17,7 @@ from ..posterior.intervals import describe_draws
 from ..posterior.noted import noted
 from ..sampling.log_estimate import relative_weights
 from ..terms.coefficients import coefficients_of
-from .coefficient_hypotheses import contrast_hypothesis
+from .coefficient_hypotheses import contrast_hypothesis, joint_hypothesis
 from .default_priors import Ranges, StandardisedCauchy
 from .effect_posterior import EffectPosterior
 from .estimators import base_of, estimate_bayes_factor
@@ -42,21 +42,37 @@ _NO_TERMS = 'This model has no terms. Its intercept is tested by bayes_factor("I
 
 
 def bayes_factor(
-    posterior: Posterior, what: str, null: Null, alternative: str, options: TestOptions
+    posterior: Posterior, what: str | Sequence[str], null: Null, alternative: str, options: TestOptions
 ) -> BayesFactor:
     check_alternative(alternative)
     ends = _null_ends(null)
     key = ("bayes factor", repr(what), ends, alternative, repr(options))
     if key not in posterior.cache:
-        hypothesis_for = partial(parse_hypothesis, what=what, prior=options.prior, centre=sum(ends) / 2)
+        hypothesis_for: Callable[[Posterior], Hypothesis]
+        if isinstance(what, Sequence) and not isinstance(what, str):
+            hypothesis_for = partial(_several_terms, texts=what, options=options)
+        else:
+            hypothesis_for = partial(parse_hypothesis, what=what, prior=options.prior, centre=sum(ends) / 2)
         posterior.cache[key] = run_test(posterior, hypothesis_for, ends, alternative, options)
     return posterior.cache[key]
+
+
+def _several_terms(posterior: Posterior, texts: Sequence[str], options: TestOptions) -> Hypothesis:
+    """Each term keeps the scale and the unit that its own test has."""
+    each = [parse_hypothesis(posterior, text, options.prior, 0.0) for text in texts]
+    if len(each) == 1:
+        return each[0]
+    each = [with_measured_unit(posterior, x) if options.unit == "participant" else x for x in each]
+    return joint_hypothesis(each, options.prior)
 
 
 def contrast_bayes_factor(
     posterior: Posterior, parameter: str, weights: Floats, label: str, options: TestOptions
 ) -> BayesFactor:
     """Test against zero a weighted sum of one formula's printed coefficients."""
+    if posterior.whole:
+        posterior, part = posterior.whole
+        parameter = part.names[parameter]
     hypothesis_for = partial(
         contrast_hypothesis,
         parameter=parameter,

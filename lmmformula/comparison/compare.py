@@ -32,7 +32,10 @@ def compare_posteriors(posteriors: Mapping[str, Posterior], by: str, leave_out: 
         raise Error(f"by must be 'loo', 'waic' or 'evidence', not {by!r}.{did_you_mean(str(by), _CRITERIA)}")
     for (name, first), (other, second) in combinations(posteriors.items(), 2):
         _require_same_data(
-            first.specification.structure, second.specification.structure, f"{name} and {other}"
+            first.specification.structure,
+            second.specification.structure,
+            f"{name} and {other}",
+            by == "evidence",
         )
         if by == "evidence":
             _require_chosen_priors(first, second, f"{name} and {other}")
@@ -133,7 +136,13 @@ def _by_evidence(posteriors: Mapping[str, Posterior]) -> pd.DataFrame:
     return pd.DataFrame(columns, index=list(posteriors))
 
 
-def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
+def _is_serial(*structures: Structure) -> bool:
+    return any(x.outcome.windows is not None for x in structures) and all(
+        (x.observations.weights == 1).all() for x in structures
+    )
+
+
+def _require_same_data(first: Structure, second: Structure, pair: str, by_evidence: bool = False) -> None:
     rows = first.design.table.index, second.design.table.index
     if len(rows[0]) != len(rows[1]) or not _are_same_rows(first.design, second.design):
         counts = (
@@ -144,13 +153,17 @@ def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
             "compared. Drop the rows that either lacks, for missing values or exclusions, and fit both again."
         )
     a, b = first.observations, second.observations
+    if first.parts.keys() == second.parts.keys():
+        for name, part in first.parts.items():
+            _require_same_data(part.structure, second.parts[name].structure, pair)
 
     def same(x: Floats, y: Floats) -> bool:
         return np.shape(x) == np.shape(y) and bool(np.allclose(x, y, rtol=1e-12, atol=0, equal_nan=True))
 
     ones = np.ones(len(rows[0]))
     # A choice that only one model explains is part of the response too.
-    if not all(same(a.columns.get(name, ones), b.columns.get(name, ones)) for name in ("y", "trials", "dec")):
+    answers = {name for name in (*a.columns, *b.columns) if name.partition("[")[0] in ("y", "trials", "dec")}
+    if not all(same(a.columns.get(name, ones), b.columns.get(name, ones)) for name in answers):
         responses = f"'{first.design.formulas.left}' and '{second.design.formulas.left}'"
         raise DataError(
             f"{pair} have different responses, or different rows or row orders ({responses}), so their "
@@ -159,7 +172,11 @@ def _require_same_data(first: Structure, second: Structure, pair: str) -> None:
         )
     one, other = (x.design.outcome.terms.get("cens", {}).get("x") for x in (first, second))
     is_censored_alike = np.array_equal(one.values, other.values) if one and other else not (one or other)
-    if not (same(a.weights, b.weights) and is_censored_alike):
+    # A series is one observation, which only the whole data's evidence can compare with its rows.
+    if (
+        not ((by_evidence and _is_serial(first, second)) or same(a.weights, b.weights))
+        or not is_censored_alike
+    ):
         raise DataError(f"{pair} weigh, group or censor their rows differently, so they cannot be compared.")
     if first.family.discrete != second.family.discrete:
         raise DataError(

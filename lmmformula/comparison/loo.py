@@ -14,10 +14,13 @@ from scipy import sparse
 from ..arrays import Floats
 from ..errors import AnalysisWarning, Error, list_some, name_rows, warn
 from ..families.base.family import Array
+from ..families.base.values import first_rows
 from ..model.cells import cells_of, distinct
 from ..model.groups import Grouping
 from ..posterior.draws import Posterior, sample_posterior
+from ..posterior.one_response import one_response
 from ..posterior.pointwise import pointwise_log_likelihood, reduce_pointwise, scoring_only, with_observations
+from ..responses.choice_sets import varies_within
 from .integrated_effects import IntegratedEffects
 from .psis import leave_one_out
 
@@ -53,11 +56,17 @@ class _Observations:
     def __init__(self, posterior: Posterior) -> None:
         self.posterior, structure = posterior, posterior.structure
         observations, matrices = structure.observations, structure.matrices
-        self.name = "row" if observations.sets is None else "set"
+        self.name = (
+            "row"
+            if len(observations.weights) == matrices.rows
+            else "series"
+            if structure.outcome.sets is None
+            else "set"
+        )
         observed = observations.observed
-        self.rows = observed if observations.sets is None else observations.sets[observed, 0]
+        self.rows = observed if observations.sets is None else first_rows(observations.sets[observed])
         same = first = np.arange(len(observed))
-        if not (observations.sets is not None or matrices.special):
+        if not (observations.sets is not None or matrices.calls):
             kinds = np.zeros(matrices.rows, int)
             for kind, part in enumerate(observations.contributions):
                 kinds[part.rows] += 1 << kind
@@ -96,6 +105,13 @@ class _Levels:
 
     def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
         posterior.specification.require_own_density("leaving out whole levels")
+        grouping.require_independent_levels("leaving out whole levels", "Leave out rows, or use kfold().")
+        if (windows := posterior.structure.outcome.windows) is not None:
+            filled = np.where(windows < 0, first_rows(windows)[:, None], windows)
+            if varies_within(filled, grouping.codes).any():
+                raise Error(
+                    f"some series span several levels of {grouping.name}, so those cannot be left out."
+                )
         self.posterior, self.grouping, self.name = posterior, grouping, f"level of {grouping.name}"
         self.repeats, self._observations = np.arange(len(grouping.levels)), _Observations(posterior)
         self._codes = grouping.codes[self._observations.rows]
@@ -147,6 +163,9 @@ def _summarised(loglik: Floats, measure: Measure) -> list[Floats]:
 
 def _without(posterior: Posterior, chosen: Array) -> Posterior | None:
     """The same model, with draws that have not seen the `chosen` observations, if they converge."""
+    if posterior.whole:
+        whole, part = posterior.whole
+        return (refit := _without(whole, chosen)) and one_response(refit, part.name)
     weights = posterior.structure.observations.weights.copy()
     weights[chosen] = 0
     model = with_observations(posterior, weights=weights).specification
@@ -175,6 +194,7 @@ def _good_k(posterior: Posterior) -> float:
 
 def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) -> Loo:
     """Cases with a high Pareto k are left out of refits: one each, or if there are many, a tenth each."""
+    posterior.specification.require_data("loo")
     if posterior.count < 25:
         raise Error("loo needs at least 25 draws, and thousands to be reliable. Fit with more draws.")
     is_extended = any(x.changes_posterior for x in posterior.specification.additions)
@@ -208,6 +228,7 @@ def loo(posterior: Posterior, by: Grouping | None = None, refit: bool = True) ->
 
 
 def waic(posterior: Posterior, by: Grouping | None = None) -> ELPDData:
+    posterior.specification.require_data("waic")
     cases = _Levels(posterior, by) if by else _Observations(posterior)
     fitted, variance = (x[cases.repeats] for x in cases.measured(lambda x: (x.var(axis=1, ddof=1),)))
     if (is_bad := variance > _WAIC_VARIANCE_LIMIT).any():

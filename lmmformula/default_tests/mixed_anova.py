@@ -11,7 +11,8 @@ from ..bayes_factors import testing
 from ..bayes_factors.prior_choice import TestOptions
 from ..bayes_factors.result import BayesFactor
 from ..errors import AnalysisWarning
-from ..model.specification import Request, specify
+from ..model.request import Request
+from ..model.specification import specify
 from ..posterior.draws import sample_posterior
 from ..posterior.marginal_means import Margins
 from ..sampling.settings import choose_settings

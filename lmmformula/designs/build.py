@@ -8,15 +8,16 @@ import pandas as pd
 
 from ..errors import DataError, list_some, name_rows
 from ..formula import Call, Expression, Formulas, Name, parse_formulas
-from ..formula.terms import Term, expand, label
+from ..formula.terms import INTERCEPT, Term, Terms, expand, label
 from .collation import collation_key
 from .columns import Exclude, describe_undecided, parse_exclusions, refuse_undefined, rows_not_excluded
 from .contrasts import ContrastChoice, read_codings
 from .design import Design
 from .encoding import Encoder, Layout, refuse_repeated_effects
 from .frames import Columns, Frame
+from .group_options import Covariances, read_covariances
 from .response_side import Part, encode_response, parts_of, rows_that_need
-from .special_calls import check_special
+from .special_calls import check_special, is_special, kind_of
 from .values import Factor, Mask, Value
 
 MISSING_VALUES = "missing values"
@@ -31,18 +32,27 @@ def build_design(
     exclude: Exclude = None,
     like: Design | None = None,
     keep: str | None = None,
+    data2: Covariances = None,
+    only: Mask | None = None,
 ) -> Design:
     """Apply the exclusions, drop the rows that lack a value, and build every matrix.
 
     Another version of the same table, such as a second imputation, is encoded `like` the first. The
-    column `keep` stays in the design's source though nothing reads it.
+    column `keep` stays in the design's source though nothing reads it. Rows outside `only` are dropped.
     """
     formulas = formula if isinstance(formula, Formulas) else parse_formulas(formula)
     conditions = parse_exclusions(exclude)
     columns = Columns(table)
-    response = [part.node for part in parts_of(formulas)]
+    response = [part.node for own in _of_each_response(formulas) for part in parts_of(own)]
     layout = _lay_out(formulas, columns, columns.read_by(response), contrasts)
-    used = columns.read_by([*response, *layout.variables(), *layout.numeric(), *layout.grouping()])
+    layout = replace(
+        layout, covariances=read_covariances(data2), measurement_errors=formulas.measurement_errors
+    )
+    further = [
+        x for call in filter(is_special, layout.variables()) for x in kind_of(call).reads_when_fitted(call)
+    ]
+    further += [*layout.grouping(), *layout.weights(), *formulas.measurement_errors.values()]
+    used = columns.read_by([*response, *layout.variables(), *layout.numeric(), *further])
     sides = [*layout.terms.values(), *(bar.effects for _, bar in layout.bars())]
     removed_terms = [node for side in sides for node in side.removed]
     mentioned = columns.read_by(
@@ -57,7 +67,7 @@ def build_design(
         # A person's mean is a predictor's value, which each table has its own of.
         learnt = like.encoder.frame.memory.items()
         frame.memory |= {key: x for key, x in learnt if not (isinstance(key, Call) and key.function == "ave")}
-    complete = _complete_rows(formulas, layout, frame)
+    complete = _complete_rows(formulas, layout, frame) & (True if only is None else only[kept])
     if not complete.all():
         removed[MISSING_VALUES] = removed.get(MISSING_VALUES, 0) + int((~complete).sum())
     if "set" in formulas.response_terms:
@@ -75,6 +85,23 @@ def build_design(
     return Design(formulas, matrices, outcome, source, kept, removed, encoder, notes)
 
 
+def _of_each_response(formulas: Formulas) -> list[Formulas]:
+    return list(formulas.responses.values()) or [formulas]
+
+
+def _with_options(terms: Terms, parameter: str, formulas: Formulas) -> Terms:
+    """Apply `cmc`, `center` and `thres(gr = )`."""
+    if parameter in formulas.switched_off.get("cmc", ()):
+        bars = tuple(replace(bar, effects=replace(bar.effects, has_cell_means=False)) for bar in terms.bars)
+        terms = replace(terms, has_cell_means=False, bars=bars)
+    if parameter in formulas.switched_off.get("center", ()) and terms.intercept:
+        terms = replace(terms, intercept=False, terms=((INTERCEPT,), *terms.terms))
+    own = formulas.responses.get(parameter, formulas if parameter == "mu" else None)
+    if own and (group := own.response_terms.get("thres", {}).get("gr")):
+        terms = replace(terms, terms=(*terms.terms, (Call("thres", (group,), (None,), span=group.span),)))
+    return terms
+
+
 def _lay_out(formulas: Formulas, columns: Columns, response: list[int], contrasts: ContrastChoice) -> Layout:
     dot = [
         name
@@ -84,9 +111,9 @@ def _lay_out(formulas: Formulas, columns: Columns, response: list[int], contrast
     spellings: dict[frozenset[Expression], Term] = {}
     terms = {}
     for parameter, right in formulas.linear.items():
-        expanded = expand(right, dot)
+        expanded = _with_options(expand(right, dot), parameter, formulas)
         for variable in expanded.variables:
-            if variable in formulas.response:
+            if variable in formulas.response and not formulas.responses:
                 raise variable.error(f"'{variable.text}' is the response, so it cannot also be a predictor.")
         # g:h and h:g are one grouping factor, and brms sorts the factors by name.
         bars = [
@@ -104,8 +131,9 @@ def _complete_rows(formulas: Formulas, layout: Layout, frame: Frame) -> Mask:
     """Find the rows that have every value that any formula needs."""
     everywhere = np.ones(len(frame.table), dtype=bool)
     needs: list[tuple[Expression, Value, Mask, bool]] = [
-        (part.node, part.evaluate(frame), rows_that_need(part, formulas, frame), part.is_finite)
-        for part in parts_of(formulas)
+        (part.node, part.evaluate(frame), rows_that_need(part, own, frame), part.is_finite)
+        for own in _of_each_response(formulas)
+        for part in parts_of(own)
     ]
     needs += [(node, value, everywhere, True) for node, value in layout.evaluate(frame)]
     lacking = [value.missing & rows for _, value, rows, _ in needs]

@@ -55,7 +55,7 @@ def r_blocks(terms: Terms, values: Values) -> list[ColumnBlock]:
     Without an intercept, the first factor takes its place.
     """
     blocks = [ColumnBlock((), ())] if terms.intercept else []
-    needs_intercept = not terms.intercept and (INTERCEPT,) not in terms.terms
+    needs_intercept = terms.has_cell_means and not terms.intercept and (INTERCEPT,) not in terms.terms
     bits = {variable: 1 << i for i, variable in enumerate((*terms.variables, INTERCEPT))}
     earlier = [0]
     for term in terms.terms:
@@ -150,12 +150,16 @@ def build_matrix(
     return Coded(Matrix(tuple(spelt), matrix, index), tuple(names), terms)
 
 
+def brms_spelling(name: str) -> str:
+    return name.translate(_BRMS_SPELLING)
+
+
 def _coefficient(r_name: str, variables: Term) -> str:
     for call in filter(is_special, variables):
-        name = SpecialCoefficient(r_name.translate(_BRMS_SPELLING))
+        name = SpecialCoefficient(brms_spelling(r_name))
         name.prefix = kind_of(call).coefficient_prefix
         return name
-    return r_name.translate(_BRMS_SPELLING)
+    return brms_spelling(r_name)
 
 
 def factors_of_columns(

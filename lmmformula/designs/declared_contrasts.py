@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 
 from ..formula import Formulas, Name
+from ..formula.pasted import is_call
 from ..formula.terms import expand
 from ..io.provenance import CONTRASTS
 from .contrasts import ContrastChoice, Weights, read_codings
@@ -17,6 +18,8 @@ def all_contrasts(formulas: Formulas, table: pd.DataFrame, given: ContrastChoice
         sides = [expand(right, list(map(str, table.columns))) for right in formulas.linear.values()]
         sides += [bar.effects for side in sides for bar in side.bars]
         bare = {node.name for side in sides for node in side.variables if isinstance(node, Name)}
+        calls = [node for side in sides for node in side.variables if is_call(node, "cs")]
+        bare |= {x.name for call in calls for x in call.children if isinstance(x, Name)}
         factors = bare.intersection(table.select_dtypes(exclude=["number", "bool"]).columns)
         found = {name: coding for name, coding in declared.items() if name in factors} | found
     plain = {name: x.plain() for name, x in read_codings(found).items() if isinstance(x, Weights)}

@@ -20,6 +20,6 @@ def ungrouped_people(formulas: Formulas, table: pd.DataFrame, known: str | None 
         return None
     sides = [expand(right) for right in formulas.linear.values()]
     read = [
-        node for side in sides for node in (*side.variables, *(x for bar in side.bars for x in bar.group))
+        node for side in sides for node in (*side.variables, *(x for bar in side.bars for x in bar.grouping))
     ]
     return None if any(people in names_in(node) for node in read) else people

@@ -1,13 +1,14 @@
 """The right of the formulas on one table. What is learnt from the fitted table is reused for new data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ..arrays import Floats
 from ..errors import DataError, FormulaError, list_some, name_rows
 from ..formula import Call, Expression, Name
+from ..formula.grouping import GroupOptions
 from ..formula.syntax import unbracket
 from ..formula.terms import Bar, Term, Terms, label
 from .cleaning import number_in
@@ -16,11 +17,13 @@ from .collation import collation_key
 from .columns import refuse_undefined
 from .contrasts import Coding
 from .frames import Frame
+from .group_options import Covariances, members_of, with_options
 from .records import HIDDEN, GroupTerm, Matrices, Predictor, SpecialColumn
 from .special_calls import is_special, kind_of
 from .values import Factor, Mask, Numbers, Value, crossed, factor_of
 
 _UNPRINTED = "\x1f"
+_ANY_CALL = Call("", (), ())
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Layout:
     terms: Mapping[str, Terms]  # by parameter
     covariates: tuple[Name, ...]
     contrasts: Mapping[str, Coding]  # by column
+    covariances: Covariances = None
+    measurement_errors: Mapping[str, Expression] = field(default_factory=dict)
 
     def bars(self) -> Iterator[tuple[str, Bar]]:
         """Visit each group term with its parameter."""
@@ -46,13 +51,20 @@ class Layout:
 
     def grouping(self) -> tuple[Expression, ...]:
         """List the variables after the bars."""
-        return tuple(dict.fromkeys(variable for _, bar in self.bars() for variable in bar.group))
+        strata = [bar.options.by for _, bar in self.bars() if bar.options and bar.options.by]
+        return tuple(
+            dict.fromkeys([*(variable for _, bar in self.bars() for variable in bar.grouping), *strata])
+        )
+
+    def weights(self) -> tuple[Expression, ...]:
+        """List the weights of multiple membership."""
+        return tuple(node for _, bar in self.bars() if bar.options for node in bar.options.weights)
 
     def evaluate(self, frame: Frame, groups: bool = True) -> list[tuple[Expression, Value]]:
         """Evaluate all that the right of the formulas reads, for every row."""
         return [
             *((node, frame.value(node)) for node in self.variables(groups)),
-            *((node, Numbers(frame.numbers(node))) for node in self.numeric()),
+            *((node, Numbers(frame.numbers(node))) for node in (*self.numeric(), *self.weights() * groups)),
             *((node, frame.labels(node)) for node in (self.grouping() if groups else ())),
         ]
 
@@ -63,6 +75,7 @@ class Encoder:
     def __init__(self, layout: Layout, frame: Frame, keep: Mask | None = None) -> None:
         self.layout = layout
         self.frame = frame
+        frame.codings, frame.measurement_errors = layout.contrasts, layout.measurement_errors
         self.keep = slice(None) if keep is None or keep.all() else keep
         self.rows = len(frame.table) if keep is None else int(keep.sum())
         self._variables: dict[Expression, Value] = {}
@@ -84,7 +97,12 @@ class Encoder:
             for column, rest in self._special_columns(parameter, terms):
                 special.append(column)
                 covariates[column.rest] = rest
-        return Matrices(self.rows, predictors, group_terms, covariates | self._covariates, tuple(special))
+        calls = tuple(
+            (name, x) for name, own in self.layout.terms.items() for x in own.variables if is_special(x)
+        )
+        return Matrices(
+            self.rows, predictors, group_terms, covariates | self._covariates, tuple(special), calls
+        )
 
     def _special_columns(self, parameter: str, terms: Terms) -> Iterator[tuple[SpecialColumn, Floats]]:
         """Each with the product of its ordinary variables."""
@@ -106,11 +124,12 @@ class Encoder:
         """Join a matrix and the formula's offsets."""
         offsets = [self.frame.numbers(offset)[self.keep] for offset in terms.offsets]
         offset = np.sum(offsets, axis=0) if offsets else None
-        return Predictor(coded.matrix, offset, coded.r_names[:1] == ("(Intercept)",), coded.terms)
+        columns = {term: own for term, own in coded.terms.items() if own}
+        return Predictor(coded.matrix, offset, coded.r_names[:1] == ("(Intercept)",), columns)
 
     def code(self, terms: Terms) -> Coded:
         """Build R's model matrix for some terms."""
-        key = Terms(terms.intercept, terms.terms)
+        key = Terms(terms.intercept, terms.terms, has_cell_means=terms.has_cell_means)
         if key not in self._coded:
             values = self.values(terms)
             self._coded[key] = build_matrix(r_blocks(terms, values), values, self.rows)
@@ -127,8 +146,14 @@ class Encoder:
     def group(self, group: Term) -> Factor:
         """Number the levels of a grouping factor as brms does. New levels follow the fitted ones."""
         if group not in self._groups:
-            parts = [self.frame.labels(node).take(self.keep) for node in group]
-            cells = crossed(parts, _UNPRINTED).used()
+            options = next((bar.options for _, bar in self.layout.bars() if bar.group == group), None)
+            is_multiple = options and options.members
+            parts = [] if is_multiple else [self.frame.labels(node).take(self.keep) for node in group]
+            cells = (
+                members_of(self.frame, options, self.keep)[0]
+                if options and is_multiple
+                else crossed(parts, _UNPRINTED).used()
+            )
             if len(group) > 1:
                 # Cells are matched by their parts, since "a_b" with "c" prints like "a" with "b_c".
                 order = sorted(cells.levels, key=lambda cell: collation_key(cell.replace(_UNPRINTED, "_")))
@@ -142,7 +167,12 @@ class Encoder:
         group, matrix = self.group(bar.group), self.code(bar.effects).matrix
         correlated = bar.correlated and (len(matrix.names) > 1 or bar.tie is not None)
         name = label(bar.group).replace("`", "")
-        return GroupTerm(parameter, name, group.levels, group.codes, matrix, correlated, bar.tie)
+        term = GroupTerm(parameter, name, group.levels, group.codes, matrix, correlated, bar.tie)
+        return (
+            with_options(term, bar.options, self.frame, self.keep, self.layout.covariances)
+            if bar.options
+            else term
+        )
 
     def _variable(self, node: Expression) -> Value:
         if is_special(node):
@@ -163,12 +193,9 @@ class Encoder:
                 f"'{node.text}' is constant: it has the one level '{levels[0]}' in the rows used, so it has "
                 f"no effect to estimate. Remove it from the formula.\n{node.span.underline()}"
             )
-        names = {name.name for name in self.frame.columns.names_read(node)}
-        chosen = self.layout.contrasts.get(names.pop()) if len(names) == 1 else None
-        if factor.is_text and not (chosen or self.frame.is_new):
+        if factor.is_text and not (self.frame.chosen_coding(node) or self.frame.is_new):
             _refuse_numbers_as_text(node, levels)
-        default = (chosen or ("poly" if factor.ordered else "treatment"), None)
-        return replace(fitted_levels(node, factor, levels), contrast=factor.contrast or default)
+        return replace(fitted_levels(node, factor, levels), contrast=self.frame.coding_of(node, factor))
 
 
 def _refuse_numbers_as_text(node: Expression, levels: tuple[str, ...]) -> None:
@@ -207,13 +234,17 @@ def refuse_repeated_effects(layout: Layout, matrices: Matrices) -> None:
     """Refuse an effect that varies twice by one group, and a label that ties different groups."""
     seen: set[tuple[str, str, frozenset[str]]] = set()
     ties: dict[str, str] = {}
+    first_options: dict[str, GroupOptions | None] = {}
     for (parameter, bar), term in zip(layout.bars(), matrices.group_terms, strict=True):
         if bar.tie and ties.setdefault(bar.tie, term.group) != term.group:
             raise bar.written.error(
                 f"the label '{bar.tie}' ties effects of '{ties[bar.tie]}' and of '{term.group}', but only "
                 "effects of one grouping factor can correlate. Give each its own label."
             )
-        for name in term.matrix.names:
+        options = bar.options and replace(bar.options, call=_ANY_CALL)
+        if first_options.setdefault(term.group, options) != options:
+            raise bar.written.error(f"every group term of '{term.group}' needs the same by, cov and weights.")
+        for name in dict.fromkeys(term.matrix.names):
             effect = (parameter, term.group, frozenset(name.split(":")))
             if effect in seen:
                 raise _repeated(bar, name, term.group)

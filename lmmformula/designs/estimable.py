@@ -1,8 +1,8 @@
 """Refuses a design whose effects the data cannot tell apart, and finds a formula that works."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import combinations, islice, product
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
@@ -21,23 +21,53 @@ _CHUNK_ROWS = 20_000
 _MOST_REPAIRS = 20
 
 
-def check_estimable(design: Design) -> None:
+@dataclass(frozen=True)
+class Aliased:
+    """Columns that the others determine, because some cells are empty."""
+
+    columns: frozenset[str]
+    cause: str
+
+
+def check_estimable(
+    design: Design, has_prior: Callable[[str, str], bool] | None = None
+) -> dict[str, Aliased]:
     """Raise a `DataError` for constant or collinear columns, empty cells, or a group with one level.
 
     The test does not depend on the predictors' units. The message ends with a formula that passes it.
+    Given which parameters' columns have the user's priors, those may be collinear. The columns that empty
+    cells leave without a meaning are then given back, and not refused.
     """
-    encoder = design.encoder
+    encoder, found = design.encoder, {}
     for parameter, terms in encoder.layout.terms.items():
-        if fault := next(_faults(encoder, terms), None):
+        coded = encoder.code(terms)
+        redundant = _redundant(coded)
+        if redundant and has_prior:
+            if all(has_prior(parameter, name) for name in _confounded(coded)):
+                redundant = {}
+            elif all(causes := [_empty_cell_behind(encoder, terms, coded, column) for column in redundant]):
+                names = frozenset(coded.matrix.names[column] for column in redundant)
+                found[parameter], redundant = Aliased(names, causes[0]), {}
+        faults = [_explain(encoder, terms, coded, *first) for first in islice(redundant.items(), 1)]
+        if fault := next(chain(faults, _faults_of_groups(encoder, terms, bool(has_prior))), None):
             left = design.formulas.left.text if parameter == "mu" else str(Name(parameter))
             left += " | mi()" * (parameter in design.formulas.further_responses)
             raise DataError(f"{fault} This formula works:\n    {left} ~ {_repaired(encoder, terms)}")
+    return found
 
 
-def _faults(encoder: Encoder, terms: Terms) -> Iterator[str]:
-    coded = encoder.code(terms)
-    if redundant := _redundant(coded):
-        yield _explain(encoder, terms, coded, *next(iter(redundant.items())))
+def _confounded(coded: Coded) -> list[str]:
+    """The slopes that can change together and leave the fit as it is."""
+    triangle = np.linalg.qr(
+        coded.matrix.values / np.linalg.norm(coded.matrix.values, axis=0).clip(1e-300), mode="r"
+    )
+    _, lengths, axes = np.linalg.svd(triangle)
+    is_free = np.abs(axes[np.count_nonzero(lengths > _COLLINEAR) :]).max(axis=0, initial=0) > 1e-5
+    names = zip(coded.matrix.names, coded.r_names, is_free | ~is_free.any(), strict=True)
+    return [name for name, r_name, is_it in names if is_it and r_name != "(Intercept)"]
+
+
+def _faults_of_groups(encoder: Encoder, terms: Terms, allows_empty_cells: bool) -> Iterator[str]:
     for bar in terms.bars:
         levels = encoder.group(bar.group).levels
         if len(levels) < 2:
@@ -46,6 +76,8 @@ def _faults(encoder: Encoder, terms: Terms) -> Iterator[str]:
                 "variation between groups to estimate."
             )
         for term in _constant_slopes(encoder, bar.effects):
+            if allows_empty_cells and _empty_cells(encoder, term, encoder.values(bar.effects)):
+                continue
             yield f"'{label(term)}' is constant, so its effect cannot vary in {bar.written.text}."
 
 
@@ -113,16 +145,21 @@ def _term_of(terms: Terms, coded: Coded, column: int) -> Term:
     return next((term for term in terms.terms if column in coded.terms.get(label(term), ())), (INTERCEPT,))
 
 
-def _explain(encoder: Encoder, terms: Terms, coded: Coded, column: int, others: list[int]) -> str:
-    term, name = _term_of(terms, coded, column), coded.r_names[column]
-    values = encoder.values(terms)
-    # An empty cell can make a main effect redundant before its interaction is reached.
+def _empty_cell_behind(encoder: Encoder, terms: Terms, coded: Coded, column: int) -> str:
+    """An empty cell can make a main effect redundant before its interaction is reached."""
+    term, values = _term_of(terms, coded, column), encoder.values(terms)
     crossings = [
         x for x in terms.terms if {*term} < {*x} and all(isinstance(values.get(v), Factor) for v in x)
     ]
-    for crossing in (term, *crossings):
-        if cause := _empty_cells(encoder, crossing, values):
-            return cause
+    return next(
+        filter(None, (_empty_cells(encoder, crossing, values) for crossing in (term, *crossings))), ""
+    )
+
+
+def _explain(encoder: Encoder, terms: Terms, coded: Coded, column: int, others: list[int]) -> str:
+    name = coded.r_names[column]
+    if cause := _empty_cell_behind(encoder, terms, coded, column):
+        return f"{cause}, so it cannot be estimated."
     if not others:
         value = coded.matrix.values[0, column]
         return f"'{name}' is constant ({value:g} in every row used), so its effect cannot be estimated."
@@ -149,11 +186,8 @@ def _empty_cells(encoder: Encoder, term: Term, values: Values) -> str:
             for cell in islice(empty, 4)
         ]
         if cells:
-            return (
-                f"the interaction '{label(term)}' has an empty cell, so it cannot be estimated: no row has "
-                f"{', or '.join(cells[:3])}{', among others' * (len(cells) > 3)}. "
-                f"interaction({', '.join(map(str, factors))}) is one factor of the cells that occur."
-            )
+            listed = f"{', or '.join(cells[:3])}{', among others' * (len(cells) > 3)}"
+            return f"the interaction '{label(term)}' has an empty cell (no row has {listed})"
     return ""
 
 

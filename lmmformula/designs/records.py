@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,19 @@ class GroupTerm:
     matrix: Matrix
     correlated: bool
     tie: str | None  # the `p` of `(x | p | g)`
+    strata: tuple[str, ...] = ()  # with gr(by = ): for each column, the level whose rows have it
+    members: tuple[tuple[NDArray[np.intp], NDArray[np.float64]], ...] = ()  # with mm(): codes and weights
+    mixing: NDArray[np.float64] | None = None  # with gr(cov = ): a root of the levels' covariance
+
+    @property
+    def keys(self) -> list[NDArray[Any]]:
+        """Rows that agree in these get the same from the term."""
+        return [self.codes, self.matrix.index, *(x for member in self.members for x in member)]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each row reads one level, and the levels are independent."""
+        return not self.members and self.mixing is None
 
 
 @dataclass(frozen=True)
@@ -69,6 +83,7 @@ class Matrices:
     group_terms: tuple[GroupTerm, ...]
     covariates: Mapping[str, NDArray[np.float64]]  # the columns that non-linear formulas and `special` read
     special: tuple[SpecialColumn, ...] = ()
+    calls: tuple[tuple[str, Call], ...] = ()  # each special term with its parameter; some have no columns
 
 
 @dataclass(frozen=True)
@@ -86,3 +101,4 @@ class ResponseSide:
     columns: tuple[Column, ...]  # one, or the arguments of cbind()
     # Terms after the bar, by name and then by argument: terms["trunc"]["lb"], terms["dec"]["x"].
     terms: Mapping[str, Mapping[str, Column]]
+    rows: int

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..formula import Chain, Expression, Formulas, Name
 from ..formula.syntax import split, unbracket
+from ..formula.terms import SERIES_TERMS
 from .encoding import Encoder, fitted_levels, refuse_incomplete
 from .frames import Frame
 from .records import Column, ResponseSide
@@ -74,7 +75,7 @@ def encode_response(formulas: Formulas, encoder: Encoder) -> ResponseSide:
         if isinstance(value, Factor):
             used = value.used()
             levels = frame.memory.setdefault((part, "levels"), used.levels)
-            value = used if part.term == "set" else fitted_levels(part.node, used, levels)
+            value = used if part.term in ("set", *SERIES_TERMS) else fitted_levels(part.node, used, levels)
         name = part.node.name if isinstance(part.node, Name) else part.node.text
         column = Column(part.node.text, to_series(value, index, name))
         if part.term is None:
@@ -83,7 +84,7 @@ def encode_response(formulas: Formulas, encoder: Encoder) -> ResponseSide:
             terms.setdefault(part.term, {})[part.argument] = column
     if len(columns) < len(formulas.response):
         columns = _none_of_total(formulas, encoder)
-    return ResponseSide(tuple(columns) if len(columns) == len(formulas.response) else (), terms)
+    return ResponseSide(tuple(columns) if len(columns) == len(formulas.response) else (), terms, len(index))
 
 
 def _none_of_total(formulas: Formulas, encoder: Encoder) -> list[Column]:

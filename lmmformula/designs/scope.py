@@ -1,7 +1,7 @@
 """A table's columns as values, and the memory that lets new data be encoded as the fitted data were."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,12 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import DataError, list_some, no_such_column
-from ..formula import Expression, Name
+from ..formula import Expression, Name, names_in
 from ..formula.syntax import unbracket
 from ..io.column_types import tidy_cell
 from ..io.lists import items_of
 from .cleaning import number_in, read_column, read_labels, refuse_variants, spelling_key, take_an_item
+from .contrasts import Coding
 from .values import Basis, Factor, Mask, Numbers, Value, factor_of
 
 
@@ -68,6 +69,19 @@ class Scope(ABC):
         self.memory = dict(memory or {})
         self._whole = table if whole is None else whole  # the same columns, before any exclusion
         self._values: dict[Hashable, Value] = {}
+        self.codings: Mapping[str, Coding] = {}  # by column, as are
+        self.measurement_errors: Mapping[str, Expression] = {}
+
+    def chosen_coding(self, node: Expression) -> Coding | None:
+        """What `contrasts` gives the one column that an expression reads."""
+        names = [name for name in names_in(node) if name in self.columns]
+        return self.codings.get(names[0]) if len(names) == 1 else None
+
+    def coding_of(self, node: Expression, factor: Factor) -> tuple[Coding, str | None]:
+        return factor.contrast or (
+            self.chosen_coding(node) or ("poly" if factor.ordered else "treatment"),
+            None,
+        )
 
     def remember[T](self, key: Hashable, learn: Callable[[], T]) -> T:
         """Learn something from the fitted table, or recall it for new data."""

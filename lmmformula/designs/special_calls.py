@@ -7,12 +7,14 @@ numbers, and the term adds to the linear predictor what they lack.
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, TypeGuard
 
+import numpy as np
+
 from ..arrays import Floats
 from ..formula import Call, Expression, Formulas
 from ..formula.terms import Terms, label
 from ..term_registry import SPECIAL_TERMS, special_term, special_terms
 from .scope import Scope
-from .values import Mask, Value
+from .values import Basis, Mask, Value
 
 
 class SpecialCall:
@@ -26,6 +28,11 @@ class SpecialCall:
     def reads(cls, call: Call) -> tuple[Expression, ...]:
         """The arguments that are computed from the data."""
         return (call.bind(cls.arguments)["x"],)
+
+    @classmethod
+    def reads_when_fitted(cls, call: Call) -> tuple[Expression, ...]:
+        """Further arguments from the data, which new data need not have."""
+        return ()
 
     @classmethod
     def check(cls, formulas: Formulas, terms: Mapping[str, Terms]) -> None:
@@ -53,6 +60,11 @@ class SpecialCall:
     def ordinary_form(cls, call: Call) -> Expression:
         """A plain variable that can have the same effects, for grids of conditions and for imputation."""
         return cls.reads(call)[0]
+
+
+def no_columns(rows: int) -> Basis:
+    """For a term that has no share in the model matrix."""
+    return Basis(np.zeros(rows, np.intp), np.empty((1, 0)), ())
 
 
 def is_special(node: Expression) -> TypeGuard[Call]:
@@ -103,9 +115,9 @@ def _refuse_product(term: tuple[Expression, ...]) -> None:
 
 def plain_expressions(formulas: Formulas, terms: Mapping[str, Terms]) -> Iterator[Expression]:
     """All that the formulas compute from the data, with each special term's arguments in its place."""
-    yield from (*formulas.nonlinear.values(), *formulas.response)
+    yield from (*formulas.nonlinear.values(), *(() if formulas.responses else formulas.response))
     yield from (node for term in formulas.response_terms.values() for node in term.values())
     for own in terms.values():
-        yield from (*own.offsets, *(node for bar in own.bars for node in bar.group))
+        yield from (*own.offsets, *(node for bar in own.bars for node in bar.grouping))
         for node in (*own.variables, *(node for bar in own.bars for node in bar.effects.variables)):
             yield from node.children if is_special(node) else (node,)

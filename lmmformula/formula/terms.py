@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .arithmetic import COMPARISONS
+from .grouping import GroupOptions, read_grouping
+from .pasted import is_call
 from .syntax import Bracket, Call, Chain, Expression, Literal, Name, Prefix, split, unbracket
 
 MAX_TERMS = 2_000
@@ -18,15 +20,19 @@ DOT = Name(".")
 _MAX_PRODUCTS = 1_000_000
 _BARS = ("|", "||")
 _LOGICAL = {*COMPARISONS, "&", "!"}
+_IN_PYMC = ", but Model.pymc can be extended with them"
 _LACKING = {
-    "tensor product smooths; s(x) gives a smooth of one variable": "t2 te ti",
-    "Gaussian processes; s(x) gives a smooth": "gp",
-    "autocorrelation terms": "ar ma arma cosy unstr sar car fcor acformula",
-    "multivariate models; fit each response by itself": "mvbind mvbf mvbrmsformula set_rescor",
-    "measurement error in predictors": "me",
-    "category-specific effects": "cs cse",
-    "multiple membership": "mm mmc",
+    "te() or ti(); t2(x, z) gives a smooth surface": "te ti",
+    f"Gaussian processes{_IN_PYMC}; s(x) gives a smooth": "gp",
+    "moving-average or spatial terms; it has ar(), cosy() and unstr()": "ma arma sar car fcor acformula",
+    "covariates of multiple membership": "mmc",
     "error strata; write a group term such as (1 | id)": "Error",
+}
+# Terms that describe the residuals: brms's names for their arguments, and how many are required.
+SERIES_TERMS = {
+    "ar": (("time", "gr", "p", "cov"), 0),
+    "cosy": (("time", "gr"), 0),
+    "unstr": (("time", "gr"), 2),
 }
 
 type Term = tuple[Expression, ...]
@@ -41,6 +47,8 @@ class Terms:
     offsets: tuple[Call, ...] = ()
     bars: tuple["Bar", ...] = ()
     removed: tuple[Expression, ...] = ()  # variables that were written but are in no term
+    series: tuple[Call, ...] = ()  # of `SERIES_TERMS`
+    has_cell_means: bool = True  # without an intercept, the first factor has a column for each level
 
     @property
     def variables(self) -> tuple[Expression, ...]:
@@ -49,7 +57,7 @@ class Terms:
 
     def __str__(self) -> str:
         parts = [":".join(map(_operand, term)) for term in self.terms]
-        parts += [*map(str, self.offsets), *map(str, self.bars)]
+        parts += [*map(str, self.offsets), *map(str, self.series), *map(str, self.bars)]
         return " + ".join(parts if self.intercept and parts else [str(int(self.intercept)), *parts])
 
 
@@ -62,10 +70,18 @@ class Bar:
     correlated: bool
     tie: str | None
     written: Expression
+    options: GroupOptions | None = None
+
+    @property
+    def grouping(self) -> Term:
+        """The columns of levels."""
+        return self.options.members if self.options and self.options.members else self.group
 
     def __str__(self) -> str:
-        bar = f"| {self.tie} |" if self.tie else "|" if self.correlated else "||"
-        return f"({self.effects} {bar} {label(self.group)})"
+        call = self.options and self.options.call
+        is_tied = self.tie and not (call and "id" in call.keywords)
+        bar = f"| {self.tie} |" if is_tied else "|" if self.correlated else "||"
+        return f"({self.effects} {bar} {call or label(self.group)})"
 
 
 def label(term: Term) -> str:
@@ -118,16 +134,16 @@ class _Expansion:
     def run(self, right: Expression) -> Terms:
         masks = sorted(self.encode(right, adding=True), key=int.bit_count)
         variables = list(self.positions)
-        terms, offsets, bars = [], [], []
+        terms, offsets, bars, series = [], list[Call](), [], list[Call]()
         for mask in masks:
             term = tuple(variables[i] for i in range(mask.bit_length()) if mask >> i & 1)
-            special = [v for v in term if v in self.bars or (isinstance(v, Call) and v.function == "offset")]
+            special = [v for v in term if v in self.bars or is_call(v, "offset", *SERIES_TERMS)]
             if not special:
                 terms.append(term)
             elif len(term) > 1:
                 raise special[0].error("this cannot be part of an interaction. Add it to the formula with +.")
             elif isinstance(term[0], Call):
-                offsets.append(term[0])
+                (offsets if term[0].function == "offset" else series).append(term[0])
             else:
                 bars.extend(self.bars[term[0]])
         if self.intercept and (INTERCEPT,) in terms:
@@ -136,7 +152,7 @@ class _Expansion:
             )
         used = _union(masks)
         removed = tuple(v for i, v in enumerate(variables) if not used >> i & 1)
-        return Terms(self.intercept, tuple(terms), tuple(offsets), tuple(bars), removed)
+        return Terms(self.intercept, tuple(terms), tuple(offsets), tuple(bars), removed, tuple(series))
 
     def variable(self, node: Expression) -> int:
         return 1 << self.positions.setdefault(node, len(self.positions))
@@ -228,8 +244,10 @@ class _Expansion:
         inner.products = self.products
         terms = inner.run(node)
         self.products = inner.products
-        if terms.bars or terms.offsets:
-            raise node.error("a group term cannot hold an offset or another group term.")
+        if terms.bars or terms.offsets or terms.series:
+            raise node.error(
+                "a group term cannot hold an offset, a correlation of residuals or another group term."
+            )
         return terms
 
     def group_terms(self, written: Bracket, chain: Expression) -> list[Bar]:
@@ -237,14 +255,9 @@ class _Expansion:
         if chain.operators not in (("|",), ("||",), ("|", "|")):
             raise written.error("a group term is written (x | g), (x || g) or (x | p | g).")
         left, *middle, right = chain.operands
-        correlated = chain.operators[0] == "|"
-        if isinstance(right, Call) and right.function == "gr":
-            if lacking := set(right.keywords) - {None, "group", "cor", "id"}:
-                raise right.error(f"gr({lacking.pop()} = ) is not supported: gr() takes only cor and id.")
-            options = right.bind(["group", "cor", "id"])
-            correlated = correlated and str(options.get("cor")) not in ("FALSE", "F", "False", "0")
-            middle = [options["id"]] if "id" in options else middle
-            right = options["group"]
+        call = read_grouping(right)
+        correlated = chain.operators[0] == "|" and call.is_correlated
+        middle, right = [call.tie] if call.tie else middle, call.group
         if middle and not isinstance(middle[0], Name | Literal):
             raise middle[0].error("between two bars stands a plain label, as in (x | p | g).")
         effects, groups = self.inside_bar(left), self.inside_bar(right)
@@ -255,10 +268,12 @@ class _Expansion:
         tie = str(middle[0]).strip('"') if middle and correlated else None
         if tie and len(groups.terms) > 1:
             raise written.error(f"the label '{tie}' can tie only one grouping factor. Write each term out.")
+        if call.options and len(groups.terms) > 1:
+            raise written.error("these options are for one grouping factor. Write each term out.")
         self.group_effects += len(groups.terms) * (len(effects.terms) + effects.intercept)
         if self.group_effects > MAX_TERMS:
             raise _too_many(written)
-        return [Bar(effects, group, correlated, tie, written) for group in groups.terms]
+        return [Bar(effects, group, correlated, tie, written, call.options) for group in groups.terms]
 
 
 def _union(terms: Iterable[int]) -> int:

@@ -28,6 +28,7 @@ class NormalEffects:
     codes: Array  # each row's level, from which nesting is read
     correlated: Sequence[tuple[Sequence[int], float]] = ()  # positions among the SDs, with their LKJ shape
     given: Mapping[tuple[int, int], Number] = field(default_factory=dict)  # correlations declared before
+    mixing: Floats | None = None  # a root of the levels' covariance, unless they are independent
 
 
 class Backend(Protocol):

@@ -30,7 +30,7 @@ def cells_of(matrices: Matrices, parameter: str) -> tuple[Array, Array]:
     """`distinct` for everything that a parameter's linear predictor depends on."""
     predictor = matrices.predictors[parameter]
     terms = [term for term in matrices.group_terms if term.parameter == parameter]
-    columns = [predictor.matrix.index, *(x for term in terms for x in (term.codes, term.matrix.index))]
+    columns = [predictor.matrix.index, *(x for term in terms for x in term.keys)]
     return distinct(columns + ([] if predictor.offset is None else [predictor.offset]), matrices.rows)
 
 

@@ -35,7 +35,7 @@ def centring_bases(design: Design, matrices: Matrices, priors: Sequence[Prior]) 
     bases = {}
     for index, term in enumerate(matrices.group_terms):
         bar = bars[id(term.matrix)]
-        if not term.correlated or any(_is_for(prior, term) for prior in priors):
+        if not term.correlated or term.strata or any(_is_for(prior, term) for prior in priors):
             _warn_of_distant_zeros(design, bar, term)
         elif (basis := _basis(design, bar, term)) is not None:
             bases[index] = basis

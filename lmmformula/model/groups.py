@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..designs.records import Matrices
+from ..errors import Error
 from .names import correlation_name, qualified, sd_name
 
 
@@ -20,10 +21,11 @@ class Effect:
     term: int  # among the matrices' group terms
     column: int  # of that term's matrix
     covariance_block: int  # effects with the same number are correlated
+    stratum: str = ""  # with gr(by = ), the level in which it has this SD
 
     @property
     def name(self) -> str:
-        return qualified(self.parameter, self.coefficient)
+        return qualified(self.parameter, self.coefficient) + f":{self.stratum}" * bool(self.stratum)
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Grouping:
     levels: tuple[str, ...]
     codes: NDArray[np.intp]
     effects: tuple[Effect, ...]
+    mixing: NDArray[np.float64] | None = None  # a root of the levels' covariance
+    is_multiple: bool = False  # a row reads several levels, and `codes` has only the first
+
+    def require_independent_levels(self, what: str, remedy: str = "") -> None:
+        if self.is_multiple or self.mixing is not None:
+            how = "share rows by mm()" if self.is_multiple else "are related by gr(cov = )"
+            raise Error(
+                f"{what} needs independent levels, but those of '{self.name}' {how}. {remedy}".strip()
+            )
 
     @property
     def correlated_pairs(self) -> list[tuple[int, int]]:
@@ -74,12 +85,20 @@ def gather_groupings(matrices: Matrices) -> tuple[Grouping, ...]:
     for index, term in enumerate(matrices.group_terms):
         for column, coefficient in enumerate(term.matrix.names):
             key = (index, column) if not term.correlated else (term.group, term.tie) if term.tie else (index,)
-            covariance_block = blocks.setdefault(key, len(blocks))
+            stratum = term.strata[column] if term.strata else ""
+            covariance_block = blocks.setdefault((*key, stratum), len(blocks))
             effects.setdefault(term.group, []).append(
-                Effect(term.parameter, coefficient, index, column, covariance_block)
+                Effect(term.parameter, coefficient, index, column, covariance_block, stratum)
             )
     terms = {term.group: term for term in matrices.group_terms}
     return tuple(
-        Grouping(name, terms[name].levels, terms[name].codes, tuple(effects[name]))
+        Grouping(
+            name,
+            terms[name].levels,
+            terms[name].codes,
+            tuple(effects[name]),
+            terms[name].mixing,
+            bool(terms[name].members),
+        )
         for name in sorted(effects)
     )

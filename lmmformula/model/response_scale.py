@@ -44,7 +44,7 @@ def response_scale_draws(
         parameter.name: lambda v, name=parameter.name: v[name]  # type: ignore[misc]
         for parameter in structure.family.parameters
         if parameter.name in structure.matrices.predictors and not parameter.follows
-        if parameter.name != "mu" and structure.wiring.links[parameter.name] != "identity"
+        if parameter.name not in structure.outcomes and structure.wiring.links[parameter.name] != "identity"
     }
     found: dict[str, Floats] = {}
     for name, quantity in (quantities | dict(structure.family.derived)).items():
@@ -85,7 +85,7 @@ def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
     """The combinations of levels in the data, if factors are all that predicts these parameters."""
     design, predictors = structure.design, structure.matrices.predictors
     variables = [item for x in parameters for item in design.variables(structure.formula_of(x)).items()]
-    is_linear = not structure.matrices.special and all(predictors[x].offset is None for x in parameters)
+    is_linear = not structure.matrices.calls and all(predictors[x].offset is None for x in parameters)
     if not (is_linear and variables and all(levels for _, levels in variables)):
         return {}
     frame, keep = design.encoder.frame, design.encoder.keep

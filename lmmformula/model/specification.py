@@ -4,39 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-import pandas as pd
-
-from ..designs import Design, build_design
-from ..designs.columns import Exclude
-from ..designs.contrasts import ContrastChoice
 from ..designs.declared_contrasts import all_contrasts
 from ..designs.declared_people import ungrouped_people
-from ..errors import Error, list_some
-from ..families.base.family import Family
-from ..families.registry import find_family
-from ..formula import Formulas, parse_formulas
+from ..designs.group_options import read_covariances
+from ..errors import Error, PriorError, list_some
+from ..formula import parse_formulas
 from ..io.sources import as_table
-from ..priors.matching import PriorTable, assign_priors, matches
+from ..priors.matching import PriorTable, assign_priors, matches, with_defaults
+from ..priors.responses import for_response, is_for_every_response, without_resp
 from ..priors.syntax import Prior, as_priors
-from .implied import lacking_intercept, with_implied
+from .building import structure_for
 from .multiple_imputation import check_completed, completed_tables, with_pooling_note
-from .structure import LinkChoice, Structure, build_structure
+from .request import Request
+from .structure import Structure
 from .term import Declaration
-
-
-@dataclass(frozen=True)
-class Request:
-    """The arguments that define a model, apart from its data."""
-
-    formula: str | Sequence[str]
-    family: str | Family = "gaussian"
-    link: LinkChoice = None
-    prior: tuple[Prior, ...] = ()
-    contrasts: ContrastChoice = None
-    exclude: Exclude = None
-    participants: str | None = None  # the people's column, if a wide table declared it and no formula has it
-    template: str | None = None  # the name of the one that wrote this request
-    centres_special_terms: bool = False  # even under the user's prior on the intercept, as format 1 did
 
 
 class Restriction(Protocol):
@@ -74,7 +55,12 @@ class Specification:
                 "has its own likelihood. Estimates and intervals are valid. To compare models, impute inside "
                 "the model with mi()."
             )
+        self.require_data(what)
         self.refuse_extended(what)
+
+    def require_data(self, what: str) -> None:
+        if self.request.ignores_responses:
+            raise Error(f'{what} needs draws that have seen the data. Leave out sample_prior="only".')
 
     def refuse_extended(self, what: str) -> None:
         if added := [x.name for x in self.additions if x.changes_posterior]:
@@ -89,53 +75,60 @@ def specify(request: Request, data: Any, optional: Sequence[Prior] = ()) -> Spec
 
     Of the `optional` priors, those that the model has parameters for join the request's.
     """
-    family, priors = find_family(request.family), (*optional, *as_priors(request.prior))
     tables = completed_tables(data) if isinstance(data, list | tuple) else [as_table(data)]
     written = parse_formulas(request.formula)
+    given, optional = (tuple(without_resp(as_priors(x), written)) for x in (request.prior, optional))
     request = replace(
         request,
+        prior=given,
         participants=ungrouped_people(written, tables[0], request.participants),
         contrasts=all_contrasts(written, tables[0], request.contrasts),
+        data2=read_covariances(request.data2) or None,
     )
-
-    def design_of(formulas: Formulas, table: pd.DataFrame, like: Design | None = None) -> Design:
-        return build_design(
-            formulas,
-            table,
-            contrasts=request.contrasts,
-            exclude=request.exclude,
-            like=like,
-            keep=request.participants,
-        )
-
-    design = design_of(with_implied(written, family, priors), tables[0])
-    if lacking := lacking_intercept(design):
-        design = design_of(with_implied(written, family, priors, lacking), tables[0])
-    first = build_structure(design, family, request.link, priors)
+    if general := [x for x in given if written.responses and is_for_every_response(x, written.responses)]:
+        return _with_general_priors(request, data, optional, general, list(written.responses))
+    priors = (*optional, *given)
+    first = structure_for(request, written, tables[0], priors)
+    if optional:
+        return specify(replace(request, prior=(*applicable_priors(first, optional, priors), *given)), data)
     if not request.centres_special_terms:
         first = replace(
             first, users_intercepts=frozenset(x.dpar or "mu" for x in priors if x.class_ == "Intercept")
         )
-    if optional:
-        request = replace(request, prior=(*applicable_priors(first, optional, priors), *request.prior))
-        return specify(request, data)
     assigned = resolve_priors(first, priors)
     if len(tables) == 1:
         return Specification(request, first, assigned)
-    others = (
-        build_structure(design_of(design.formulas, x, design), family, request.link, priors)
-        for x in tables[1:]
-    )
+    if first.parts:
+        raise Error(
+            "several responses cannot be pooled over imputed tables. Impute them in the model, with mi()."
+        )
+    others = (structure_for(request, written, table, priors, first) for table in tables[1:])
     structures = [
         first,
         *(
-            replace(other, centred_like=first, bases=first.bases, users_intercepts=first.users_intercepts)
-            for other in others
+            replace(x, centred_like=first, bases=first.bases, users_intercepts=first.users_intercepts)
+            for x in others
         ),
     ]
     check_completed(request.formula, structures, tables)
     completed = tuple(Specification(request, structure, assigned) for structure in structures)
     return Specification(request, with_pooling_note(first, len(tables)), assigned, completed)
+
+
+def _with_general_priors(
+    request: Request, data: Any, optional: Sequence[Prior], general: Sequence[Prior], responses: Sequence[str]
+) -> Specification:
+    """A prior that names no response is for each that has such a parameter, and no prior of its own there."""
+    named = tuple(x for x in request.prior if x not in general)
+    copies = {x: [for_response(x, name) for name in responses] for x in general}
+    offered = with_defaults(named, [*(copy for own in copies.values() for copy in own), *optional])[
+        len(named) :
+    ]
+    found = specify(replace(request, prior=named), data, offered)
+    for prior, own in copies.items():
+        if not any(matches(copy, row.parameter) for copy in own for row in found.priors.values()):
+            raise PriorError(f"{prior!r} matches no parameter of any response. See Model(...).priors.")
+    return found
 
 
 def resolve_priors(structure: Structure, priors: Sequence[Prior]) -> PriorTable:

@@ -9,28 +9,29 @@ import numpy as np
 
 from ..arrays import Floats
 from ..designs import Design, check_estimable
+from ..designs.estimable import Aliased
 from ..designs.records import HIDDEN, Matrices, Matrix
 from ..designs.reused_ids import reused_ids
-from ..errors import DataError, FormulaError, did_you_mean, warn
+from ..errors import DataError, FormulaError, did_you_mean, list_some, warn
 from ..families.base.family import Family, Outcome, Parameter
 from ..families.base.links import LINKS
 from ..families.base.scales import Scale
-from ..families.base.values import SET, Wiring
+from ..families.base.values import SET, Values, Wiring
 from ..formula import Formulas, names_in
 from ..formula.participants import participants_of
 from ..formula.terms import label
 from ..priors.defaults import Geometry, geometry
+from ..priors.matching import SampledParameter, matches
 from ..priors.syntax import Prior
 from ..responses.choice_sets import set_codes
-from ..responses.known_errors import with_known_errors
 from ..responses.missing_values import observed_part, read_outcome
 from ..responses.observations import Observations, Response, read_observations
-from ..term_registry import kinds_of_term, special_terms
+from ..term_registry import kinds_of_term, modifiers, special_terms
+from . import names
 from .centring import centring_bases
 from .groups import Grouping, gather_groupings
+from .request import LinkChoice
 from .term import Input, ReportedParameter, Term
-
-type LinkChoice = str | Mapping[str, str] | None
 
 # A constant is sampled on its own scale, and reaches the density through the link that suits its domain.
 _LINK_OF_DOMAIN = {
@@ -39,6 +40,36 @@ _LINK_OF_DOMAIN = {
     (1, math.inf): "logm1",
     (0, 1): "logit",
 }
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of several responses, with the model that it would have alone."""
+
+    name: str
+    structure: "Structure"
+    names: Mapping[str, str]  # of its parameters in the whole model
+    lines: tuple[str, ...]  # its formulas, as they were written
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        """Of the data, that hold its answers."""
+        formulas = self.structure.design.formulas
+        answers = [*formulas.response, *formulas.response_terms.get("dec", {}).values()]
+        return tuple(name for node in answers for name in names_in(node))
+
+    def column(self, name: str) -> str:
+        """The whole model's name for a column of its outcome."""
+        return f"{name}[{self.name}]"
+
+    def values(self, v: Values) -> Values:
+        """The whole model's, as its own family reads them."""
+        return Values(
+            self.structure.wiring,
+            v.xp,
+            lambda name: v.linear(self.names.get(name) or names.qualified(self.name, name)),
+            lambda name: v.column(self.column(name)),
+        )
 
 
 @dataclass(frozen=True)
@@ -57,6 +88,21 @@ class Structure:
     bases: Mapping[int, Floats] = field(default_factory=dict)
     centred_like: "Structure | None" = None  # gives the predictors' means, where the intercept has its prior
     users_intercepts: frozenset[str] = frozenset()  # the formulas whose intercept has the user's prior
+    aliased: Mapping[str, Aliased] = field(default_factory=dict)  # by formula; their coefficients are zero
+    parts: Mapping[str, Part] = field(default_factory=dict)  # if there are several responses
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcome]:
+        """By the parameter of each response's first formula."""
+        return {name: part.structure.outcome for name, part in self.parts.items()} or {"mu": self.outcome}
+
+    def aliased_columns(self, parameter: str) -> np.ndarray:
+        """Whether each column is left out, because of empty cells."""
+        own = self.aliased.get(self.formula_of(parameter))
+        return np.isin(self.matrices.predictors[parameter].matrix.names, list(own.columns) if own else [])
+
+    def part_with(self, parameter: str) -> Part | None:
+        return next((part for part in self.parts.values() if parameter in part.names.values()), None)
 
     @cached_property
     def matrices(self) -> Matrices:
@@ -106,15 +152,22 @@ class Structure:
     @cached_property
     def responses(self) -> tuple[Response, ...]:
         """The first formula's, and those that terms bring."""
-        first = Response(self.design.outcome.columns[0].text, self.family, self.observations)
+        first = Response(
+            "_".join(self.parts) or self.design.outcome.columns[0].text, self.family, self.observations
+        )
         return first, *(response for term in self.terms for response in term.responses())
 
     @cached_property
     def geometries(self) -> dict[str, Geometry]:
         if self.centred_like:
             return self.centred_like.geometries
-        predictors = self.matrices.predictors.items()
-        return {name: geometry(x.matrix, centred=self.is_centred(name)) for name, x in predictors}
+        matrices = {
+            name: replace(x.matrix, values=x.matrix.values * ~self.aliased_columns(name))
+            if self.aliased
+            else x.matrix
+            for name, x in self.matrices.predictors.items()
+        }
+        return {name: geometry(matrix, centred=self.is_centred(name)) for name, matrix in matrices.items()}
 
     def in_basis(self, term: int, matrix: Matrix) -> Matrix:
         """A matrix for a group term's written effects, as one for its sampled effects."""
@@ -141,9 +194,12 @@ class Structure:
     def spread(self, matrices: Matrices) -> Matrices:
         """Copy a formula to the parameters that follow it, as each category follows the first formula."""
         copies = {p.name: self.formula_of(p.name) for p in self.family.parameters if p.follows}
+        for first in self.outcomes:
+            matrices = self._with_ties(matrices, first)
         if not copies:
-            return self._with_ties(matrices)
-        sources = copies | {name: name for name in matrices.predictors if name != "mu"}
+            return matrices
+        followed = {p.follows for p in self.family.parameters}
+        sources = copies | {name: name for name in matrices.predictors if name not in followed}
         terms = [
             replace(term, parameter=name)
             for name, source in sources.items()
@@ -157,16 +213,22 @@ class Structure:
             for column in matrices.special
             if column.parameter == source
         )
-        return replace(matrices, predictors=predictors, group_terms=tuple(terms), special=special)
+        calls = tuple(
+            (name, call) for name, source in sources.items() for own, call in matrices.calls if own == source
+        )
+        return replace(
+            matrices, predictors=predictors, group_terms=tuple(terms), special=special, calls=calls
+        )
 
-    def _with_ties(self, matrices: Matrices) -> Matrices:
+    def _with_ties(self, matrices: Matrices, first: str) -> Matrices:
         """Correlate each group term of the first formula with its implied copies."""
         implied = {p.name for p in self.family.parameters if p.implied == "first formula"}
-        if not (tied := implied & set(self.design.formulas.implied)) or "mu" not in matrices.predictors:
+        implied &= set(self.parts[first].names.values()) if self.parts else implied
+        if not (tied := implied & set(self.design.formulas.implied)) or first not in matrices.predictors:
             return matrices
         terms = [
-            replace(term, correlated=True, tie=term.tie or f"{HIDDEN}{term.matrix.names}")
-            if term.parameter in ("mu", *tied) and (term.correlated or len(term.matrix.names) == 1)
+            replace(term, correlated=True, tie=term.tie or f"{HIDDEN}{first}{term.matrix.names}")
+            if term.parameter in (first, *tied) and (term.correlated or len(term.matrix.names) == 1)
             else term
             for term in matrices.group_terms
         ]
@@ -175,7 +237,8 @@ class Structure:
 
 def build_structure(design: Design, family: Family, link: LinkChoice, priors: Sequence[Prior]) -> Structure:
     formulas = design.formulas
-    family = with_known_errors(design, family)
+    for modify in modifiers(term for term in formulas.response_terms if term not in family.terms):
+        family = modify(design, family)
     outcome = _with_set_column(read_outcome(design, family), design)
     family = family.specialise(outcome) if family.specialise else family
     for kind in special_terms(formulas.functions):
@@ -211,11 +274,24 @@ def build_structure(design: Design, family: Family, link: LinkChoice, priors: Se
         formulas.tied,
         at_bound,
         {**outcome.settings, **settings},
-        0 if outcome.sets is None else outcome.sets.shape[1],
+        0 if observations.sets is None else observations.sets.shape[1],
     )
     scales = family.scales(replace(observed_part(design, outcome), settings=wiring.settings), links)
-    structure = Structure(design, family, outcome, observations, wiring, constants, fixed, scales)
-    check_estimable(design)
+
+    def has_prior(parameter: str, column: str) -> bool:
+        coefficient = SampledParameter("", "b", None, 0.0, 1.0, names.dpar_of(parameter), column)
+        return any(matches(prior, coefficient) for prior in priors)
+
+    aliased = check_estimable(design, has_prior)
+    notes = [
+        f"{x.cause[0].upper()}{x.cause[1:]}, so {list_some(sorted(x.columns))} cannot be estimated and is 0. "
+        "means() and pairs() cover the cells that exist."
+        for x in aliased.values()
+    ]
+    outcome = replace(outcome, notes=(*outcome.notes, *notes))
+    structure = Structure(
+        design, family, outcome, observations, wiring, constants, fixed, scales, aliased=aliased
+    )
     _check_identified(structure)
     for advice in reused_ids(design, with_slopes=False):
         warn(advice)
@@ -282,7 +358,7 @@ def _check_identified(structure: Structure) -> None:
     has_residual = any(p.name == "sigma" for p in structure.constants) and "se" not in design.outcome.terms
     for term in matrices.group_terms:
         is_intercept = term.parameter == "mu" and "Intercept" in term.matrix.names
-        if has_residual and is_intercept and len(term.levels) == matrices.rows:
+        if has_residual and is_intercept and term.is_plain and len(term.levels) == matrices.rows:
             raise DataError(
                 f"'{term.group}' has a different level in each of the {matrices.rows} rows, so its SD "
                 "cannot be told from sigma: only the sum of the two variances is identified. "

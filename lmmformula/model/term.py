@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
+import numpy as np
+
 from ..arrays import Floats
 from ..designs import Design
 from ..designs.records import Matrices
@@ -151,6 +153,15 @@ class Term:
     def responses(self) -> Iterable[Response]:
         """Observed variables beside the first formula's."""
         return ()
+
+    def draw_predictors(
+        self, rng: np.random.Generator, values: Callable[[Mapping[str, Floats]], Values]
+    ) -> tuple[Mapping[str, Floats], Mapping[str, Floats]]:
+        """For one draw, new true and observed values of the columns behind its `responses`.
+
+        `values` gives the model's values with some columns replaced.
+        """
+        return {}, {}
 
     def latent_values(
         self, values: Callable[[Array], Values]

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from ..errors import FormulaError
 from ..formula import Call, Chain, Expression, Name, parse_expression, parse_formulas
-from ..formula.formulas import opened
+from ..formula.pasted import line_of, opened
 from ..formula.syntax import split
 from .specification import Specification
 
@@ -13,6 +14,10 @@ def updated_formulas(specification: Specification, formula: str | Sequence[str])
     if not isinstance(formula, str):
         return formula
     structure = specification.structure
+    if structure.parts and "bf(" not in formula:
+        raise FormulaError(
+            "with several responses, give update the whole new formula, as in bf(...) + bf(...)."
+        )
     formulas = structure.design.formulas
     node = parse_expression(formula)
     if not formula.lstrip().startswith("~") and not (
@@ -42,7 +47,7 @@ def formulas_by_parameter(formula: str | Sequence[str]) -> dict[str, str]:
     texts = {"mu": first.text}
     for item in others:
         if isinstance(item, Chain) and item.operators == ("=",):
-            texts[str(item.operands[0])] = f"{item.operands[0]} = {item.operands[1].text}"
+            texts[str(item.operands[0])] = line_of(item)
         elif isinstance(item, Chain):
             names, *additions = split(item.operands[0], "|")
             right = "".join(f" | {x.text}" for x in additions) + f" ~ {item.operands[1].text}"

@@ -16,6 +16,7 @@ from ..designs.values import Factor, Numbers
 from ..errors import AnalysisWarning
 from ..families.base.family import Array
 from ..formula import Expression, Name
+from ..formula.several_responses import write_responses
 from ..formula.terms import INTERCEPT, Bar, Term, Terms, label
 from .cells import distinct
 from .groups import Grouping
@@ -64,6 +65,8 @@ def within_variables(structure: Structure, variables: Term, grouping: Grouping) 
 def needed_formula(model: Specification, terms: Sequence[NamedTerm]) -> tuple[list[str], list[MissingSlope]]:
     """The formulas in which these terms can be tested, and what had to be added."""
     structure, request, people = model.structure, model.request, list[MissingSlope]()
+    if structure.parts:
+        return _for_each_response(model, terms)
     formula = list(formulas_by_parameter(request.formula).values())
     if request.participants and terms and "mu" in structure.design.formulas.linear:
         people = [MissingSlope("mu", (Name(request.participants),), ())]
@@ -74,6 +77,25 @@ def needed_formula(model: Specification, terms: Sequence[NamedTerm]) -> tuple[li
     slopes = _missing_slopes(structure, terms)
     added = [*(x for x in people if not any(_covers(slope, x) for slope in slopes)), *slopes]
     return _with_slopes(structure, formula, slopes), added
+
+
+def _for_each_response(
+    model: Specification, terms: Sequence[NamedTerm]
+) -> tuple[list[str], list[MissingSlope]]:
+    lines, added = [], []
+    for part in model.structure.parts.values():
+        own = {joint: name for name, joint in part.names.items()}
+        request = replace(model.request, formula=part.structure.design.formulas.texts, prior=())
+        implied = len(part.structure.design.formulas.implied)
+        request = replace(request, formula=request.formula[: len(request.formula) - implied])
+        formula, slopes = needed_formula(
+            Specification(request, part.structure, model.priors),
+            [(own[parameter], term) for parameter, term in terms if parameter in own],
+        )
+        standing_in = {f"{x} | mi() ~ 1" for x in part.structure.design.formulas.imputed_predictors}
+        lines.append([line for line in formula if line not in standing_in])
+        added += [replace(slope, formula=part.names[slope.formula]) for slope in slopes]
+    return write_responses(lines, bool(model.structure.outcome.correlation_matrix)), added
 
 
 def _missing_slopes(structure: Structure, terms: Iterable[NamedTerm]) -> list[MissingSlope]:
@@ -87,7 +109,7 @@ def _missing_slopes(structure: Structure, terms: Iterable[NamedTerm]) -> list[Mi
         formula = structure.formula_of(parameter)
         if formula in structure.design.formulas.implied and "mu" in structure.design.formulas.linear:
             formula = "mu"
-        for grouping in structure.groupings:
+        for grouping in (x for x in structure.groupings if not x.is_multiple):
             within = within_variables(structure, variables, grouping)
             if cells := _lacking_cells(structure, parameter, grouping, within):
                 values = structure.design.encoder.values(Terms(True, (within,)))

@@ -17,7 +17,8 @@ from ..bayes_factors.testing import with_measured_unit
 from ..default_tests.array_inputs import as_finite
 from ..errors import Error, warn
 from ..io.files import PathLike
-from ..model.specification import Request, Specification, specify
+from ..model.request import Request
+from ..model.specification import Specification, specify
 from ..posterior.conditional_coefficients import find_grouping
 from ..posterior.draws import as_posterior
 from ..posterior.pointwise import pointwise_log_likelihood

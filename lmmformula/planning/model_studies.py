@@ -17,7 +17,8 @@ from ..bayes_factors.hypotheses import Hypothesis
 from ..bayes_factors.result import ALTERNATIVES
 from ..errors import Error, list_some
 from ..io.files import PathLike
-from ..model.specification import Request, Specification, specify
+from ..model.request import Request
+from ..model.specification import Specification, specify
 from ..posterior.simulation import assume, simulate_data
 from .journal import Key, Result, open_journal
 from .plans import Arm, Goal, Plan

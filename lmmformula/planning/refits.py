@@ -17,7 +17,8 @@ from ..bayes_factors.prior_choice import TestOptions
 from ..errors import Error
 from ..io.fits.data_frames import digest
 from ..io.fits.models import describe_model
-from ..model.specification import Request, Specification
+from ..model.request import Request
+from ..model.specification import Specification
 from ..posterior.draws import Posterior, sample_posterior
 from ..sampling.settings import choose_settings
 

@@ -5,6 +5,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..model.groups import Grouping
+from ..model.names import qualified
 from .conditional_coefficients import DrawScope, fitted_effects
 from .draws import Posterior
 from .intervals import describe_draws
@@ -20,7 +21,11 @@ def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bo
     """Each coefficient shaped (draw, level). One that does not vary is the same in every level."""
     if not with_population:
         effects = fitted_effects(posterior, grouping)
-        return {effect.name: effects[:, k] for k, effect in enumerate(grouping.effects)}
+        found: dict[str, Floats] = {}
+        for k, effect in enumerate(grouping.effects):
+            name = qualified(effect.parameter, effect.coefficient)  # of which each stratum has its own levels
+            found[name] = found[name] + effects[:, k] if name in found else effects[:, k]
+        return found
     scope, shape = DrawScope(posterior, grouping), (posterior.count, len(grouping.levels))
     return {label: np.broadcast_to(scope[name], shape) for name, label in scope.coefficients.items()}
 

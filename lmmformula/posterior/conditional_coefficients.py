@@ -57,7 +57,9 @@ def loadings(structure: Structure, grouping: Grouping) -> dict[str, Floats]:
         population = structure.matrices.predictors[effect.parameter].matrix
         cells = np.unique(population.index * len(own.values) + own.index)
         columns = population.values[cells // len(own.values)]
-        target = own.values[cells % len(own.values), effect.column]
+        # Over all its strata, an effect has the whole column.
+        is_same = [name == effect.coefficient for name in own.names]
+        target = own.values[cells % len(own.values)][:, is_same].sum(axis=1)
         shares = _shares(columns, target, population.names, effect.coefficient)
         for name, share in shares.items():
             key = names.coefficient_name(effect.parameter, name)
@@ -68,7 +70,7 @@ def loadings(structure: Structure, grouping: Grouping) -> dict[str, Floats]:
 def _shares(columns: Floats, target: Floats, known: tuple[str, ...], name: str) -> dict[str, float]:
     if name in known and np.array_equal(columns[:, known.index(name)], target):
         return {name: 1.0}
-    sizes, size = np.linalg.norm(columns, axis=0), np.linalg.norm(target)
+    sizes, size = np.linalg.norm(columns, axis=0).clip(1e-300), np.linalg.norm(target) or 1.0
     weights = np.linalg.lstsq(columns / sizes, target / size)[0]
     if np.linalg.norm(columns / sizes @ weights - target / size) > _ROUNDING:
         return {name: 1.0}
@@ -99,10 +101,13 @@ class DrawScope(Mapping[str, Floats]):
             self._loadings = dict(posterior.cache[key])
             self._effects = fitted_effects(posterior, grouping) if effects is None else effects
         self.varying = list(self._loadings)
-        if "b_Intercept" in self._loadings:
+        for name, row in self._structure.parameters.items():
             # A higher intercept is the same as lower cut points.
-            cuts = [name for name, row in self._structure.parameters.items() if row.class_ == "Intercept"]
-            self._loadings |= dict.fromkeys(cuts, -self._loadings["b_Intercept"])
+            if (
+                row.class_ == "Intercept"
+                and (own := names.coefficient_name(row.formula, "Intercept")) in self.varying
+            ):
+                self._loadings[name] = -self._loadings[own]
         self._names = dict.fromkeys([*posterior.draws, *self._loadings])
 
     @cached_property
@@ -111,8 +116,11 @@ class DrawScope(Mapping[str, Floats]):
         found = {name: row.label for name, row in self._structure.parameters.items() if row.is_coefficient}
         for effect in self._grouping.effects if self._grouping else ():
             name = names.coefficient_name(effect.parameter, effect.coefficient)
-            if name in self.varying and not (name == "b_Intercept" and self._structure.outcome.is_ordinal):
-                found.setdefault(name, effect.name)
+            outcome = self._structure.outcomes.get(effect.parameter)
+            if name in self.varying and not (
+                effect.coefficient == "Intercept" and outcome and outcome.is_ordinal
+            ):
+                found.setdefault(name, names.qualified(effect.parameter, effect.coefficient))
         return found
 
     def is_level(self, name: str) -> bool:
@@ -239,7 +247,13 @@ class DrawScope(Mapping[str, Floats]):
 
 def fitted_effects(posterior: Posterior, grouping: Grouping) -> Floats:
     """The levels' deviations, shaped (draw, effect, level)."""
-    return posterior.effects[grouping.name].reshape(posterior.count, len(grouping.effects), -1)
+    draws = posterior.effects[grouping.name].reshape(posterior.count, len(grouping.effects), -1)
+    if not grouping.effects[0].stratum:
+        return draws
+    # A level has only the effects of its own stratum.
+    terms = posterior.structure.matrices.group_terms
+    columns = [terms[x.term].matrix.values[terms[x.term].matrix.index, x.column] for x in grouping.effects]
+    return draws * np.array([np.bincount(grouping.codes, x != 0, len(grouping.levels)) > 0 for x in columns])
 
 
 def _place_of(name: str, expression: Expression | None) -> Expression:

@@ -62,6 +62,11 @@ class NewLevels:
     """
 
     def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
+        if grouping.effects[0].stratum or grouping.mixing is not None:
+            raise Error(
+                f"with gr(by = ) or gr(cov = ), new levels of '{grouping.name}' have no single distribution. "
+                "Use derive() on the SDs."
+            )
         self._posterior, self._grouping, self._size = posterior, grouping, len(grouping.effects)
         self._root = posterior.parameters.covariance_root(grouping)
         # The probes go far out, so that they cross any kink, as that of abs(x).

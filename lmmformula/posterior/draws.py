@@ -11,7 +11,7 @@ from ..arrays import Floats
 from ..backends.numpy.parameters import Parameters
 from ..errors import warn
 from ..model.specification import Specification
-from ..model.structure import Structure
+from ..model.structure import Part, Structure
 from ..sampling.convergence import Convergence
 from ..sampling.settings import Settings
 from .sampled import Sampled, sample_model
@@ -29,6 +29,7 @@ class Posterior:
     # A saved fit does not hold the sampler's coordinates, and gets them by sampling again with its seed.
     get_sampled: Callable[[], Sampled] = field(repr=False)
     cache: dict[Any, Any] = field(default_factory=dict, repr=False)  # for results that are costly to repeat
+    whole: "tuple[Posterior, Part] | None" = field(default=None, repr=False)  # if it is one response's view
 
     @property
     def count(self) -> int:

@@ -224,7 +224,11 @@ class Margins:
             for name in dict.fromkeys(x.parameter for x in structure.matrices.group_terms)
             if name in read
         ]
-        return [] if self.is_linear and not structure.wiring.nonlinear else found
+        if self.is_linear and not structure.wiring.nonlinear:
+            return []
+        for grouping in structure.groupings:
+            grouping.require_independent_levels("an average over their population", "Give groups=False.")
+        return found
 
     def _over_groups(self, evaluation: Evaluation) -> Floats:
         count, size = evaluation.matrices.rows, CHUNK // self.parameters.count + 1

@@ -136,11 +136,16 @@ class Prediction:
         return self.kind not in ("mean", "response")
 
     @property
+    def _reads_other_rows(self) -> bool:
+        """A choice depends on its set, and a new response on its series."""
+        return self.kind == "response" or (self.kind == "mean" and self.structure.outcome.sets is not None)
+
+    @property
     def _example(self) -> Values:
         return Evaluation(self.evaluation.parameters.take(slice(1)), groups=False).values(np.arange(1))
 
     def _chunks(self, rows: Array | None) -> Iterator[tuple[Array, dict[str, Array]]]:
-        for at, v in self.evaluation.chunks(rows, whole_sets=not self._is_parameter):
+        for at, v in self.evaluation.chunks(rows, whole_sets=self._reads_other_rows):
             shape = (self.evaluation.parameters.count, len(at))
             yield (
                 at,
@@ -150,7 +155,7 @@ class Prediction:
     def columns_read(self) -> list[str]:
         """The columns beside the parameters, such as trials, in which two rows' predictions may differ."""
         structure = self.structure
-        if self._is_parameter:
+        if self._is_parameter or (structure.outcome.windows is not None and self.kind == "mean"):
             return []
         return [
             *structure.outcome.encode(structure.design.outcome),

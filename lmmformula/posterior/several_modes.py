@@ -1,6 +1,7 @@
 """Tell from a model's description whether its posterior can have several modes, and where to look."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -42,6 +43,8 @@ def _may_be_contradicted(specification: Specification) -> bool:
 
 def _has_rival_spreads(specification: Specification) -> bool:
     """Where conditions share a mean but not a spread, the mean may side with either."""
+    if parts := specification.structure.parts.values():
+        return any(_has_rival_spreads(replace(specification, structure=part.structure)) for part in parts)
     predictors = specification.structure.matrices.predictors
     shared = (
         set(predictors["mu"].matrix.names) if "mu" in predictors and not specification.restrictions else set()

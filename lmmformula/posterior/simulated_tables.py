@@ -17,6 +17,13 @@ from ..responses.observations import censoring_codes
 def table_with(structure: Structure, columns: Mapping[str, Array]) -> pd.DataFrame:
     """The rows that the model uses, with one draw's outcome columns in place of the observed ones."""
     design, outcome = structure.design, structure.outcome
+    if structure.parts:
+        table = design.source[design.kept]
+        for part in structure.parts.values():
+            own = {name: columns[part.column(name)] for name in ("y", "dec") if part.column(name) in columns}
+            written = table_with(part.structure, own)
+            table = table.assign(**{name: written[name].array for name in part.columns if name in written})
+        return table
     writer = _Writer(structure)
     response, terms = design.formulas.response, design.formulas.response_terms
     for name, values in columns.items():

@@ -1,7 +1,9 @@
 """Draw parameters from a model's priors, or take assumed ones, and simulate data from them."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,16 @@ from ..arrays import Floats
 from ..backends.numpy.backend import NumpyBackend
 from ..backends.numpy.evaluation import Evaluation
 from ..backends.numpy.parameters import Parameters
+from ..backends.numpy.responses import simulate
 from ..errors import Error, did_you_mean, list_some, warn
 from ..families.base.family import Array
 from ..families.base.links import NUMERIC
+from ..formula import names_in
 from ..model.declaration import declare, reported
 from ..model.response_scale import response_scale_draws
 from ..model.specification import Specification
 from ..model.term import Declaration
+from .one_response import own_parameters
 from .prediction import prediction_draws
 from .simulated_tables import table_with
 
@@ -57,6 +62,8 @@ def assume(
 
 def simulate_responses(parameters: Parameters, rng: np.random.Generator) -> dict[str, Array]:
     """The outcome's columns for the model's rows. Those of a draw that cannot be simulated are missing."""
+    if parameters.structure.parts:
+        return _simulate_several(parameters, rng)
     failed: list[ValueError] = []
 
     def attempt(part: Parameters) -> list[dict[str, Array]]:
@@ -84,6 +91,40 @@ def simulate_responses(parameters: Parameters, rng: np.random.Generator) -> dict
     return columns
 
 
+def _simulate_several(parameters: Parameters, rng: np.random.Generator) -> dict[str, Array]:
+    """A response that predicts another is drawn first, and the other is drawn from its new values."""
+    structure = parameters.structure
+    reads = {
+        name: [
+            other.name
+            for right in part.structure.design.formulas.linear.values()
+            for other in structure.parts.values()
+            if other is not part and set(other.columns) & set(names_in(right))
+        ]
+        for name, part in structure.parts.items()
+    }
+    if not any(reads.values()):
+        return simulate(structure, rng, Evaluation(parameters).values())
+    try:
+        order = [structure.parts[name] for name in TopologicalSorter(reads).static_order()]
+    except CycleError:
+        order = []
+    if not order or structure.outcome.correlation_matrix:
+        raise Error(
+            "responses that predict each other, or have correlated residuals too, cannot be simulated."
+        )
+    own, found = {part.name: own_parameters(parameters, part) for part in order}, defaultdict(list)
+    for draw in range(parameters.count):
+        table = structure.design.table
+        for part in order:
+            columns = prediction_draws(Evaluation(own[part.name].take([draw]), table), "response", rng)
+            written = table_with(part.structure, {name: x[0] for name, x in columns.items()})
+            table = table.assign(**{name: written[name].array for name in part.columns if name in written})
+            for name, x in columns.items():
+                found[part.column(name)].append(x[0])
+    return {name: np.array(x) for name, x in found.items()}
+
+
 def simulate_data(
     specification: Specification, rng: np.random.Generator, values: Mapping[str, Any] | None = None
 ) -> tuple[pd.DataFrame, Parameters]:
@@ -92,8 +133,21 @@ def simulate_data(
     The values come from the priors unless they are given.
     """
     truth = draw_prior(specification, rng) if values is None else assume(specification, rng, values)
-    columns = simulate_responses(truth, rng)
-    return table_with(specification.structure, {name: x[0] for name, x in columns.items()}), truth
+    structure, true, observed = specification.structure, dict[str, Floats](), dict[str, Floats]()
+
+    def evaluation(columns: Mapping[str, Floats]) -> Evaluation:
+        changed = true | dict(columns)
+        return Evaluation(truth, structure.design.table.assign(**changed) if changed else None)
+
+    for term in structure.terms:
+        drawn, seen = term.draw_predictors(rng, lambda columns: evaluation(columns).values())
+        true, observed = true | dict(drawn), observed | dict(seen)
+    columns = (
+        prediction_draws(evaluation({}), "response", rng)
+        if true and not structure.parts
+        else simulate_responses(truth, rng)
+    )
+    return table_with(structure, {name: x[0] for name, x in columns.items()}).assign(**observed), truth
 
 
 def prior_scalars(specification: Specification, rng: np.random.Generator, count: int) -> dict[str, Floats]:
@@ -114,6 +168,7 @@ def _with_effects(
         name: root @ rng.standard_normal((count, root.shape[2], declared.effects[name]))
         for name, root in roots.items()
     }
+    effects |= {x.name: effects[x.name] @ x.mixing.T for x in structure.groupings if x.mixing is not None}
     return replace(parameters, effects=effects)
 
 

@@ -127,6 +127,19 @@ class Distribution:
 
 
 @cache
+@dataclass(frozen=True)
+class _Part(Distribution):
+    whole: NamedDistribution
+
+    def __str__(self) -> str:
+        return str(self.whole)
+
+
+def part_of(distribution: Distribution, whole: NamedDistribution) -> Distribution:
+    """One of the numbers behind a joint prior, such as a simplex's. It prints as that prior."""
+    return _Part(distribution.spelling, distribution.lower, distribution.upper, whole)
+
+
 def truncated(spelling: NamedDistribution, lower: float = -math.inf, upper: float = math.inf) -> Distribution:
     """The distribution within the bounds, which narrow to its own support."""
     distribution = Distribution(spelling, lower, upper)

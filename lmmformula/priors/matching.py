@@ -168,7 +168,7 @@ def with_defaults(given: Sequence[Prior], defaults: Sequence[Prior]) -> list[Pri
     """The user's priors, and each default that is not for exactly the same parameters."""
 
     def target(prior: Prior) -> tuple[str | None, ...]:
-        return prior.class_, prior.dpar, prior.coef, prior.group
+        return prior.class_, prior.dpar, prior.coef, prior.group, prior.resp
 
     taken = set(map(target, given))
     return [*given, *(prior for prior in defaults if target(prior) not in taken)]

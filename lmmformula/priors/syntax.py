@@ -7,6 +7,7 @@ import numpy as np
 
 from ..errors import FormulaError, PriorError, did_you_mean
 from ..formula import Call, evaluate, parse_expression
+from .pasted import read_priors
 
 # Each distribution's arguments; those that must be positive are marked with +.
 _ARGUMENTS = {
@@ -29,7 +30,8 @@ _ARGUMENTS = {
 }
 _ALIASES = {"lkj_corr": "lkj", "lkj_corr_cholesky": "lkj"}
 JOINT_DISTRIBUTIONS = ("lkj", "dirichlet")  # of several numbers at once
-_CLASS_ALIASES = {"L": "cor"}
+_CLASS_ALIASES = {"L": "cor", "Lrescor": "rescor", "Lcortime": "cortime"}
+_SHRINKAGE = ("horseshoe", "R2D2", "lasso")
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ def parse_distribution(text: str) -> NamedDistribution:
         name = _ALIASES.get(call.function, call.function)
         if name == "dirichlet":
             return _dirichlet(call)
+        if name in _SHRINKAGE:
+            raise call.error("lmmformula has no shrinkage priors, but Model.pymc can be extended with one.")
         if name not in _ARGUMENTS:
             hint = did_you_mean(name, _ARGUMENTS) or f" There are {', '.join(_ARGUMENTS)}."
             raise call.error(f"there is no distribution '{name}'.{hint}")
@@ -100,6 +104,7 @@ class Prior:
     dpar: str | None = None
     lb: float | None = None
     ub: float | None = None
+    resp: str | None = None
 
     def arguments(self) -> dict[str, str | float]:
         """The keywords with which `prior` makes this again."""
@@ -125,6 +130,7 @@ def prior(
     group: str | None = None,
     dpar: str | None = None,
     nlpar: str | None = None,
+    resp: str | None = None,
     lb: float | None = None,
     ub: float | None = None,
 ) -> Prior:
@@ -142,6 +148,8 @@ def prior(
         Narrow the prior to one coefficient or grouping factor. The narrowest prior that matches wins.
     dpar, nlpar
         The family's parameter, or the non-linear one, whose formula is meant.
+    resp
+        The response that is meant, in a model of several. Without it a prior is for each that it fits.
     lb, ub
         Bounds at which to truncate the distribution.
     """
@@ -151,20 +159,24 @@ def prior(
         if bound is not None and (not isinstance(bound, int | float | np.number) or math.isnan(bound)):
             raise PriorError(f"lb and ub are numbers, not {bound!r}.")
     parameter = dpar or nlpar
+    lower, upper = (None if bound is None or math.isinf(bound) else float(bound) for bound in (lb, ub))
     return Prior(
         parse_distribution(distribution),
         _CLASS_ALIASES.get(class_, class_),
         None if coef in (None, "") else str(coef),
         str(group) if group else None,
         None if parameter in ("", "mu") else parameter,
-        *(None if bound is None or math.isinf(bound) else float(bound) for bound in (lb, ub)),
+        lower,
+        upper,
+        resp or None,
     )
 
 
 def as_priors(given: object) -> tuple[Prior, ...]:
-    """Accept one prior, several, or none."""
-    items = given if isinstance(given, list | tuple) else () if given is None else (given,)
-    for item in items:
-        if not isinstance(item, Prior):
+    """Accept one prior, several, or none; and text as R writes them."""
+    found: list[Prior] = []
+    for item in given if isinstance(given, list | tuple) else () if given is None else (given,):
+        if not isinstance(item, Prior | str):
             raise PriorError(f'make each prior with lmm.prior("normal(0, 1)", class_="b"); found {item!r}.')
-    return tuple(items)
+        found += [item] if isinstance(item, Prior) else [prior(**keywords) for keywords in read_priors(item)]
+    return tuple(found)

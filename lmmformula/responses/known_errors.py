@@ -14,11 +14,11 @@ from .observations import response_flag
 FAMILIES = ("gaussian", "student", "skew_normal")
 
 
-def with_known_errors(design: Design, family: Family) -> Family:
+def modify(design: Design, family: Family) -> Family:
     """The family with sqrt(sigma^2 + se^2) as its scale. As in brms, sigma is 0 unless `sigma = TRUE`."""
-    formulas, given = design.formulas, design.outcome.terms.get("se")
-    if given is None or "se" in family.terms:
-        return family
+    formulas = design.formulas
+    if family.name != "gaussian" and formulas.places["se"] is formulas.places.get("mi"):
+        raise formulas.error("mi", f"mi(sdy) is for the gaussian family, not {family.name}.")
     if family.name not in FAMILIES:
         raise formulas.error("se", f"se() is for the {', '.join(FAMILIES)} families, not {family.name}.")
     has_sigma = response_flag(design, "se", "sigma")

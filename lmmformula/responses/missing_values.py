@@ -16,8 +16,6 @@ def read_outcome(design: Design, family: Family) -> Outcome:
     formulas, response = design.formulas, design.outcome
     if "mi" not in response.terms:
         return family.read(design)
-    if formulas.response_terms["mi"]:
-        raise formulas.error("mi", "mi(sdy) is not supported. For a response with known errors, use se().")
     for term in response.terms.keys() - _BESIDE_MI:
         raise formulas.error(term, f"{term}() cannot be combined with mi(). lmm.impute has no such limit.")
     column = response.columns[0]

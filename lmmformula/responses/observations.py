@@ -67,6 +67,9 @@ def read_observations(design: Design, family: Family, outcome: Outcome) -> Obser
         raise design.formulas.error(term, f"the {family.name} family does not take {term}().")
     if outcome.sets is not None:
         return _read_sets(design, family, outcome, outcome.sets)
+    if outcome.windows is not None:
+        whole = Contribution(family.logp, np.arange(len(outcome.windows)))
+        return Observations(outcome.columns, np.ones(len(whole.rows)), (whole,), False, outcome.windows)
     columns = {**outcome.columns, **truncation_points(response, family)}
     kinds = censoring_codes(response) if "cens" in response.terms else np.zeros(rows, int)
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Floats
 from ..designs.records import Predictor, SpecialCoefficient
-from ..families.base.family import Array
+from ..families.base.family import Array, Outcome
 from ..families.base.links import LINKS
 from ..model import names
 from ..model.backend import Number, Vector
@@ -24,6 +24,7 @@ from ..priors.matching import SampledParameter, assign, matches, narrowest
 from ..priors.syntax import NamedDistribution, Prior
 
 _QUARTILES_PER_SD = 1.35
+_ZERO = NamedDistribution("constant", (0.0,))
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +40,19 @@ class Coefficients(Term):
         return self.structure.matrices.predictors[self.parameter]
 
     @property
+    def _outcome(self) -> Outcome | None:
+        """If this is a response's first formula."""
+        return self.structure.outcomes.get(self.parameter)
+
+    @property
     def means(self) -> Floats:
         """Of the columns, or zeros if the intercept is an ordinary coefficient.
 
         brms does not centre special terms, so neither does a prior that the user wrote for it.
         """
         means = self.structure.geometries[self.parameter].means
+        if self._outcome and self._outcome.threshold_groups:
+            return 0 * means  # as in brms
         if self.parameter not in self.structure.users_intercepts:
             return means
         return means * [not isinstance(name, SpecialCoefficient) for name in self.predictor.matrix.names]
@@ -59,7 +67,7 @@ class Coefficients(Term):
         found: list[str | None] = [*self.column_names]
         if self.structure.is_centred(self.parameter):
             own = "Intercept" if self.parameter == "mu" else f"Intercept_{self.parameter}"
-            found[0] = None if self.parameter == "mu" and self.structure.outcome.is_ordinal else own
+            found[0] = None if self._outcome and self._outcome.is_ordinal else own
         return found
 
     def parameters(self) -> Iterator[ReportedParameter]:
@@ -92,6 +100,7 @@ class Coefficients(Term):
     def _scaled_by_data(self) -> Iterator[SampledParameter]:
         predictor, shape = self.predictor, self.structure.geometries[self.parameter]
         scale, df = self.structure.scales[self.parameter], tail_df(self.structure, self.parameter)
+        is_aliased = self.structure.aliased_columns(self.parameter)
         centre = scale.centre - (0.0 if predictor.offset is None else float(predictor.offset.mean()))
         for k, (name, column) in enumerate(zip(self.sampled_names, predictor.matrix.names, strict=True)):
             if name is None:
@@ -102,6 +111,7 @@ class Coefficients(Term):
                 name,
                 "Intercept" if is_intercept else "b",
                 pinned(self.structure, self.parameter, column)
+                or (_ZERO if is_aliased[k] else None)
                 or wide_prior(start, COEFFICIENT_WIDTH * unit, df=df),
                 start,
                 unit,
@@ -192,8 +202,12 @@ class Coefficients(Term):
                     matrix = matrices.group_terms[effect.term].matrix
                     weights[:, k] = matrix.values[matrix.index[rows], effect.column]
             if weights.any():
-                codes = matrices.group_terms[grouping.effects[0].term].codes[rows]
-                varying.append((predictors.effects[grouping.name], codes, weights))
+                term, effects = (
+                    matrices.group_terms[grouping.effects[0].term],
+                    predictors.effects[grouping.name],
+                )
+                members = [(codes[rows], weights * shares[rows, None]) for codes, shares in term.members]
+                varying += [(effects, *member) for member in members or [(term.codes[rows], weights)]]
         own = matrices.predictors[self.parameter]
         population = backend.dot(own.matrix.values, self.vector(predictors), own.matrix.index[rows])
         return backend.add(population, None if own.offset is None else own.offset[rows], varying)
@@ -210,12 +224,12 @@ def coefficients_of(structure: Structure, parameter: str) -> Coefficients:
 def pinned(structure: Structure, parameter: str, column: str) -> NamedDistribution | None:
     """The default prior of what the data cannot identify."""
     is_pinned = column in structure.outcome.pinned.get(parameter, ())
-    return NamedDistribution("constant", (0.0,)) if is_pinned else None
+    return _ZERO if is_pinned else None
 
 
 def tail_df(structure: Structure, parameter: str) -> int:
     """Under perfect separation the prior's tail is the posterior's, and a heavy one makes chains diverge."""
-    is_latent = parameter == "mu" and (structure.outcome.is_ordinal or structure.outcome.sets is not None)
+    is_latent = (own := structure.outcomes.get(parameter)) and (own.is_ordinal or own.sets is not None)
     return 7 if is_latent or LINKS[structure.wiring.links[parameter]].latent_sd else 3
 
 

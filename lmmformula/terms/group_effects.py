@@ -67,7 +67,12 @@ class GroupEffects(Term):
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         structure, grouping = self.structure, self.grouping
         terms = {x.term: structure.matrices.group_terms[x.term].matrix for x in grouping.effects}
-        reaches = {k: geometry(structure.in_basis(k, matrix)).reach for k, matrix in terms.items()}
+        # A stratum's columns are zero in the other rows, and levels may have a covariance on any scale.
+        strata = len({effect.stratum for effect in grouping.effects})
+        size = strata * (1 if grouping.mixing is None else np.mean(grouping.mixing**2) * self.levels)
+        reaches = {
+            k: geometry(structure.in_basis(k, matrix)).reach / size**0.5 for k, matrix in terms.items()
+        }
         is_moved = (structure.basis_of(grouping) != np.eye(len(grouping.effects))).any(axis=1)
         for name, effect, moved in zip(self._sds, grouping.effects, is_moved, strict=True):
             unit = coefficients_of(structure, effect.parameter).unit(priors) * float(
@@ -121,9 +126,10 @@ class GroupEffects(Term):
                 [declared.scalar(self._sds[k]) for k in kept],
                 np.array([declared.priors[self._sds[k]].parameter.unit for k in kept]),
                 self.structure.basis_of(grouping)[:, kept],
-                grouping.codes,
+                grouping.codes if grouping.mixing is None else np.arange(self.levels),
                 correlated,
                 {(kept.index(i), kept.index(k)): x for (i, k), x in given.items() if {i, k} <= {*kept}},
+                grouping.mixing,
             )
         )
 

@@ -1,12 +1,9 @@
 """`mo()`: an ordinal predictor whose steps are estimated (Bürkner and Charpentier, 2020).
 
-Its provisional column has equal steps. A simplex is a set of gamma variables over their sum, which has the
-Dirichlet distribution.
+Its provisional column has equal steps.
 """
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,32 +13,21 @@ from ..arrays import Floats
 from ..designs.records import SpecialColumn
 from ..designs.scope import Scope
 from ..designs.values import Factor, Mask, Numbers, Value
-from ..errors import DataError, Error, PriorError, list_some
-from ..families.base.links import Namespace
+from ..errors import DataError, list_some
 from ..families.base.values import COVARIATE, Values
 from ..formula import Call, Expression
 from ..model import names
-from ..model.term import Declaration, ReportedParameter
+from ..model.term import ReportedParameter
 from ..numerics.special import Tensor
-from ..priors.distribution import Distribution
-from ..priors.matching import ResolvedPrior, SampledParameter
-from ..priors.syntax import NamedDistribution, Prior
+from ..priors.matching import SampledParameter
+from ..priors.syntax import Prior
 from .products import EstimatedFactor, provisional_name
+from .simplex import Simplexes
 
 MAX_STEPS = 50
 
 
-@dataclass(frozen=True)
-class _Step(Distribution):
-    """One of the gamma variables behind a simplex. It prints as the whole simplex's prior."""
-
-    whole: NamedDistribution
-
-    def __str__(self) -> str:
-        return str(self.whole)
-
-
-class Monotonic(EstimatedFactor):
+class Monotonic(EstimatedFactor, Simplexes):
     arguments = ("x", "id")
 
     @classmethod
@@ -109,48 +95,18 @@ class Monotonic(EstimatedFactor):
         }
 
     def parameters(self) -> Iterator[ReportedParameter]:
-        for name in (name for shares in self._shares.values() for name in shares):
-            label = name.removeprefix("simo_")
-            yield ReportedParameter(
-                name, "simo", "Monotonic Simplex Parameters", label, (0.0, 1.0), input=name
-            )
+        for (parameter, *_), shares in self._shares.items():
+            for name in shares:
+                label, section = name.removeprefix("simo_"), "Monotonic Simplex Parameters"
+                yield ReportedParameter(name, "simo", section, label, (0.0, 1.0), parameter, input=name)
+
+    @property
+    def simplexes(self) -> Sequence[Sequence[str]]:
+        return list(self._shares.values())
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
-        """By default all simplexes are equally likely."""
         for (parameter, simplex, _), shares in self._shares.items():
-            default, dpar = NamedDistribution("dirichlet", (1.0,)), names.dpar_of(parameter)
-            yield SampledParameter(
-                shares[0], "simo", default, 1.0, 1.0, dpar, simplex, bounds=(0.0, math.inf), joint="dirichlet"
-            )
-
-    def split_prior(self, prior: ResolvedPrior) -> Iterator[ResolvedPrior]:
-        whole = prior.distribution.spelling
-        shares = next(shares for shares in self._shares.values() if shares[0] == prior.parameter.name)
-        if len(whole.arguments) not in (1, len(shares)):
-            raise PriorError(
-                f"{whole} has {len(whole.arguments)} values, but the simplex '{prior.parameter.coef}' has "
-                f"{len(shares)} steps. Give one value for each step, or one for all."
-            )
-        for name, weight in zip(shares, np.broadcast_to(whole.arguments, len(shares)).tolist(), strict=True):
-            share = replace(
-                prior.parameter, name=name, start=weight, unit=weight**0.5, alias=f"unscaled_{name}"
-            )
-            gamma = _Step(NamedDistribution("gamma", (weight, 1.0)), 0.0, math.inf, whole)
-            yield ResolvedPrior(share, gamma, prior.is_default)
-
-    def declare(self, declared: Declaration) -> None:
-        declared.scalars |= {row.name: declared.scalar(row.name) for row in self.parameters()}
-
-    def report(self, xp: Namespace, declared: Declaration) -> Mapping[str, Tensor]:
-        steps = declared.scalars
-        return {
-            x: steps[x] / sum(steps[y] for y in shares) for shares in self._shares.values() for x in shares
-        }
-
-    def check_values(self, scalars: Mapping[str, Floats]) -> None:
-        for shares in self._shares.values():
-            if not np.allclose(sum(scalars[name] for name in shares), 1):
-                raise Error(f"the shares {list_some(shares)} must add up to 1.")
+            yield self.whole(shares, "simo", names.dpar_of(parameter), simplex)
 
     def estimate(self, column: SpecialColumn, position: int, v: Values) -> Tensor:
         steps = [v.linear(name) for name in self._shares[self._simplexes[column, position]]]

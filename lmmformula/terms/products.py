@@ -22,6 +22,10 @@ class EstimatedFactor(Term, SpecialCall):
 
     is_factor = True
 
+    def is_for(self, call: Call) -> bool:
+        """Whether this term estimates a call of its kind."""
+        return True
+
     def estimate(self, column: SpecialColumn, position: int, v: Values) -> Tensor:
         """The value of the call at this position among a column's."""
         raise NotImplementedError
@@ -64,8 +68,8 @@ class Products(Term):
         for slope, column in ((name, x) for name, x in self._columns.items() if x.parameter == parameter):
             value = provisional = 1.0
             for position, call in enumerate(column.calls):
-                term = next(x for x in self.structure.terms if isinstance(x, kind_of(call)))
-                assert isinstance(term, EstimatedFactor)
+                terms = (x for x in self.structure.terms if isinstance(x, EstimatedFactor))
+                term = next(x for x in terms if isinstance(x, kind_of(call)) and x.is_for(call))
                 value = value * term.estimate(column, position, v)
                 provisional = provisional * v.column(COVARIATE + provisional_name(call))
             yield v.linear(slope) * v.column(COVARIATE + column.rest) * (value - provisional)

@@ -1,30 +1,33 @@
 """`s()`: a thin plate regression spline whose wiggliness is estimated (Wood, 2003).
 
 As in brms, it is a mixed model. The straight line is an ordinary column, and the other basis functions have
-normal coefficients with the SD `sds`.
+normal coefficients with the SD `sds`. With `by`, each level has its own smooth, or a number multiplies it.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Self
+from functools import cached_property, partial
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import linalg
 
 from ..arrays import Floats
 from ..designs.call_options import option, whole_option
-from ..designs.records import HIDDEN, SpecialColumn
+from ..designs.coding import brms_spelling
+from ..designs.encoding import fitted_levels
+from ..designs.records import HIDDEN
 from ..designs.scope import Scope
 from ..designs.special_calls import SpecialCall
-from ..designs.values import Basis, Mask, Numbers, Value
+from ..designs.values import Basis, Mask, Numbers, Value, factor_of
 from ..families.base.family import Array
 from ..families.base.values import Values
 from ..formula import Call, Expression
 from ..formula.syntax import Literal
 from ..model import names
 from ..model.backend import NormalEffects, Vector
+from ..model.cells import distinct
 from ..model.structure import Structure
 from ..model.term import Declaration, Input, Predictors, ReportedParameter, Term
 from ..numerics.special import Tensor
@@ -36,7 +39,11 @@ from .group_effects import SD_START
 
 _DEFAULT_SIZE, _LARGEST_SIZE = 10, 100
 _MOST_KNOTS = 500
+_BEFORE_BLOCK = "\x1e"  # in the names of covariates
 _AT_ONCE = 2000  # values whose distances to the knots are held
+
+# From the variables to the unpenalised columns, and the blocks of penalised ones.
+type SmoothBasis = Callable[[Sequence[Floats]], tuple[Floats, list[Floats]]]
 
 
 @dataclass(frozen=True)
@@ -89,69 +96,130 @@ def _learn(x: Floats, size: int) -> _Spline:
     return replace(spline, weights=spline.weights @ np.column_stack([line, curves]))
 
 
+def refuse_few_values(call: Call, x: Floats, size: int) -> None:
+    if (count := len(np.unique(x))) < size:
+        remedy = f"Write k = {count}." if count >= 3 else "Use it as an ordinary predictor."
+        raise call.error(
+            f"this smooth has {size} basis functions, but its variable has only {count} different values. "
+            f"{remedy}"
+        )
+
+
+def _line_and_curves(spline: _Spline, variables: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
+    values = spline(variables[0])
+    return values[:, :1], [values[:, 1:]]
+
+
 @dataclass(frozen=True, eq=False)
 class Smooth(Term, SpecialCall):
-    column: SpecialColumn
+    """One block of a smooth's penalised functions, which share an SD."""
 
-    arguments = ("x", "k", "bs")
+    parameter: str
+    call: Call
+    block: str
+
     coefficient_prefix = "bs"
+    function: ClassVar[str] = "s"
+    variable_counts: ClassVar[tuple[int, ...]] = (1,)
+
+    @classmethod
+    def variables(cls, call: Call) -> list[Expression]:
+        found = [x for keyword, x in zip(call.keywords, call.arguments, strict=True) if keyword is None]
+        if len(found) not in cls.variable_counts or set(call.keywords) - {None, "k", "bs", "by"}:
+            raise call.error(
+                "s() takes one variable and t2() two or three, with k and by, as in s(age, k = 10, by = "
+                "group)."
+            )
+        return found
+
+    @classmethod
+    def options(cls, call: Call) -> dict[str, Expression]:
+        return {keyword: x for keyword, x in zip(call.keywords, call.arguments, strict=True) if keyword}
 
     @classmethod
     def reads(cls, call: Call) -> tuple[Expression, ...]:
-        if call.keywords.count(None) > 1 or set(call.keywords) - {None, *cls.arguments}:
-            raise call.error("s() takes one variable and the size of its basis, as in s(age, k = 10).")
-        return super().reads(call)
+        return (*cls.variables(call), *filter(None, [cls.options(call).get("by")]))
 
     @classmethod
     def stem(cls, call: Call) -> str:
-        return f"s({cls.reads(call)[0]})"
+        return f"{call.function}({', '.join(map(str, cls.variables(call)))})"
 
     @classmethod
     def ordinary_form(cls, call: Call) -> Expression:
-        return Call("ns", (*cls.reads(call), Literal(4.0)), (None, "df"), span=call.span)
+        return Call("ns", (cls.reads(call)[0], Literal(4.0)), (None, "df"), span=call.span)
 
     @classmethod
     def evaluate(cls, frame: Scope, call: Call) -> Value:
-        return Numbers(frame.numbers(cls.reads(call)[0]))
+        total = sum(frame.numbers(node) for node in cls.variables(call))
+        is_missing = np.any([frame.value(node).missing for node in cls.reads(call)], axis=0)
+        return Numbers(np.where(is_missing, np.nan, total))
+
+    @classmethod
+    def learn(cls, frame: Scope, call: Call, variables: Sequence[Floats]) -> SmoothBasis:
+        given = cls.options(call)
+        if option(frame, given.get("bs"), "tp") != "tp":
+            raise given["bs"].error(
+                'only thin plate splines are available. Leave out bs, or write bs = "tp".'
+            )
+        size = whole_option(frame, given["k"], 3, _LARGEST_SIZE) if "k" in given else _DEFAULT_SIZE
+        refuse_few_values(call, variables[0], size)
+        return partial(_line_and_curves, _learn(variables[0], size))
 
     @classmethod
     def encode(cls, frame: Scope, keep: Mask | slice, call: Call) -> tuple[Value, Mapping[str, Floats]]:
-        x, given = frame.numbers(call)[keep], call.bind(cls.arguments)
+        variables = [frame.numbers(node)[keep] for node in cls.variables(call)]
+        straight, blocks = frame.remember((call, "basis"), lambda: cls.learn(frame, call, variables))(
+            variables
+        )
+        multipliers = cls._multipliers(frame, keep, call)
+        if (by := cls.options(call).get("by")) and str(by) in multipliers:
+            # As in mgcv, the smooth of a number's slope holds that slope's own level too.
+            size = frame.remember((call, "size"), lambda: np.sqrt(np.mean(straight**2)))
+            straight = np.column_stack([np.full(len(straight), size), straight])
+        columns = np.hstack([straight * x[:, None] for x in multipliers.values()])
+        suffixes = [
+            f"{':' * bool(by)}{name}_{k + 1}" for name in multipliers for k in range(straight.shape[1])
+        ]
+        codes, first = distinct(columns.T, len(columns))
+        curves = {
+            f"{HIDDEN}{call}{_BEFORE_BLOCK}{name}_{number}{_BEFORE_BLOCK}{k}": curve * x
+            for name, x in multipliers.items()
+            for number, block in enumerate(blocks, 1)
+            for k, curve in enumerate(block.T)
+        }
+        return Basis(codes, columns[first], tuple(suffixes)), curves
 
-        def learn() -> _Spline:
-            if option(frame, given.get("bs"), "tp") != "tp":
-                raise given["bs"].error(
-                    'only thin plate splines are available. Leave out bs, or write bs = "tp".'
-                )
-            size = whole_option(frame, given["k"], 3, _LARGEST_SIZE) if "k" in given else _DEFAULT_SIZE
-            if (count := len(np.unique(x))) < size:
-                remedy = f"Write k = {count}." if count >= 3 else "Use it as an ordinary predictor."
-                raise call.error(
-                    f"this smooth has {size} basis functions, but its variable has only {count} "
-                    f"different values. {remedy}"
-                )
-            return _learn(x, size)
-
-        line, *curves = frame.remember((call, "spline"), learn)(x).T
-        distinct, codes = np.unique(line, return_inverse=True)
-        return Basis(codes, distinct[:, None], ("_1",)), {
-            f"{HIDDEN}{call} {k}": x for k, x in enumerate(curves)
+    @classmethod
+    def _multipliers(cls, frame: Scope, keep: Mask | slice, call: Call) -> dict[str, Floats]:
+        if not (by := cls.options(call).get("by")):
+            return {"": np.ones(len(frame.table))[keep]}
+        value = frame.single(by).take(keep)
+        if isinstance(value, Numbers) and not value.logical:
+            return {str(by): value.values}
+        factor = factor_of(value)
+        levels = frame.remember((call, "by"), lambda: factor.used().levels)
+        codes = fitted_levels(by, factor, levels).codes
+        # As in mgcv, an ordered factor's smooths are differences from its first level's.
+        return {
+            f"{by}{level}": (codes == k) * 1.0 for k, level in enumerate(levels) if k or not factor.ordered
         }
 
     @classmethod
-    def find(cls, structure: Structure) -> Iterable[Self]:
-        return [cls(structure, x) for x in structure.matrices.special if x.calls[0].function == "s"]
+    def find(cls, structure: Structure) -> Iterator[Self]:
+        for parameter, call in (x for x in structure.matrices.calls if x[1].function == cls.function):
+            split = (name.split(_BEFORE_BLOCK) for name in structure.matrices.covariates)
+            for block in dict.fromkeys(parts[1] for parts in split if parts[0] == f"{HIDDEN}{call}"):
+                yield cls(structure, parameter, call, block)
 
     @property
     def _label(self) -> str:
-        return names.qualified(self.column.parameter, self.column.coefficient)
+        return names.qualified(self.parameter, brms_spelling(self.stem(self.call) + self.block))
 
     @cached_property
     def _curves(self) -> list[str]:
         """The covariates that hold the penalised basis."""
-        return [
-            x for x in self.structure.matrices.covariates if x.startswith(f"{HIDDEN}{self.column.calls[0]} ")
-        ]
+        start = _BEFORE_BLOCK.join([f"{HIDDEN}{self.call}", self.block, ""])
+        return [name for name in self.structure.matrices.covariates if name.startswith(start)]
 
     @property
     def levels(self) -> int:
@@ -165,21 +233,21 @@ class Smooth(Term, SpecialCall):
             section,
             f"sds({label})",
             (0.0, math.inf),
-            self.column.parameter,
+            self.parameter,
             is_scale=True,
         )
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         spread = math.sqrt(sum(np.mean(self.structure.matrices.covariates[x] ** 2) for x in self._curves))
-        unit = coefficients_of(self.structure, self.column.parameter).unit(priors) / spread
+        unit = coefficients_of(self.structure, self.parameter).unit(priors) / spread
         yield SampledParameter(
             f"sds_{self._label}",
             "sds",
             wide_prior(0.0, COEFFICIENT_WIDTH * unit),
             SD_START * unit,
             unit,
-            names.dpar_of(self.column.parameter),
-            self.column.calls[0].text,
+            names.dpar_of(self.parameter),
+            self.call.text,
             bounds=(0.0, math.inf),
             is_scale=True,
         )
@@ -209,7 +277,7 @@ class Smooth(Term, SpecialCall):
         )
 
     def additions(self, parameter: str, v: Values) -> Iterable[Tensor]:
-        return map(v.linear, self.inputs) if parameter == self.column.parameter else ()
+        return map(v.linear, self.inputs) if parameter == self.parameter else ()
 
 
 TERM = Smooth

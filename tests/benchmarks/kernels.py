@@ -13,7 +13,8 @@ import pandas as pd
 
 from lmmformula.backends.compiled.assembly import assemble
 from lmmformula.families.registry import MODULES
-from lmmformula.model.specification import Request, specify
+from lmmformula.model.request import Request
+from lmmformula.model.specification import specify
 
 ROWS = 6000
 LEFT_SIDES = {

@@ -10,7 +10,8 @@ import lmmformula as lmm
 from lmmformula.families.base.family import Outcome
 from lmmformula.families.categorical import with_categories
 from lmmformula.families.dirichlet import DIRICHLET, share_names
-from lmmformula.model.specification import Request, specify
+from lmmformula.model.request import Request
+from lmmformula.model.specification import specify
 from tests.families import contract
 
 QUICK = {"chains": 2, "draws": 500, "cores": 1, "seed": 1, "progress": False}

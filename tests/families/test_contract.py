@@ -11,7 +11,8 @@ import lmmformula as lmm
 from lmmformula.backends.compiled.assembly import assemble
 from lmmformula.families.base.links import LINKS, NUMERIC
 from lmmformula.families.registry import find_family
-from lmmformula.model.specification import Request, specify
+from lmmformula.model.request import Request
+from lmmformula.model.specification import specify
 from tests.families import contract
 from tests.families.cases import CASES, POSITIVE, REAL
 

@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.model.specification import Request, specify
+from lmmformula.model.request import Request
+from lmmformula.model.specification import specify
 from tests.families import contract
 
 QUICK = {"chains": 2, "draws": 500, "cores": 1, "seed": 1, "progress": False}

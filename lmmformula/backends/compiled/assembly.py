@@ -95,7 +95,7 @@ def kernels_of(
 ) -> list[tuple[Kernel, Contribution]]:
     """Without `additions`, the kernels expect predictors that already hold what the terms add."""
     structure, kernels = specification.structure, specification.kernels
-    additions = additions and bool(structure.matrices.special)
+    additions = additions and bool(structure.matrices.calls)
 
     def density(part: Contribution, s: Symbols) -> Tensor:
         if additions:

@@ -131,6 +131,8 @@ class CompiledBackend:
         values = np.empty((0, len(prior.levels)), np.intp)
         if len(sds):
             values = self.builder.effects(sds, partials, prior.units, prior.codes, len(prior.levels))
+        if prior.mixing is not None and len(sds):
+            values = np.array([self.builder.linear(own, prior.mixing) for own in values])
         return (EffectSlots(values, sds, partials, prior.basis),) * 2
 
     def stack(self, numbers: Sequence[Number]) -> Slots:

@@ -39,7 +39,8 @@ def _kernel(mu_link: str, sigma_link: str) -> Kernel:
 def sufficient_statistics(structure: Structure) -> SufficientStatistics | None:
     """The reduced likelihood, if the model has one."""
     wiring, observations, matrices = structure.wiring, structure.observations, structure.matrices
-    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound or matrices.special)
+    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound or matrices.calls)
+    is_linear = is_linear and all(term.is_plain for term in matrices.group_terms)
     if not (
         structure.family.to_normal and is_linear and observations.is_plain and len(observations.columns) == 1
     ):

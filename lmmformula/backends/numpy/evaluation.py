@@ -79,7 +79,7 @@ class Evaluation:
         for predictor in matrices.predictors.values():
             keys += [predictor.matrix.index, *([] if predictor.offset is None else [predictor.offset])]
         for term in matrices.group_terms:
-            keys += [term.codes, term.matrix.index] if term.group in self.levels else []
+            keys += term.keys if term.group in self.levels else []
         if self.structure.design.formulas.further_responses and self.newdata is None:
             keys.append(np.arange(matrices.rows))  # each missing value has its own draws
         keys += [x for name in columns for x in self.columns[name].reshape(matrices.rows, -1).T]
@@ -94,7 +94,7 @@ class Evaluation:
         """
         rows = np.arange(self.matrices.rows) if rows is None else rows
         starts = np.arange(0, len(rows), max(1, size // self.parameters.count))
-        if whole_sets and self.structure.outcome.sets is not None:
+        if whole_sets and SET in self.structure.outcome.columns:
             rows = rows[np.argsort(self.columns[SET][rows], kind="stable")]
             sets = self.columns[SET][rows]
             starts = np.unique(np.searchsorted(sets, sets[starts]))
@@ -246,7 +246,11 @@ def _with_unused_groups(structure: Structure, newdata: pd.DataFrame, used: set[s
     layout, read = design.encoder.layout, design.encoder.frame.columns.names_read
     needed, spare = [*layout.variables(groups=False), *layout.numeric()], list[Expression]()
     for (_, bar), term in zip(layout.bars(), design.matrices.group_terms, strict=True):
-        (needed if term.group in used else spare).extend([*bar.group, *bar.effects.variables])
+        (needed if term.group in used else spare).extend([*bar.grouping, *bar.effects.variables])
+        if bar.options:
+            (needed if term.group in used else spare).extend(
+                filter(None, [bar.options.by, *bar.options.weights])
+            )
     columns = {x.name for node in spare for x in read(node)} - {x.name for node in needed for x in read(node)}
     first = design.table.iloc[np.zeros(len(newdata), np.intp)]
     return newdata.assign(**{name: first[name].array for name in columns if name in first})

@@ -39,6 +39,9 @@ def simulate(
 ) -> dict[str, Array]:
     """New outcome columns, each shaped (draw, row) or (draw, row, category). None is censored."""
     response = response or structure.responses[0]
+    if structure.parts and response is structure.responses[0] and not structure.outcome.correlation_matrix:
+        drawn = ((part, simulate(part.structure, rng, part.values(v))) for part in structure.parts.values())
+        return {part.column(name): x for part, own in drawn for name, x in own.items()}
     columns = {name: np.asarray(x) for name, x in response.family.simulate(rng, v).items()}
     if "lb" not in response.observations.columns:
         return columns

@@ -100,8 +100,18 @@ def build_in_bambi(specification: Specification) -> bmb.Model:
 
 
 def _refuse_what_bambi_lacks(structure: Structure) -> None:
-    for column in structure.matrices.special:
-        raise BambiLimitError(f"it has no {column.calls[0].function}() terms")
+    for _, call in structure.matrices.calls:
+        raise BambiLimitError(f"it has no {call.function}() terms")
+    formulas, outcome = structure.design.formulas, structure.outcome
+    lacking = {
+        "several responses": structure.parts,
+        "correlated residuals": outcome.windows is not None,
+        "mixtures": structure.family.name.startswith("mixture"),
+        "options of gr() or mm()": any(bar.options for _, bar in structure.design.encoder.layout.bars()),
+        "cmc = FALSE or empty cells": formulas.switched_off.get("cmc") or structure.aliased,
+    }
+    for feature in (feature for feature, is_used in lacking.items() if is_used):
+        raise BambiLimitError(f"it has no {feature}")
     if structure.wiring.nonlinear:
         raise BambiLimitError("it has no non-linear formulas")
     if structure.observations.sets is not None:

@@ -16,7 +16,7 @@ from pytensor.link.numba.dispatch.scalar import register_scalar_funcify
 from ...arrays import Floats
 from ...families.base.family import Array
 from ...families.base.links import NUMERIC, SYMBOLIC
-from ...families.base.values import ABSENT, COVARIATE, Values, split_slot
+from ...families.base.values import ABSENT, COVARIATE, Values, first_rows, split_slot
 from ...model.declaration import linear_input, with_additions
 from ...model.names import without_slash
 from ...model.specification import Specification
@@ -89,7 +89,9 @@ class _Likelihood:
         self.structure, self.response, self.observations = structure, response, response.observations
         sets, self.columns = self.observations.sets, observed_columns(self.observations)
         self.rows = (
-            self.observations.observed if sets is None else np.where(sets == ABSENT, sets[:, :1], sets)
+            self.observations.observed
+            if sets is None
+            else np.where(sets == ABSENT, first_rows(sets)[:, None], sets)
         )
         self.value = np.nan_to_num(
             self._by_observation(
@@ -168,4 +170,7 @@ class _Likelihood:
         v = Values(
             structure.wiring, NUMERIC, by_row.__getitem__, partial(_column, structure, self.observations)
         )
-        return self._by_observation(as_observed_value(simulate(structure, rng, v, self.response))[0])
+        drawn = simulate(structure, rng, v, self.response)
+        is_joint = structure.parts and self.response is structure.responses[0]
+        table = np.dstack([drawn[name] for name in self.columns]) if is_joint else as_observed_value(drawn)
+        return self._by_observation(table[0])

@@ -49,6 +49,8 @@ def _whole(prior: Distribution) -> Any:
 
 
 def _log_density(prior: Distribution, value: Tensor) -> Tensor:
+    if prior.spelling.name == "lkj":  # of one correlation
+        return pm.logp(pm.Beta.dist(*np.repeat(prior.spelling.arguments, 2)), (value + 1) / 2) - math.log(2)
     logp = pm.logp(_whole(prior), value) - math.log(
         truncated(prior.spelling).mass_between(prior.lower, prior.upper)
     )
@@ -57,7 +59,10 @@ def _log_density(prior: Distribution, value: Tensor) -> Tensor:
 
 def _variable(name: str, prior: Distribution) -> Tensor:
     kind, arguments, model = prior.spelling.name, np.array(prior.spelling.arguments), pm.modelcontext(None)
-    if prior == truncated(prior.spelling):
+    if kind != "lkj" and (prior.lower, prior.upper) == (
+        (whole := truncated(prior.spelling)).lower,
+        whole.upper,
+    ):
         return model.register_rv(_whole(prior), name)
     if kind in _HALVED and (arguments[-2], prior.lower, prior.upper) == (0, 0, math.inf):
         return model.register_rv(_HALVED[kind](*arguments[:-2], arguments[-1]), name)
@@ -132,6 +137,7 @@ class PymcBackend:
         root = root if np.array_equal(prior.basis, np.eye(width)) else prior.basis @ root
         axes = dims if width == len(prior.labels) else (dims[0], *_dims(f"z_{name}", width))
         standard = pm.Normal(f"z_{name}", dims=axes) if width else pt.zeros((len(prior.levels), 0))
+        standard = standard if prior.mixing is None else prior.mixing @ standard
         return pm.Deterministic(f"r_{name}", standard @ root.T, dims=dims), root
 
     def stack(self, numbers: Sequence[Number]) -> Tensor:

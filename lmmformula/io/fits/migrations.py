@@ -30,6 +30,7 @@ def _from_format_1(model: Description, build: Build) -> Description:
     """Format 1 had one tail, uniform guesses only if asked for, uncentred slopes and a free disc."""
     formulas, sampled = parse_formulas(model["formula"]), model["sampled_priors"]
     model |= {"participants": None, "additions": [], "template": None, "centres_special_terms": False}
+    model |= {"data2": None, "ignores_responses": False}
     model["exclude"] = _keeping_missing_rows(model["exclude"])
     parameters = () if model["is_own_family"] else find_family(model["family"]).parameters
     implied = {parameter.name: parameter.implied for parameter in parameters if parameter.implied}

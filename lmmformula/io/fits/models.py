@@ -12,7 +12,8 @@ from ...backends.compiled.assembly import kernels_of
 from ...errors import AnalysisWarning, Error
 from ...families.base.family import Family
 from ...families.registry import MODULES, find_family
-from ...model.specification import Addition, Request, Specification, specify
+from ...model.request import Request
+from ...model.specification import Addition, Specification, specify
 from ...model.structure import Structure
 from ...priors.matching import PriorTable, ResolvedPrior
 from ...priors.syntax import NamedDistribution, Prior
@@ -25,18 +26,19 @@ _PROBES = 16
 def describe_model(specification: Specification) -> tuple[dict[str, Any], list[pd.Series]]:
     """JSON types, and the vectors of the tables."""
     request, vectors = specification.request, list[pd.Series]()
-    family = find_family(request.family)
     is_own = is_own_family(request.family)
     structures = [own.structure for own in specification.completed or [specification]]
     description = {
         "formula": request.formula,
-        "family": family.name if isinstance(request.family, Family) else str(request.family),
+        "family": request.family.name if isinstance(request.family, Family) else request.family,
         "is_own_family": is_own,
         "density": _density_probe(specification) if is_own else [],
         "link": _plain(request.link),
         "contrasts": _plain(request.contrasts),
         "exclude": _plain(request.exclude),
         "participants": request.participants,
+        "data2": request.data2,
+        "ignores_responses": request.ignores_responses,
         "template": request.template,
         "centres_special_terms": request.centres_special_terms,
         "additions": [vars(x) | {"shape": list(x.shape)} for x in specification.additions],
@@ -89,7 +91,7 @@ def rebuild_model(
     )
 
 
-def is_own_family(family: str | Family) -> TypeGuard[Family]:
+def is_own_family(family: object) -> TypeGuard[Family]:
     return isinstance(family, Family) and not (family.name in MODULES and find_family(family.name) is family)
 
 

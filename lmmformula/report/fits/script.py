@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from ...designs.declared_people import declare_people
 from ...errors import list_some
-from ...families.registry import find_family
 from ...io.fits.models import is_own_family
 from ...io.provenance import RecordedCall, Source
 from ...posterior.draws import Posterior
@@ -31,13 +30,15 @@ def write_fit_script(
     elif not (isinstance(source, Source) and source.is_on_disk):
         table = posterior.structure.design.source.copy(deep=False)
         source = Source(declare_people(table, request.participants) if request.participants else table)
-    family, is_built_in = find_family(request.family), not is_own_family(request.family)
+    is_built_in = not is_own_family(request.family)
     keywords = {
-        "family": family.name if is_built_in else Code("..."),
+        "family": getattr(request.family, "name", request.family) if is_built_in else Code("..."),
         "link": request.link,
         "prior": list(request.prior),
         "contrasts": request.contrasts,
         "exclude": request.exclude,
+        "data2": request.data2,
+        "sample_prior": "only" * request.ignores_responses,
     }
     keywords = {name: value for name, value in keywords.items() if value}
     for name, default in (
