@@ -1,9 +1,12 @@
-"""Choices and rankings among independent normal utilities, each with mean `mu` and SD `sigma`.
+"""Choices and rankings among normal utilities, each with mean `mu` and SD `sigma`.
 
 `sigma` is 1 unless it has a formula, whose intercept is then fixed so that the utilities keep a scale.
+The errors are independent, unless a formula for `loading` adds that multiple of one standard normal factor
+to each utility of a set.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,9 +27,11 @@ from .base.values import ABSENT, Values, mark_largest, stacked
 
 _UNREACHABLE = 40.0  # SDs by which a chosen utility leads an alternative that the set lacks
 _SHARE_NODES = np.linspace(-6, 6, 41)
+_FACTOR_NODES = np.linspace(-4.2, 4.2, 15)
 
 
 _largest = with_own_derivatives("orderings", "largest", picks=True)
+_largest_with_factor = with_own_derivatives("orderings", "largest_with_factor", picks=True)
 _descending = with_own_derivatives("orderings", "descending", picks=True)
 
 
@@ -45,19 +50,40 @@ _log_both_below = Elemwise(Compiled("orderings", "log_both_below", _bivariate_sl
 
 
 def _spread(first: Values, second: Values) -> Tensor:
-    return first.xp.sqrt(first.sigma * first.sigma + second.sigma * second.sigma)
+    variance = first.sigma * first.sigma + second.sigma * second.sigma
+    return first.xp.sqrt(variance + (first.loading - second.loading) ** 2 if _has_factor(first) else variance)
 
 
 def _lead(first: Values, second: Values) -> Tensor:
     return (first.mu - second.mu) / _spread(first, second)
 
 
+def _has_factor(v: Values) -> bool:
+    return bool(v.wiring.settings.get("has_factor"))
+
+
+def _log_best_of_three(chosen: Values, second: Values, third: Values) -> Tensor:
+    shared = chosen.sigma**2 + (chosen.loading - second.loading) * (chosen.loading - third.loading)
+    rho = shared / (_spread(chosen, second) * _spread(chosen, third))
+    leads = _lead(chosen, second), pt.switch(third.present > 0, _lead(chosen, third), _UNREACHABLE)
+    low, high = pt.minimum(*leads), pt.maximum(*leads)
+    # The integral is for negative correlations, so a positive one goes through the complement.
+    log_p = _log_both_below(low, pt.switch(rho > 0, -high, high), -abs(rho))
+    rest = -pt.expm1(pt.minimum(log_p - log_ndtr(low), -1e-12))
+    return pt.switch(rho > 0, log_ndtr(low) + pt.log(rest), log_p)
+
+
 def log_choice(v: Values) -> Tensor:
     chosen, *rivals = v.alternatives
     if len(rivals) == 1:
         return log_ndtr(_lead(chosen, rivals[0]))
+    if len(rivals) == 2 and _has_factor(v):
+        return _log_best_of_three(chosen, *rivals)
     leads = [pt.switch(a.present > 0, (chosen.mu - a.mu) / a.sigma, _UNREACHABLE) for a in rivals]
-    return _largest(*leads, *(chosen.sigma / a.sigma for a in rivals))
+    ratios = [chosen.sigma / a.sigma for a in rivals]
+    if not _has_factor(v):
+        return _largest(*leads, *ratios)
+    return _largest_with_factor(*leads, *ratios, *((chosen.loading - a.loading) / a.sigma for a in rivals))
 
 
 def log_ranking(v: Values) -> Tensor:
@@ -84,7 +110,12 @@ def _outcome(design: Design, y: Array, sets: Array) -> Outcome:
 
 
 def read_chosen(design: Design) -> Outcome:
-    return _outcome(design, *read_choice(design, checks.the_response(design, "multinomial_probit")))
+    outcome = _outcome(design, *read_choice(design, checks.the_response(design, "multinomial_probit")))
+    if "loading" not in (*design.formulas.linear, *design.formulas.nonlinear):
+        return outcome
+    note = "Only differences between loadings matter, and not their common sign: the first is positive."
+    pinned = {**outcome.pinned, "loading": frozenset({"Intercept"})}
+    return replace(outcome, settings={"has_factor": True}, pinned=pinned, notes=(*outcome.notes, note))
 
 
 def read_ranks(design: Design) -> Outcome:
@@ -97,30 +128,46 @@ def read_ranks(design: Design) -> Outcome:
 
 
 def scales(outcome: Outcome, links: Mapping[str, str]) -> dict[str, Scale]:
-    return {"mu": probability(0.5, "probit", unit=2.0), "sigma": positive(1.0, links["sigma"], log_unit=0.2)}
+    found = {"mu": probability(0.5, "probit", unit=2.0), "sigma": positive(1.0, links["sigma"], log_unit=0.2)}
+    return found | ({"loading": Scale(0.0, 0.4, 0.5)} if "loading" in links else {})
 
 
 def _utilities(rng: np.random.Generator, v: Values) -> Array:
-    return stacked(v, [rng.normal(a.mu, a.sigma) for a in v.alternatives], -np.inf)
+    utilities = stacked(v, [rng.normal(a.mu, a.sigma) for a in v.alternatives], -np.inf)
+    return utilities + _loadings(v) * rng.normal(size=utilities.shape[1:]) if _has_factor(v) else utilities
+
+
+def _loadings(v: Values) -> Array:
+    return stacked(v, [a.loading for a in v.alternatives], 0.0)
 
 
 def simulate_ranks(rng: np.random.Generator, v: Values) -> dict[str, Array]:
     return {"y": v.to_rows(list(1.0 + (-_utilities(rng, v)).argsort(axis=0).argsort(axis=0)))}
 
 
+def _chances_of_leading(means: Array, sds: Array) -> Array:
+    found = []
+    for slot in range(len(means)):
+        own = np.where(np.isfinite(means[slot]), means[slot], 0.0)
+        rivals, spreads = np.delete(means, slot, axis=0), np.delete(sds, slot, axis=0)
+        beaten = (special.ndtr((own + sds[slot] * z - rivals) / spreads).prod(axis=0) for z in _SHARE_NODES)
+        found.append(_averaged(beaten, _SHARE_NODES))
+    return np.stack(found)
+
+
+def _averaged(values: Iterable[Array], nodes: Array) -> Any:
+    """Over a standard normal variable, given a value at each of its evenly spaced nodes."""
+    return sum(weight * x for weight, x in zip(special.softmax(-0.5 * nodes**2), values, strict=True))
+
+
 def shares(v: Values) -> Array:
     """The probability that each row's utility is the largest of its set."""
     means = stacked(v, [a.mu for a in v.alternatives], -np.inf)
     sds = stacked(v, [a.sigma for a in v.alternatives], 1.0)
-    weights = special.softmax(-0.5 * _SHARE_NODES**2)
-    found = []
-    for slot, own in enumerate(v.alternatives):
-        rivals, spreads = np.delete(means, slot, axis=0), np.delete(sds, slot, axis=0)
-        beaten = (
-            special.ndtr((own.mu + own.sigma * z - rivals) / spreads).prod(axis=0) for z in _SHARE_NODES
-        )
-        found.append(sum(weight * chance for weight, chance in zip(weights, beaten, strict=True)))
-    return v.to_rows(found)
+    if not _has_factor(v):
+        return v.to_rows(list(_chances_of_leading(means, sds)))
+    given = (_chances_of_leading(means + _loadings(v) * x, sds) for x in _FACTOR_NODES)
+    return v.to_rows(list(_averaged(given, _FACTOR_NODES)))
 
 
 def mean_ranks(v: Values) -> Array:
@@ -130,9 +177,10 @@ def mean_ranks(v: Values) -> Array:
 
 _PARAMETERS = (Parameter("mu"), positive_parameter("sigma", default=1.0))
 
-MULTINOMIAL_PROBIT = Family(
+MULTINOMIAL_PROBIT: Family = Family(
     name="multinomial_probit",
-    parameters=_PARAMETERS,
+    parameters=(*_PARAMETERS, Parameter("loading", default=0.0, is_unsigned=True)),
+    specialise=lambda x: replace(MULTINOMIAL_PROBIT, has_one_mode="has_factor" not in x.settings),
     read=read_chosen,
     scales=scales,
     logp=log_choice,

@@ -14,7 +14,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from lmmformula.numerics.special import Tensor
+from lmmformula.numerics.special import Tensor, log_add
 
 from .base.family import Array, Family
 from .base.links import LINKS, SYMBOLIC
@@ -44,8 +44,7 @@ def _adjacent(v: Values) -> list[Tensor]:
     else:
         log_odds = [higher - lower for lower, higher in _steps(v, -1)]
     sizes = list(accumulate(log_odds, initial=0.0))
-    top = reduce(v.xp.maximum if v.xp is SYMBOLIC else np.maximum, sizes)
-    total = top + v.xp.log(sum(v.xp.exp(x - top) for x in sizes))
+    total = reduce(log_add if v.xp is SYMBOLIC else np.logaddexp, sizes)
     return [x - total for x in sizes]
 
 

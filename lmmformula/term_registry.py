@@ -26,6 +26,9 @@ SPECIAL_TERMS = {
     "cs": "category_specific",
     "thres": "threshold_groups",
 }
+# Classes of prior: those that a formula owns, and those that several responses share.
+CLASSES_OF_FORMULAS = ("b", "Intercept", "sd", "sds", "simo")
+SHARED_CLASSES = ("cor", "rescor", "meanme", "sdme")
 # The terms that give a family another likelihood, each a module of `responses` with a function `modify`.
 _MODIFIERS = {
     "se": "known_errors",

@@ -10,6 +10,7 @@ from lmmformula.api.choices import choice_shares, observed_shares, willingness_t
 from lmmformula.errors import Error
 from lmmformula.formula import Name
 from lmmformula.io.reshaping import require_columns
+from lmmformula.posterior.quantity import Quantity
 from lmmformula.priors.syntax import prior
 
 from .model_facts import person_factor
@@ -21,10 +22,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from lmmformula.api.fit import Fit
-    from lmmformula.posterior.quantity import Quantity
 
 # The likelihood is flat as one utility's SD goes to zero, so the prior needs light tails.
 SIGMA_PRIORS = [prior("normal(0, 0.5)", dpar="sigma"), prior("constant(0)", dpar="sigma", coef="Intercept")]
+LOADING_PRIORS = [
+    prior("normal(0, 1)", dpar="loading"),
+    prior("constant(0)", dpar="loading", coef="Intercept"),
+]
 
 
 def _write(
@@ -35,6 +39,7 @@ def _write(
     households: Any = None,
     constants: bool = True,
     correlated: bool = True,
+    errors: str = "independent",
 ) -> Recipe:
     attributes, covariates = ([x] if isinstance(x, str) else x for x in (attributes, covariates))  # type: ignore[assignment]
     is_pooled, table, names = "pooled" in variant, columns.table, dict(columns.names)
@@ -56,6 +61,14 @@ def _write(
     right = f"({tastes}) * ({' + '.join(str(Name(x)) for x in covariates)})" if covariates else tastes
     right += "" if is_pooled else f" + ({tastes} {'|' if correlated else '||'} {household})"
     formulas = [f"{choice} | set({sets}) ~ {right}"]
+    if errors not in ("independent", "correlated"):
+        raise Error(f'errors must be "independent" or "correlated", not {errors!r}.')
+    if errors == "correlated":
+        if "probit" not in variant or not constants or table["alternative"].nunique() < 3:
+            raise Error("correlated errors need a probit variant, constants, and three alternatives or more.")
+        return Recipe(
+            (*formulas, "loading ~ alternative"), "multinomial_probit", {"prior": LOADING_PRIORS}, table
+        )
     if "probit" not in variant:
         return Recipe(tuple(formulas), "multinomial_logit", table=table)
     # With two alternatives, the one difference has one variance, which the scale fixes.
@@ -76,9 +89,25 @@ def _generate(rng: np.random.Generator, households: int = 80, purchases: int = 1
     return pd.DataFrame({"household": who + 1, "income": income[who], "choice": choice}).join(table)
 
 
+def _error_correlations(fit: "Fit") -> Quantity:
+    """Choices identify the correlations of the errors' differences from the first alternative."""
+    columns = fit.design.matrices.predictors["loading"].matrix.names[1:]
+    loadings = fit.draws()[[f"b_loading_{x}" for x in columns]].to_numpy()
+    sds, (first, second) = np.sqrt(2 + loadings**2), np.triu_indices(len(columns), 1)
+    draws = (1 + loadings[:, first] * loadings[:, second]) / (sds[:, first] * sds[:, second])
+    labels = [x.removeprefix("alternative") for x in columns]
+    index = pd.Index(
+        [f"{labels[j]} with {labels[k]}" for j, k in zip(first, second, strict=True)], name="pair"
+    )
+    note = "Of differences from the first alternative. Independent errors of one size give 0.5."
+    return Quantity("Correlation of the errors", draws, index, note=note)
+
+
 def _derive(fit: "Fit") -> dict[str, "Quantity"]:
     variables = fit.design.variables()
     found = {"shares": choice_shares(fit)}
+    if "loading" in fit.design.matrices.predictors:
+        found["error correlations"] = _error_correlations(fit)
     prices = [name for name, levels in variables.items() if name.lower() == "price" and levels is None]
     return found | (
         {"willingness to pay": willingness_to_pay(fit, prices[0])} if prices and len(variables) > 1 else {}
@@ -115,6 +144,7 @@ consumer_choice = Template(
         "covariates": "columns that describe a household, and on which every taste depends",
         "households": "a table with a row a household, if the covariates are not in the data",
         "constants": "False if the alternatives are only positions, with no appeal of their own",
+        "errors": 'for a probit, "correlated" lets the errors share one factor',
         "correlated": "False to let a household's tastes vary independently",
     },
     write=_write,

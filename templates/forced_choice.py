@@ -9,7 +9,7 @@ from lmmformula.api import traits
 from lmmformula.errors import DataError, Error
 from lmmformula.families.wiener.passage_times import draw_passages
 from lmmformula.families.wiener.reading import are_milliseconds
-from lmmformula.priors.syntax import Prior, prior
+from lmmformula.priors.syntax import prior
 
 from .consumer_choice import SIGMA_PRIORS
 from .questionnaires import read_statements
@@ -27,13 +27,10 @@ _SETS = "set(participant:block)"
 # On the log scale, a sum of a block's and a person's effect is their product: person over item.
 _BOUNDARY = "0 + block + (1 | participant)"
 _NDT = "ndt ~ 1 + (1 | participant)"
-# The data pin down the mean distance to travel, B + A / 2. With A / B constant, the threshold follows it.
-_RACE = ("nlf(B ~ distance - log1p(exp(start) / 2))", "nlf(A ~ log(B) + start)", "start ~ 1")
 
 
 def _write(columns: Roles, variant: str, key: Any = None, unit: str = "s") -> Recipe:
     table, size = read_statements(columns, key), 1.0
-    own: list[Prior] = []
     if variant == "nominal":
         left, family, others, size = f"chosen | {_SETS}", "multinomial_logit", [], 1.5
     elif variant == "thurstonian":
@@ -49,20 +46,14 @@ def _write(columns: Roles, variant: str, key: Any = None, unit: str = "s") -> Re
         if variant == "diffusion":
             family, others, size = "wiener_pair", [f"bs ~ {_BOUNDARY}", _NDT], median**-0.5
         else:
-            family, others = "lba_softmax", [f"distance ~ {_BOUNDARY}", *_RACE]
-            typical = np.log(median / table.groupby("block")["item"].nunique().mean())
-            own = [
-                prior(f"normal({typical:.2f}, 1)", nlpar="distance"),
-                prior("normal(0, 0.5)", "sd", nlpar="distance"),
-                prior("normal(-0.5, 0.7)", nlpar="start"),
-            ]
+            family, others = "lba_softmax", [f"B ~ {_BOUNDARY}"]
     priors = [
         prior(f"normal(0, {2 * size:.2g})", nlpar="location"),
         prior("constant(0)", nlpar="location", coef="Intercept"),
         # Leaning to the key gives each trait its direction, yet lets the data overrule a wrong one.
-        prior(f"normal({size:.2g}, {0.75 * size:.2g})", nlpar="loading"),
+        # The likelihood is flatter above a loading than below it, so the centre is a modest one.
+        prior(f"student_t(7, {0.6 * size:.2g}, {0.6 * size:.2g})", nlpar="loading"),
         prior("constant(1)", "sd", nlpar="score"),
-        *own,
         *(SIGMA_PRIORS if "sigma ~ statement" in others else []),
     ]
     return Recipe((f"{left} ~ {_UTILITY}", *_PARTS, *others), family, {"prior": priors}, table)
@@ -151,7 +142,7 @@ forced_choice = Template(
     },
     write=_write,
     generate=_generate,
-    derive=lambda fit: {"loadings": traits.loadings(fit)} | traits.correlations(fit),
+    derive=lambda fit: {"loadings": traits.loadings(fit)} | traits.correlations(fit) | traits.boundaries(fit),
     draw=_draw,
     check=traits.warn_of_wrong_keys,
 )

@@ -44,7 +44,9 @@ def _results(fit: "Fit") -> ItemFit:
 def _derive(fit: "Fit") -> dict[str, Quantity]:
     results = _results(fit)
     shown = [name for name in results._item_draws if name != "guess" or results.model == "3pl"]
-    return {name: Quantity(name, results._item_draws[name], results.items.index) for name in shown}
+    return {
+        name: Quantity(name, results._item_draws[name], results.items.index.rename("item")) for name in shown
+    }
 
 
 item_response = Template(

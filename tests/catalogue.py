@@ -39,6 +39,15 @@ TERMS = {
     "censored": ("y | cens(rating - 2, y + 0.1) ~ x", "gamma", ()),
     "truncated": ("y | trunc(lb = 0.2, ub = 1) + weights(k) ~ x + (1 | id)", "lognormal", ()),
     "known errors": ("y | se(a, sigma = TRUE) ~ x", "gaussian", ()),
+    "correlated residuals": ("bf(mvbind(y, a, level) ~ x + (1 | p | id)) + set_rescor(TRUE)", "gaussian", ()),
+    "two families": ("bf(y ~ x) + bf(yes ~ y, family = bernoulli())", "gaussian", ()),
+    "autoregressive": ("y ~ x + ar(item, id, p = 2)", "gaussian", ()),
+    "compound symmetry": ("y ~ x + cosy(item, id)", "student", ()),
+    "thresholds by group": ("rating | thres(gr = kind) ~ x", "cumulative", ()),
+    "category-specific": ("rating ~ cs(x)", "sratio", ()),
+    "measured": ("y ~ me(level, a)", "gaussian", ()),
+    "several members": ("y ~ x + (1 | mm(id, item))", "gaussian", ()),
+    "mixture": ("y ~ x", "mixture(gaussian, student)", ()),
     "deadline": (["y | dec(yes) + cens(y > 0.9) ~ x", "sv ~ 1", "bs ~ kind"], "wiener", ()),
 }
 NAMES = [*MODULES, *TERMS]

@@ -30,6 +30,7 @@ class Parameter:
     # or an intercept that varies between "participants".
     implied: Literal["first formula", "participants"] | None = None
     is_relative: bool = False  # only its ratios between rows are identified, so it is 1 at a reference
+    is_unsigned: bool = False  # its negative fits as well, so its first free coefficient is positive
 
 
 def positive_parameter(name: str, default: float | None = None) -> Parameter:

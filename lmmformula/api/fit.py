@@ -32,17 +32,20 @@ from ..posterior import coefficient_tables, derivation, stimulus_thresholds
 from ..posterior.conditional_coefficients import find_grouping
 from ..posterior.conditions import as_names
 from ..posterior.derivation import Expressions
+from ..posterior.draw_tables import describe_posterior, draw_table
 from ..posterior.draws import Posterior
 from ..posterior.grid import At
 from ..posterior.marginal_means import Margins, margins_table
-from ..posterior.prediction import Prediction, as_observed, r2_draws
+from ..posterior.one_response import one_response
+from ..posterior.prediction import Prediction, as_observed, beside, r2_draws
 from ..posterior.quantity import Quantity
+from ..posterior.residuals import residuals
 from ..posterior.summary import Summary, summarise
 from ..priors.matching import PriorTable, with_defaults
 from ..priors.syntax import as_priors
 from ..sampling.convergence import Convergence
 from ..sampling.log_estimate import LogEstimate
-from .running import files_of, read_and_specify, sample_or_reuse
+from .running import files_of, read_and_specify, sample_or_reuse, with_sample_prior
 from .unknown_arguments import explaining_arguments, refuse_unknown
 
 if TYPE_CHECKING:
@@ -96,19 +99,50 @@ class Fit(Printable):
         return summarise(self._posterior, level, robust)
 
     @explaining_arguments
-    def fixef(self, level: float = 0.95) -> pd.DataFrame:
-        """The population coefficients, a row each."""
-        return coefficient_tables.population_table(self._posterior, level)
+    def fixef(self, level: float = 0.95, *, summary: bool = True) -> pd.DataFrame:
+        """The population coefficients, a row each. `summary=False` gives their draws, a column each."""
+        return coefficient_tables.population_table(self._posterior, level, summary)
 
     @explaining_arguments
-    def ranef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def ranef(self, level: float = 0.95, *, summary: bool = True) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' deviations, indexed by level and coefficient."""
-        return coefficient_tables.group_tables(self._posterior, level, with_population=False)
+        return coefficient_tables.group_tables(self._posterior, level, with_population=False, summary=summary)
 
     @explaining_arguments
-    def coef(self, level: float = 0.95) -> dict[str, pd.DataFrame]:
+    def coef(self, level: float = 0.95, *, summary: bool = True) -> dict[str, pd.DataFrame]:
         """For each grouping factor, its levels' own coefficients: `fixef` plus `ranef`."""
-        return coefficient_tables.group_tables(self._posterior, level, with_population=True)
+        return coefficient_tables.group_tables(self._posterior, level, with_population=True, summary=summary)
+
+    @explaining_arguments
+    def draws(self, variables: Names = None) -> pd.DataFrame:
+        """The draws as brms's `as_draws_df` gives them: a row each, with `.chain`, `.iteration` and `.draw`.
+
+        `variables` are names such as "b_x", "r_id" for all of `r_id[p1,Intercept]` and so on, or "b_*".
+        """
+        return draw_table(self._posterior, variables)
+
+    @explaining_arguments
+    def describe_posterior(
+        self, rope: tuple[float, float] | None = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """bayestestR's table: `median`, `hdi_lower`, `hdi_upper`, `pd` and `in_rope`.
+
+        `in_rope` is the share of a coefficient's highest-density interval that lies in `rope`, by default
+        a tenth of the response's SD to each side of zero, on the scale of the link.
+        """
+        return describe_posterior(self._posterior, rope, level)
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The rows that were used, with the columns that the formulas read."""
+        return self.design.table.copy()
+
+    @explaining_arguments
+    def residuals(
+        self, *, kind: str = "response", resp: str | None = None, level: float = 0.95, summary: bool = True
+    ) -> Any:
+        """Each row's response less its prediction, as in brms. `kind` and the others are as in `predict`."""
+        return residuals(one_response(self._posterior, resp), kind, level, summary)
 
     @cached_property
     def idata(self) -> "DataTree":
@@ -135,7 +169,7 @@ class Fit(Printable):
 
     def bayes_factor(
         self,
-        what: str,
+        what: str | Sequence[str],
         *,
         null: testing.Null = 0,
         alternative: str = "two-sided",
@@ -153,6 +187,7 @@ class Fit(Printable):
             A term ("angle": its effect averaged over the other factors, all its columns at once), a printed
             coefficient ("b_angle"), a linear expression ("b_x - b_z"), a term of another formula
             ("sigma_group"), an SD ("sd_id__angle"), a correlation, a threshold, or a constant such as "bias".
+            A list of terms is tested at once.
         null
             A value, or an interval such as (-10, 10), in the units of the coefficient.
         alternative
@@ -214,7 +249,7 @@ class Fit(Printable):
         """The log marginal likelihood, as `.value` with its Monte Carlo error `.se`."""
         return log_evidence(self._posterior)
 
-    def loo(self, by: str | None = None, *, refit: bool = True) -> "ELPDData":
+    def loo(self, by: str | None = None, *, refit: bool = True, resp: str | None = None) -> "ELPDData":
         """Pareto-smoothed leave-one-out cross-validation; a higher `.elpd` predicts better.
 
         Parameters
@@ -223,11 +258,23 @@ class Fit(Printable):
             A grouping factor, whose levels are left out whole. By default single rows are.
         refit
             Whether to fit again, up to ten times, without the rows or levels whose Pareto k is too high.
+        resp
+            Of several responses, the one to score. By default a row is scored on all of them.
         """
         from ..comparison.loo import loo
 
-        structure = self._posterior.structure
-        return loo(self._posterior, None if by is None else find_grouping(structure, by), refit)
+        posterior = one_response(self._posterior, resp) if resp else self._posterior
+        return loo(posterior, None if by is None else find_grouping(posterior.structure, by), refit)
+
+    def kfold(self, k: int = 10, by: str | None = None, *, resp: str | None = None) -> "ELPDData":
+        """K-fold cross-validation, on the scale of `loo`. It fits the model `k` times.
+
+        With `by`, whole levels of that grouping factor are held out, and predicted as new ones.
+        """
+        from ..comparison.kfold import kfold
+
+        posterior = one_response(self._posterior, resp) if resp else self._posterior
+        return kfold(posterior, k, None if by is None else find_grouping(posterior.structure, by))
 
     def waic(self) -> "ELPDData":
         """The widely applicable information criterion, on the scale of `loo`."""
@@ -253,6 +300,8 @@ class Fit(Printable):
         summary: bool = True,
         draws: int | None = None,
         seed: int | None = None,
+        resp: str | None = None,
+        with_data: bool = False,
     ) -> Any:
         """Predict for the fitted rows, or for new data in the fit's own encoding.
 
@@ -276,6 +325,10 @@ class Fit(Printable):
             Use only this many draws, evenly spaced.
         seed
             For new responses and new levels. By default the fit's, so that a call can be repeated.
+        resp
+            Which of several responses to predict.
+        with_data
+            Whether the table begins with the rows' own columns, ready for plotting.
 
         Returns
         -------
@@ -284,7 +337,7 @@ class Fit(Printable):
             of categories, each of these has a column for each category.
         """
         check_level(level)
-        posterior = self._posterior
+        posterior = one_response(self._posterior, resp)
         count = None if draws is None else whole_number("draws", draws, 1 + bool(summary))
         seed = None if seed is None else whole_number("seed", seed, 0)
         table = None if newdata is None else as_table(newdata)
@@ -297,7 +350,8 @@ class Fit(Printable):
             )
         prediction = Prediction(evaluation, kind, posterior.rng("responses", seed), dpar)
         if summary:
-            return prediction.table(level)
+            found = prediction.table(level)
+            return beside(self.data if table is None else table, found) if with_data else found
         if draws is None and (size := posterior.count * evaluation.matrices.rows) > _MOST_NUMBERS:
             raise Error(
                 f"all draws for {evaluation.matrices.rows:,} rows would take {8 * size / 1e9:.1f} GB. "
@@ -306,13 +360,13 @@ class Fit(Printable):
         return as_observed(prediction, prediction.draws())
 
     @explaining_arguments
-    def bayes_r2(self, *, groups: Groups = True, level: float = 0.95) -> Quantity:
+    def bayes_r2(self, *, groups: Groups = True, resp: str | None = None, level: float = 0.95) -> Quantity:
         """The share of the response's variance that the model explains, as brms's `bayes_R2` defines it.
 
         With `groups=False`, only the population terms count as explaining it.
         """
         check_level(level)
-        draws = r2_draws(Evaluation(self._posterior.parameters, groups=groups))
+        draws = r2_draws(Evaluation(one_response(self._posterior, resp).parameters, groups=groups))
         return Quantity("R²", draws[:, None], level=level)
 
     @explaining_arguments
@@ -322,6 +376,7 @@ class Fit(Printable):
         by: Names = None,
         *,
         dpar: str | None = None,
+        resp: str | None = None,
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
@@ -336,8 +391,9 @@ class Fit(Printable):
         factors, by
             Predictors whose combinations get a row each; those of `by` come first. Other factors are
             averaged over, and other numbers are held at their means.
-        dpar
-            A parameter of the family, or of a non-linear formula. By default the first formula's.
+        dpar, resp
+            A parameter of the family, or of a non-linear formula, by default the first formula's; and
+            which of several responses is meant.
         at
             Maps a predictor to the values or levels to use, as in `{"age": [20, 40]}`.
         scale
@@ -356,7 +412,7 @@ class Fit(Printable):
         check_level(level)
         named = [*as_names(by), *as_names(factors)]
         margins = Margins(
-            self._posterior.parameters,
+            one_response(self._posterior, resp).parameters,
             named,
             dpar=dpar,
             at=at,
@@ -373,6 +429,7 @@ class Fit(Printable):
         by: Names = None,
         *,
         dpar: str | None = None,
+        resp: str | None = None,
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
@@ -409,9 +466,10 @@ class Fit(Printable):
         if not (compared := as_names(factor)):
             raise Error("name the predictor whose levels are to be compared.")
         options: dict[str, Any] = {"dpar": dpar, "at": at, "scale": scale, "weights": weights, "slope": slope}
-        margins = Margins(self._posterior.parameters, [*as_names(by), *compared], groups=groups, **options)
+        posterior = one_response(self._posterior, resp)
+        margins = Margins(posterior.parameters, [*as_names(by), *compared], groups=groups, **options)
         return contrast_table(
-            self._posterior,
+            posterior,
             margins,
             len(compared),
             contrasts,
@@ -427,6 +485,7 @@ class Fit(Printable):
         by: Names = None,
         *,
         dpar: str | None = None,
+        resp: str | None = None,
         at: Mapping[str, Any] | None = None,
         scale: str = "link",
         weights: str = "equal",
@@ -444,11 +503,10 @@ class Fit(Printable):
         """
         check_level(level)
         options: dict[str, Any] = {"dpar": dpar, "at": at, "scale": scale, "weights": weights}
-        margins = Margins(
-            self._posterior.parameters, as_names(by), slope=str(variable), groups=groups, **options
-        )
+        posterior = one_response(self._posterior, resp)
+        margins = Margins(posterior.parameters, as_names(by), slope=str(variable), groups=groups, **options)
         if summary and bayes_factors:
-            return slope_table(self._posterior, margins, level, TestOptions(None, unit, as_written))
+            return slope_table(posterior, margins, level, TestOptions(None, unit, as_written))
         return margins_table(margins, level, summary)
 
     @explaining_arguments
@@ -530,8 +588,24 @@ class Fit(Printable):
         return plot_draws(self._posterior, parameters, level)
 
     @explaining_arguments
+    def plot_halfeye(
+        self, parameters: Expressions | None = None, *, level: float = 0.95, ax: Any = None
+    ) -> "Figure":
+        """Draw each density above its median and intervals; by default of the slopes and contrasts."""
+        from ..plots.fits.half_eyes import plot_halfeye
+        from ..plots.style import drawing_in
+
+        with drawing_in(ax):
+            return plot_halfeye(self._posterior, parameters, level)
+
+    @explaining_arguments
     def plot_groups(
-        self, coefficients: Expressions | None = None, group: str | None = None, *, level: float = 0.95
+        self,
+        coefficients: Expressions | None = None,
+        group: str | None = None,
+        *,
+        level: float = 0.95,
+        ax: Any = None,
     ) -> "Figure":
         """Draw a forest of each participant's own coefficients, against the population's.
 
@@ -543,20 +617,29 @@ class Fit(Printable):
             The grouping factor; by default the participants.
         """
         from ..plots.fits.individuals import plot_groups
+        from ..plots.style import drawing_in
 
-        return plot_groups(self._posterior, coefficients, group, level)
+        with drawing_in(ax):
+            return plot_groups(self._posterior, coefficients, group, level)
 
     @explaining_arguments
     def plot_new_participant(
-        self, coefficients: Expressions | None = None, group: str | None = None, *, level: float = 0.95
+        self,
+        coefficients: Expressions | None = None,
+        group: str | None = None,
+        *,
+        level: float = 0.95,
+        ax: Any = None,
     ) -> "Figure":
         """Draw the predicted distribution of a new participant's coefficients, and the share above zero.
 
         The arguments are those of `plot_groups`.
         """
         from ..plots.fits.individuals import plot_new_participant
+        from ..plots.style import drawing_in
 
-        return plot_new_participant(self._posterior, coefficients, group, level)
+        with drawing_in(ax):
+            return plot_new_participant(self._posterior, coefficients, group, level)
 
     @explaining_arguments
     def plot_effects(
@@ -566,8 +649,11 @@ class Fit(Printable):
         dpar: str | None = None,
         by: str | None = "auto",
         data: bool = True,
+        panels: str | None = None,
         at: At = None,
         level: float = 0.95,
+        resp: str | None = None,
+        ax: Any = None,
     ) -> "Figure":
         """Draw conditional effects: the population's lines and each participant's, over the data.
 
@@ -586,13 +672,21 @@ class Fit(Printable):
             The grouping factor whose levels get thin lines, or None; by default the participants.
         data
             Whether to draw the data.
+        panels
+            A grouping factor, for a panel for each level with its own estimates and data; or a predictor.
+        ax
+            Matplotlib's axes to draw in, one for each panel. The other figures take it too.
         at
             Maps predictors to the values at which they are shown or held. By default those that are not
             shown are at their means, or are averaged over if they are factors.
         """
         from ..plots.fits.effects import plot_effects
+        from ..plots.style import drawing_in
 
-        return plot_effects(self._posterior, effects, dpar, by, data, at, level)
+        with drawing_in(ax):
+            return plot_effects(
+                one_response(self._posterior, resp), effects, dpar, by, data, at, level, split=panels
+            )
 
     @explaining_arguments
     def pp_check(
@@ -600,8 +694,11 @@ class Fit(Printable):
         kind: str | None = None,
         *,
         by: str | Sequence[str] | None = None,
+        stat: Any = None,
         draws: int = 200,
         level: float = 0.95,
+        resp: str | None = None,
+        ax: Any = None,
     ) -> "Figure":
         """Compare the data with data sets that the fit simulates for the same rows.
 
@@ -611,24 +708,33 @@ class Fit(Printable):
             By default what suits the family: "histogram" for measurements, "bars" for counts and
             categories, "proportions" for binary answers, "responses" for a choice with its time, and
             "choices" for sets of alternatives. "means" and "quantiles" compare those by condition.
+            "dens_overlay" and "stat" are brms's.
+        stat
+            For "stat": "mean", "median", "sd", "min", "max", or a function of the responses.
         by
             Columns or grouping factors by which to split the check, as in `"condition:hand"`.
         draws
             The number of simulated data sets.
         """
         from ..plots.fits.predictive_checks import pp_check
+        from ..plots.style import drawing_in
 
-        return pp_check(self._posterior, kind, by, draws, level)
+        with drawing_in(ax):
+            return pp_check(one_response(self._posterior, resp), kind, by, draws, level, stat)
 
     @explaining_arguments
-    def plot_accumulation(self, *, at: At = None, level: float = 0.95) -> "Figure":
+    def plot_accumulation(
+        self, *, at: At = None, level: float = 0.95, resp: str | None = None, ax: Any = None
+    ) -> "Figure":
         """Draw a diffusion model's boundaries, start, non-decision time and drifts, for the population.
 
         `at` maps predictors to the values to show; by default the conditions in the data.
         """
         from ..plots.fits.accumulation import plot_accumulation
+        from ..plots.style import drawing_in
 
-        return plot_accumulation(self._posterior, at, level)
+        with drawing_in(ax):
+            return plot_accumulation(one_response(self._posterior, resp), at, level)
 
     def text(self, *, level: float = 0.95, bayes_factors: Tests = True) -> str:
         """Write Method and Results paragraphs in APA style.
@@ -762,14 +868,17 @@ class Fit(Printable):
             raise Error(
                 "an update would lose what was added in PyMC. Make the new lmm.Model, and extend that."
             )
-        defining = {name: getattr(request, name) for name in ("family", "link", "contrasts", "exclude")}
+        defining = {
+            name: getattr(request, name) for name in ("family", "link", "contrasts", "exclude", "data2")
+        }
         sampling = {
             name: getattr(settings, name) for name in ("chains", "draws", "warmup", "seed", "backend")
         }
-        known = [*defining, "prior", *sampling, "cores", "file", "progress"]
+        known = [*defining, "prior", *sampling, "cores", "file", "progress", "sample_prior"]
         refuse_unknown("update", changes, known)
         defining |= {"link": None} if "family" in changes else {}
         defining |= {name: changes.pop(name) for name in defining.keys() & changes.keys()}
+        sample_prior = changes.pop("sample_prior", "only" if request.ignores_responses else "no")
         is_reset = "prior" in changes and not changes["prior"]
         added = as_priors(changes.pop("prior", ()))
         kept = [] if is_reset else with_defaults(added, request.prior)[len(added) :]
@@ -787,7 +896,9 @@ class Fit(Printable):
                     f"{error}\nA saved fit holds only the columns that it used: give data=."
                 ) from None
             raise
-        return Fit(sample_or_reuse(updated, source, **sampling | changes), source)
+        return Fit(
+            sample_or_reuse(with_sample_prior(updated, sample_prior), source, **sampling | changes), source
+        )
 
 
 def compare(*fits: Any, by: str = "loo", leave_out: str | None = None) -> pd.DataFrame:

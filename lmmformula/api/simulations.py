@@ -1,6 +1,6 @@
 """What `Model.simulate` gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,9 +9,11 @@ import pandas as pd
 
 from ..arguments import whole_number
 from ..backends.numpy.evaluation import Evaluation
+from ..backends.numpy.parameters import Parameters
 from ..console import Printable
 from ..errors import Error
 from ..model.specification import Specification
+from ..posterior.one_response import own_parameters
 from ..posterior.prediction import Prediction, as_observed
 from ..posterior.simulated_tables import table_with
 from ..posterior.simulation import assume, draw_prior, simulate_responses
@@ -54,8 +56,16 @@ class Simulation(Printable):
 
     @cached_property
     def responses(self) -> Any:
-        """The responses, shaped (draw, row), in the form that `Fit.predict` gives its draws."""
-        return as_observed(Prediction(Evaluation(self._truth), "response", self._rng), self._columns)
+        """The responses, shaped (draw, row), as `Fit.predict` gives its draws; several go by name."""
+        if parts := self._truth.structure.parts:
+            return {
+                name: self._of(own_parameters(self._truth, part), part.column) for name, part in parts.items()
+            }
+        return self._of(self._truth, str)
+
+    def _of(self, truth: Parameters, column: Callable[[str], str]) -> Any:
+        own = {name: self._columns[column(name)] for name in ("y", "dec") if column(name) in self._columns}
+        return as_observed(Prediction(Evaluation(truth), "response", self._rng), own)
 
     @property
     def parameters(self) -> pd.DataFrame:

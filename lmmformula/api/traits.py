@@ -8,6 +8,7 @@ import pandas as pd
 from ..errors import DataError, Error, list_some, warn
 from ..model import names
 from ..model.groups import Effect, Grouping
+from ..posterior.conditional_coefficients import fitted_effects
 from ..posterior.intervals import describe_draws
 from ..posterior.quantity import Quantity
 from .fit import fitted_rows
@@ -62,6 +63,30 @@ def correlations(fit: "Fit") -> dict[str, Quantity]:
         return {}
     draws = np.column_stack(list(found.values()))
     return {"trait correlations": Quantity("Trait correlations", draws, pd.Index(list(found)))}
+
+
+def boundaries(fit: "Fit") -> dict[str, Quantity]:
+    """In a timed model, the person's and the block's parameters whose quotient is the boundary."""
+    posterior = fit._posterior
+    if not (
+        parameter := next((x for x in ("bs", "B") if x in posterior.structure.matrices.predictors), None)
+    ):
+        return {}
+    (people,), columns = (
+        posterior.structure.groupings,
+        posterior.structure.matrices.predictors[parameter].matrix.names,
+    )
+    own = [x.parameter for x in people.effects].index(parameter)
+    blocks = np.column_stack([posterior.flat(names.coefficient_name(parameter, x)) for x in columns])
+    labels = pd.Index(_statements(fit)["block"].cat.remove_unused_categories().cat.categories, name="block")
+    note = "The boundary is the person's parameter over the block's. The typical person's is 1."
+    by_person = np.exp(fitted_effects(posterior, people)[:, own])
+    return {
+        "block boundaries": Quantity("Boundary parameters of blocks", np.exp(-blocks), labels, note=note),
+        "person boundaries": Quantity(
+            "Boundary parameters of people", by_person, pd.Index(people.levels, name=people.name), note=note
+        ),
+    }
 
 
 def trait_scores(fit: "Fit", level: float = 0.95) -> pd.DataFrame:

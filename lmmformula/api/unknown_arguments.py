@@ -14,6 +14,8 @@ _RENAMED = {
     "factors": ("specs",),
     "kind": ("type", "method"),
     "parameters": ("variable", "pars"),
+    "variables": ("variable", "pars"),
+    "by": ("group",),
     "scale": ("type",),
     "seed": ("random_seed",),
     "variable": ("var",),

@@ -163,23 +163,29 @@ class BayesFactor(Printable, Reportable):
         """The alternative and the null with their labels: 'H₊: δ > 0' and 'H₀: δ = 0'."""
         return f"H{ALTERNATIVES[self.alternative][1]}: {self.h1}", f"H₀: {self.h0}"
 
-    def plot(self) -> "Figure":
+    def plot(self, *, ax: Any = None) -> "Figure":
         """Draw the prior and the posterior, with the evidence wheel."""
         from ..plots.bayes_factors import plot_prior_and_posterior
+        from ..plots.style import drawing_in
 
-        return plot_prior_and_posterior(self)
+        with drawing_in(ax):
+            return plot_prior_and_posterior(self)
 
-    def plot_robustness(self) -> "Figure":
+    def plot_robustness(self, *, ax: Any = None) -> "Figure":
         """Draw the Bayes factor against the width of the prior."""
         from ..plots.bayes_factors import plot_robustness
+        from ..plots.style import drawing_in
 
-        return plot_robustness(self)
+        with drawing_in(ax):
+            return plot_robustness(self)
 
-    def plot_sequential(self) -> "Figure":
+    def plot_sequential(self, *, ax: Any = None) -> "Figure":
         """Draw the Bayes factor as the observations come in, in the order of the rows."""
         from ..plots.bayes_factors import plot_sequential
+        from ..plots.style import drawing_in
 
-        return plot_sequential(self)
+        with drawing_in(ax):
+            return plot_sequential(self)
 
     def describe_estimate(self, *, restricted: bool = False) -> str:
         """Write `estimate`, or if `restricted` the `median` and `interval`: '0.35, 95% CrI [-0.09, 0.82]'."""

@@ -1,7 +1,7 @@
 """The result of a test of one correlation."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..arrays import Floats
 from ..bayes_factors.result import BayesFactor
@@ -21,8 +21,10 @@ class Correlation(BayesFactor):
         """The sample's r or tau."""
         return self.statistics["r" if "r" in self.statistics else "tau"]
 
-    def plot_scatter(self) -> "Figure":
+    def plot_scatter(self, *, ax: Any = None) -> "Figure":
         """Draw one variable against the other."""
         from ..plots.correlations import plot_scatter
+        from ..plots.style import drawing_in
 
-        return plot_scatter(self)
+        with drawing_in(ax):
+            return plot_scatter(self)

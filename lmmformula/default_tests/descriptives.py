@@ -44,11 +44,13 @@ class Descriptives(Printable, Reportable):
         """Give a copy of the table."""
         return self.table.copy()
 
-    def plot(self) -> "Figure":
+    def plot(self, *, ax: Any = None) -> "Figure":
         """Draw the means with their intervals."""
         from ..plots.descriptives import plot_means
+        from ..plots.style import drawing_in
 
-        return plot_means(self)
+        with drawing_in(ax):
+            return plot_means(self)
 
     def text(self) -> str:
         """Report each condition in APA style."""

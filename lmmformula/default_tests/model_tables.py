@@ -139,17 +139,21 @@ class ModelComparison(Printable, Reportable):
             find_robustness=partial(self._robustness, label),
         )
 
-    def plot(self) -> "Figure":
+    def plot(self, *, ax: Any = None) -> "Figure":
         """Draw each term's inclusion Bayes factor."""
         from ..plots.model_tables import plot_inclusion
+        from ..plots.style import drawing_in
 
-        return plot_inclusion(self)
+        with drawing_in(ax):
+            return plot_inclusion(self)
 
-    def plot_robustness(self) -> "Figure":
+    def plot_robustness(self, *, ax: Any = None) -> "Figure":
         """Draw each term's inclusion Bayes factor against the prior scale."""
         from ..plots.model_tables import plot_robustness
+        from ..plots.style import drawing_in
 
-        return plot_robustness(self)
+        with drawing_in(ax):
+            return plot_robustness(self)
 
     def text(self) -> str:
         """Report the comparison in APA style."""

@@ -52,6 +52,8 @@ def check_estimable(
         if fault := next(chain(faults, _faults_of_groups(encoder, terms, bool(has_prior))), None):
             left = design.formulas.left.text if parameter == "mu" else str(Name(parameter))
             left += " | mi()" * (parameter in design.formulas.further_responses)
+            if redundant and has_prior:
+                fault += " Priors of your own on all those effects would let it be fitted."
             raise DataError(f"{fault} This formula works:\n    {left} ~ {_repaired(encoder, terms)}")
     return found
 

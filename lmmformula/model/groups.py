@@ -37,6 +37,13 @@ class Grouping:
     mixing: NDArray[np.float64] | None = None  # a root of the levels' covariance
     is_multiple: bool = False  # a row reads several levels, and `codes` has only the first
 
+    def require_one_population(self, what: str) -> None:
+        if self.effects[0].stratum or self.mixing is not None:
+            raise Error(
+                f"{what} needs one distribution for new levels of '{self.name}', which gr(by = ) and "
+                "gr(cov = ) do not give. Use derive() on the SDs."
+            )
+
     def require_independent_levels(self, what: str, remedy: str = "") -> None:
         if self.is_multiple or self.mixing is not None:
             how = "share rows by mm()" if self.is_multiple else "are related by gr(cov = )"

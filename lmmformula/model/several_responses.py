@@ -49,7 +49,7 @@ def join_structures(design: Design, parts: Mapping[str, Part], priors: Sequence[
     families = [part.structure.family for part in parts.values()]
     unused: Callable = _only_by_response
     family = Family(
-        name="multivariate",
+        name=f"MV({', '.join(x.name for x in families)})",
         parameters=tuple(parameters.values()),
         read=unused,
         scales=unused,
@@ -168,7 +168,10 @@ def _correlated(parts: Mapping[str, Part]) -> Observations:
     def logp(v: Values) -> Tensor:
         each = [part.values(v) for part in parts.values()]
         present = [own.column("present") if has_gaps else 1.0 for own in each]
-        answers = [v.xp.where(is_in > 0, x.y, 0.0) if has_gaps else x.y for x, is_in in zip(each, present, strict=True)]
+        answers = [
+            v.xp.where(is_in > 0, x.y, 0.0) if has_gaps else x.y
+            for x, is_in in zip(each, present, strict=True)
+        ]
         scores = [(y - x.mu) / x.sigma for x, y in zip(each, answers, strict=True)]
         squares, log_scale = quadratic_form(
             estimated_root(v, len(each)), scores, present if has_gaps else None

@@ -96,13 +96,15 @@ class Structure:
         """By the parameter of each response's first formula."""
         return {name: part.structure.outcome for name, part in self.parts.items()} or {"mu": self.outcome}
 
+    @cached_property
+    def row_weights(self) -> Floats:
+        """The weights of the observations, unless those are series of rows, which have none."""
+        return self.observations.weights if self.outcome.windows is None else np.ones(self.matrices.rows)
+
     def aliased_columns(self, parameter: str) -> np.ndarray:
         """Whether each column is left out, because of empty cells."""
         own = self.aliased.get(self.formula_of(parameter))
         return np.isin(self.matrices.predictors[parameter].matrix.names, list(own.columns) if own else [])
-
-    def part_with(self, parameter: str) -> Part | None:
-        return next((part for part in self.parts.values() if parameter in part.names.values()), None)
 
     @cached_property
     def matrices(self) -> Matrices:

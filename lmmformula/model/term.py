@@ -103,6 +103,11 @@ class Term:
         """Of its normal effects. Terms are declared from the fewest to the most."""
         return 0
 
+    @property
+    def effects_name(self) -> str | None:
+        """Of its normal effects, if they belong to one formula."""
+        return None
+
     def parameters(self) -> Iterable[ReportedParameter]:
         return ()
 

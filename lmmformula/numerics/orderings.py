@@ -1,6 +1,6 @@
 """The log probabilities that normal utilities fall in an order, by quadrature with a fixed number of nodes.
 
-`largest` and `descending` give an array: the log probability, then its derivative in each argument.
+Those that take many arguments give an array: the log probability, then its derivative in each argument.
 """
 
 import math
@@ -17,6 +17,7 @@ _PEAK = 1 / math.sqrt(2 * math.pi)
 _NODES, _WEIGHTS = (tuple(float(x) for x in part[5:]) for part in np.polynomial.legendre.leggauss(10))
 _DROP = 15.0  # the integral stops where its integrand has fallen by this much, in logs
 _LARGEST_NODES, _LARGEST_STEP = 32, 0.35
+_FACTOR_NODES, _FACTOR_STEP = 16, 0.6  # in both dimensions
 _DESCENDING_NODES, _DESCENDING_REACH = 48, 5.0
 
 _NOT_FROM_PYTHON: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -90,9 +91,7 @@ def _moments(weights: Floats, values: Floats, first: float, step: float) -> tupl
 
 
 @_called
-def largest(*arguments: float) -> Floats:
-    """log of the integral of phi(z) prod Phi(lead + ratio z), given all leads and then all ratios."""
-    rivals, nodes = len(arguments) // 2, _LARGEST_NODES
+def _largest(arguments: Any, rivals: int, nodes: int, step: float) -> Floats:
     # The nodes are centred near the peak, which the rivals that are ahead there pull upwards.
     centre = 0.0
     for _ in range(3):
@@ -103,27 +102,56 @@ def largest(*arguments: float) -> Floats:
             pull -= select(is_ahead, lead * ratio, 0.0)
             stiffness += select(is_ahead, ratio * ratio, 0.0)
         centre = pull / stiffness
-    first = centre - 0.5 * (nodes - 1) * _LARGEST_STEP
+    first = centre - 0.5 * (nodes - 1) * step
     memory = np.empty((rivals + 2) * nodes + 2 * rivals + 1)
     weights, ones, results = memory[:nodes], memory[nodes : 2 * nodes], memory[(rivals + 2) * nodes :]
     for i in range(nodes):
-        z = first + _LARGEST_STEP * i
+        z = first + step * i
         weights[i], ones[i] = exp(-0.5 * z * z), 1.0
     for k in range(rivals):
         lead, ratio, hazards = arguments[k], arguments[rivals + k], memory[(k + 2) * nodes : (k + 3) * nodes]
         for i in range(nodes):
-            hazards[i] = lead + ratio * (first + _LARGEST_STEP * i)
+            hazards[i] = lead + ratio * (first + step * i)
         for i in range(nodes):
             y = hazards[i]
             height, tail_hazard = _PEAK * exp(-0.5 * y * y), abs(y) + normal_excess(abs(y))
             below = select(y < 0.0, height / tail_hazard, 1.0 - height / tail_hazard)
             weights[i] *= below
             hazards[i] = select(y < 0.0, tail_hazard, height / below)
-    total = _moments(weights, ones, first, _LARGEST_STEP)[0]
-    results[0] = log(total * _LARGEST_STEP * _PEAK)
+    total = _moments(weights, ones, first, step)[0]
+    results[0] = log(total * step * _PEAK)
     for k in range(rivals):
-        slopes = _moments(weights, memory[(k + 2) * nodes : (k + 3) * nodes], first, _LARGEST_STEP)
+        slopes = _moments(weights, memory[(k + 2) * nodes : (k + 3) * nodes], first, step)
         results[1 + k], results[1 + rivals + k] = slopes[0] / total, slopes[1] / total
+    return results
+
+
+@_called
+def largest(*arguments: float) -> Floats:
+    """log of the integral of phi(z) prod Phi(lead + ratio z), given all leads and then all ratios."""
+    return _largest(arguments, len(arguments) // 2, _LARGEST_NODES, _LARGEST_STEP)
+
+
+@_called
+def largest_with_factor(*arguments: float) -> Floats:
+    """`largest`, where a standard normal factor moves each lead by a slope. The slopes come last."""
+    rivals = len(arguments) // 3
+    moved, results = np.array(arguments), np.zeros(1 + 3 * rivals)
+    for i in range(_FACTOR_NODES):
+        factor = _FACTOR_STEP * (i - 0.5 * (_FACTOR_NODES - 1))
+        for k in range(rivals):
+            moved[k] = arguments[k] + arguments[2 * rivals + k] * factor
+        given = _largest(moved, rivals, _FACTOR_NODES, _FACTOR_STEP)
+        weight = _FACTOR_STEP * _PEAK * exp(given[0] - 0.5 * factor * factor)
+        if weight > 0.0:
+            results[0] += weight
+            for k in range(1, 1 + rivals):
+                results[k] += weight * given[k]
+                results[rivals + k] += weight * given[rivals + k]
+                results[2 * rivals + k] += weight * given[k] * factor
+    for k in range(1, results.size):
+        results[k] /= results[0]
+    results[0] = log(results[0])
     return results
 
 

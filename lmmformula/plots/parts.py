@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..arrays import Floats
 from ..errors import Error
-from .style import GREY, INK, PALETTE, new_figure
+from .style import GREY, INK, PALETTE, given_axes, new_figure, require_panels
 
 MOST_PANELS, MOST_TICKS = 36, 60
 _GRID = 256
@@ -58,6 +58,11 @@ def panels(
     """Open a figure of `count` panels of about `size` inches, with a note on its intervals underneath."""
     if count > MOST_PANELS:
         raise Error(f"this needs {count} panels, and a figure holds {MOST_PANELS}. Ask for fewer at a time.")
+    if given := given_axes():
+        require_panels(given, count)
+        with new_figure(1, count, squeeze=False) as (figure, _):
+            yield figure, list(given)
+        return
     rows = math.ceil(count / (columns if count <= 4 * columns else columns + 1))
     columns = math.ceil(count / rows)
     width = max(5.2, 0.5 + size[0] * columns)
@@ -77,6 +82,8 @@ def panels(
 
 def panel_size(figure: Figure, axes: Axes) -> tuple[float, float]:
     """Roughly the inches that a panel will have once it is laid out."""
+    if given_axes():
+        return axes.bbox.width / figure.dpi, axes.bbox.height / figure.dpi
     grid = axes.get_gridspec()
     assert grid is not None
     width, height = figure.get_size_inches()
@@ -93,7 +100,7 @@ def label_axes(figure: Figure, axes: Axes, *, x: str = "", y: str = "", title: s
 
 def label_outer(panels: Sequence[Axes]) -> None:
     """Keep the labels of shared axes only at the left and at the bottom."""
-    for position, axes in enumerate(panels):
+    for position, axes in enumerate(() if given_axes() else panels):
         place = axes.get_subplotspec()
         assert place is not None
         if not place.is_first_col():
@@ -130,9 +137,9 @@ def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:
         style = {"rotation": 90} if room < 6 else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
         # The panels of a row share the height that the labels take.
         figure, grid = axes.figure, axes.get_gridspec()
-        assert isinstance(figure, Figure) and grid
-        longest = max(text_width(line) for label in shown for line in label.split("\n"))
-        figure.set_figheight(figure.get_figheight() + 0.04 * longest / grid.ncols)
+        if isinstance(figure, Figure) and grid and not given_axes():
+            longest = max(text_width(line) for label in shown for line in label.split("\n"))
+            figure.set_figheight(figure.get_figheight() + 0.04 * longest / grid.ncols)
     axes.set_xticks(range(0, len(labels), step), shown, **style)
     axes.set_xlim(-0.5, len(labels) - 0.5)
 
@@ -140,6 +147,9 @@ def name_ticks(axes: Axes, labels: Sequence[object], inches: float) -> None:
 def add_legend(figure: Figure, handles: Mapping[str, Any], title: str | None = None) -> None:
     """Put a legend above the panels, in as many columns as fit."""
     labels = [wrapped(label, 36, 2) for label in handles]
+    if given := given_axes():
+        given[0].legend(list(handles.values()), labels, title=title)
+        return
     widest = max(text_width(line) for label in labels for line in label.splitlines() or [""])
     columns = max(1, min(len(labels), int(13.5 * figure.get_figwidth() / (widest + 7))))
     rows = math.ceil(len(labels) / columns)

@@ -1,6 +1,6 @@
 """The look that every figure shares. Matplotlib's global settings are never changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -9,9 +9,13 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager, pyplot
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+
+from ..errors import Error
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#F0E442")
@@ -20,6 +24,7 @@ INK, GREY, LIGHT_GREY = "#222222", "#777777", "#DDDDDD"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
 _IS_OFF_SCREEN = ContextVar("off screen", default=False)
+_GIVEN_AXES: ContextVar[Sequence[Axes]] = ContextVar("given axes", default=())
 _SETTINGS: dict[Any, Any] = {
     # Labels come from users' columns, where `$x_1$` is text. So log axes need a plain formatter.
     "text.parse_math": False,
@@ -98,6 +103,42 @@ def off_screen() -> Iterator[None]:
 
 
 @contextmanager
+def drawing_in(ax: Any) -> Iterator[None]:
+    """Within this block a figure is drawn in the user's axes, if there are any."""
+    axes = [] if ax is None else list(np.ravel(ax))
+    if not all(isinstance(x, Axes) for x in axes):
+        raise Error(f"ax takes Matplotlib's axes, or one for each panel, not {ax!r}.")
+    token = _GIVEN_AXES.set(axes)
+    try:
+        yield
+    finally:
+        _GIVEN_AXES.reset(token)
+
+
+def given_axes() -> Sequence[Axes]:
+    return _GIVEN_AXES.get()
+
+
+def require_panels(given: Sequence[Axes], count: int) -> None:
+    if len(given) != count:
+        raise Error(
+            f"this figure has {count} panel{'s' * (count > 1)}, so ax needs as many axes, not {len(given)}."
+        )
+
+
+def _in_given_axes(
+    given: Sequence[Axes], rows: int, columns: int, options: dict[str, Any]
+) -> tuple[Any, Any]:
+    if (
+        len(given) == 1 and (rows, columns) == (2, 1) and "height_ratios" in options
+    ):  # a heading and its panel
+        given = [given[0].inset_axes((0, 1.04, 1, 0.24)), given[0]]
+    require_panels(given, rows * columns)
+    grid = np.array(given, object).reshape(rows, columns)
+    return given[-1].get_figure(root=True), grid if options.get("squeeze") is False else grid.squeeze()[()]
+
+
+@contextmanager
 def new_figure(
     rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (6.0, 4.0), **options: Any
 ) -> Iterator[tuple[Figure, Any]]:
@@ -106,6 +147,10 @@ def new_figure(
     `size` is in inches. The figure belongs to pyplot, so `pyplot.show()` shows it and
     `pyplot.close(figure)` frees it.
     """
+    if given := given_axes():
+        with _styled():
+            yield _in_given_axes(given, rows, columns, options)
+        return
     if _IS_OFF_SCREEN.get():
         with _styled():
             FigureCanvasAgg(unseen := StyledFigure(size, layout="constrained"))

@@ -30,16 +30,25 @@ def level_draws(posterior: Posterior, grouping: Grouping, *, with_population: bo
     return {label: np.broadcast_to(scope[name], shape) for name, label in scope.coefficients.items()}
 
 
-def population_table(posterior: Posterior, level: float) -> pd.DataFrame:
+def population_table(posterior: Posterior, level: float, summary: bool = True) -> pd.DataFrame:
     draws = population_draws(posterior)
+    if not summary:
+        return pd.DataFrame(draws).rename_axis("draw")
     return describe_draws(np.reshape(list(draws.values()), (-1, posterior.count)).T, level, list(draws))
 
 
-def group_tables(posterior: Posterior, level: float, *, with_population: bool) -> dict[str, pd.DataFrame]:
+def group_tables(
+    posterior: Posterior, level: float, *, with_population: bool, summary: bool = True
+) -> dict[str, pd.DataFrame]:
     tables = {}
     for grouping in posterior.structure.groupings:
         levels = pd.Index(grouping.levels, name=grouping.name)
         draws = level_draws(posterior, grouping, with_population=with_population)
+        if not summary:
+            columns = pd.MultiIndex.from_product([levels, list(draws)], names=[grouping.name, "coefficient"])
+            values = np.stack(list(draws.values()), axis=2).reshape(posterior.count, -1)
+            tables[grouping.name] = pd.DataFrame(values, columns=columns).rename_axis("draw")
+            continue
         stacked = pd.concat(
             {name: describe_draws(x, level, levels) for name, x in draws.items()}, names=["coefficient"]
         )

@@ -62,11 +62,6 @@ class NewLevels:
     """
 
     def __init__(self, posterior: Posterior, grouping: Grouping) -> None:
-        if grouping.effects[0].stratum or grouping.mixing is not None:
-            raise Error(
-                f"with gr(by = ) or gr(cov = ), new levels of '{grouping.name}' have no single distribution. "
-                "Use derive() on the SDs."
-            )
         self._posterior, self._grouping, self._size = posterior, grouping, len(grouping.effects)
         self._root = posterior.parameters.covariance_root(grouping)
         # The probes go far out, so that they cross any kink, as that of abs(x).
@@ -130,6 +125,7 @@ def prevalence(posterior: Posterior, text: str, group: str | None, above: float,
     if not isinstance(above, int | float | np.number) or not np.isfinite(above):
         raise Error(f"above must be a number, not {above!r}.")
     grouping = grouping_that_varies(posterior, [text], group)
+    grouping.require_one_population("a prevalence")
     shares = NewLevels(posterior, grouping).share_above(text, above)
     note = f"The share of new levels of {grouping.name} in which {text} is above {above:g}."
     note += _OWN * bool(DrawScope(posterior, grouping).own_weights(text))

@@ -1,7 +1,7 @@
 """Conditional effects as numbers: what varies along which predictors, for the population and for people."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,6 +36,7 @@ class ConditionalEffect:
     parameter: str | None
     variables: tuple[Variable, ...]
     at: Mapping[str, Array]
+    person: tuple[Grouping, Array] | None = None  # the one level whose own effects and rows are meant
 
     @property
     def is_curve(self) -> bool:
@@ -78,11 +79,29 @@ class ConditionalEffect:
         for variable in variables_of(self.structure):
             if variable.name in self.at and variable.levels is not None:
                 covered &= np.isin(variable.values, self.at[variable.name])
-        return covered
+        return covered & (np.isin(self.person[0].codes, self.person[1]) if self.person else True)
+
+    def split_by(self, name: str) -> dict[str, "ConditionalEffect"]:
+        """The effect in each level of a grouping factor, or at each value of another predictor."""
+        if grouping := next((x for x in self.structure.groupings if x.name == name), None):
+            return {
+                f"{name} = {x}": replace(self, person=(grouping, np.array([k])))
+                for k, x in enumerate(grouping.levels)
+            }
+        others = [
+            x for x in variables_of(self.structure) if x.name not in [own.name for own in self.variables]
+        ]
+        _refuse_unknown([name], others, None)
+        variable = next(x for x in others if x.name == name)
+        values = self.at.get(name, _few_values(variable))
+        return {
+            variable.titled(variable.label(x)): replace(self, at={**self.at, name: np.array([x])})
+            for x in values
+        }
 
     def population(self, parameters: Parameters, level: float) -> tuple[Floats, str]:
         """The mean and the interval's ends, shaped (3, *values, [category]); and a note on the rest."""
-        rows = self._grid(None)
+        rows = self._grid(self.person)
         draws = self._evaluate(rows, parameters, self._measure, _LEAST_DRAWS)[:, 0]
         table = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
         return table.to_numpy().T.reshape(3, *draws.shape[1:]), rows.note

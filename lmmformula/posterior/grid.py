@@ -90,12 +90,14 @@ class Grid:
         @cache
         def predictor(name: str) -> Floats:
             total = np.zeros((len(cells), evaluation.parameters.count))
-            if name not in evaluation.matrices.predictors and name not in structure.wiring.nonlinear:
+            has_formula = name in evaluation.matrices.predictors or name in structure.wiring.nonlinear
+            if name in structure.wiring.links and not has_formula:
                 constant = constant_on_link(structure, evaluation.parameters.scalars, name)
                 return np.broadcast_to(constant, total.shape).T
             for rows, v in evaluation.chunks(own, whole_sets=False):
                 places, starts = np.unique(rows // run - cells[0], return_index=True)
-                total[places] += np.add.reduceat(v.linear(name).T * self._shares.ravel()[rows, None], starts)
+                linear = np.broadcast_to(v.linear(name), (total.shape[1], len(rows)))
+                total[places] += np.add.reduceat(linear.T * self._shares.ravel()[rows, None], starts)
             return total.T
 
         return Values(replace(structure.wiring, nonlinear={}), NUMERIC, predictor, column)

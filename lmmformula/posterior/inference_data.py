@@ -17,6 +17,7 @@ from ..errors import Error
 from ..model.names import without_slash
 from ..model.structure import Structure
 from .draws import Posterior
+from .one_response import one_response
 from .pointwise import pointwise_log_likelihood
 from .prediction import prediction_draws
 from .simulation import draw_prior, log_priors, prior_scalars
@@ -68,14 +69,39 @@ def to_datatree(posterior: Posterior) -> xr.DataTree:
             coords | {k: x for k, x in labels.items() if any(k in dims for dims, _ in own.values())},
             attrs,
         )
-    response = structure.design.outcome.columns[0].text
-    for group, (own_axes, values, own_labels) in _of_observations(posterior).items():
-        is_drawn = "draw" in own_axes
-        groups[group] = _dataset(
-            {response: (own_axes, values)}, own_labels | (coords if is_drawn else {}), attrs
+    views = [one_response(posterior, name) for name in structure.parts] or [posterior]
+    observed = [_observed_groups(view, coords, attrs) for view in views]
+    groups |= {
+        group: xr.merge([own[group] for own in observed], join="outer", combine_attrs="override")
+        if structure.parts
+        else x
+        for group, x in observed[0].items()
+    }
+    if structure.parts:  # a row is one observation of them all
+        rows = structure.observations.observed
+        whole = _lazy(partial(_log_likelihoods, posterior), (*shape, len(rows)))
+        groups["log_likelihood"] = _dataset(
+            {structure.responses[0].name: ((*axes, "row"), whole)}, coords | {"row": rows}, attrs
         )
-    groups["constant_data"] = _predictors(structure, groups["observed_data"][without_slash(response)], attrs)
+    first = groups["observed_data"][without_slash(structure.design.outcome.columns[0].text)]
+    groups["constant_data"] = _predictors(structure, first, attrs).drop_vars(
+        groups["observed_data"].data_vars, errors="ignore"
+    )
     return xr.DataTree.from_dict(groups)
+
+
+def _observed_groups(
+    posterior: Posterior, coords: dict[str, Any], attrs: dict[str, Any]
+) -> dict[str, xr.Dataset]:
+    response = posterior.structure.design.outcome.columns[0].text
+    return {
+        group: _dataset({response: (axes, values)}, labels | (coords if "draw" in axes else {}), attrs)
+        for group, (axes, values, labels) in _of_observations(posterior).items()
+    }
+
+
+def _log_likelihoods(posterior: Posterior) -> Floats:
+    return np.concatenate(list(pointwise_log_likelihood(posterior)), axis=1)
 
 
 def _of_priors(posterior: Posterior, variables: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -123,7 +149,7 @@ def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], A
         posterior.structure.observations,
     )
     outcome, is_sets = structure.outcome, observations.sets is not None
-    rows = np.arange(structure.matrices.rows) if is_sets else observations.observed
+    rows = np.arange(structure.matrices.rows) if is_sets or posterior.whole else observations.observed
     shares = [x[rows] for name, x in outcome.columns.items() if name.partition("[")[0] == "y"]
     y = shares[0] if len(shares) == 1 else np.column_stack(shares)
     taken = structure.design.outcome.columns[0].text
@@ -135,15 +161,15 @@ def _of_observations(posterior: Posterior) -> dict[str, tuple[tuple[str, ...], A
         evaluation = Evaluation(posterior.parameters)
         return prediction_draws(evaluation, "response", posterior.rng("responses"))["y"][:, rows]
 
-    def log_likelihoods() -> Any:
-        return np.concatenate(list(pointwise_log_likelihood(posterior)), axis=1)
-
     found = {
         "observed_data": (dims, y, labels),
         "posterior_predictive": (("chain", "draw", *dims), _lazy(predictions, (*shape, *y.shape)), labels),
     }
-    if not posterior.specification.completed:
-        unit, values = set_ if is_sets else row, _lazy(log_likelihoods, (*shape, len(observations.observed)))
+    if not (posterior.specification.completed or posterior.whole):
+        unit, values = (
+            set_ if is_sets else row,
+            _lazy(partial(_log_likelihoods, posterior), (*shape, len(observations.observed))),
+        )
         found["log_likelihood"] = (("chain", "draw", unit), values, {unit: observations.observed})
     return found
 

@@ -117,7 +117,7 @@ def reference_grid(
         raise Error(f"a predictor is named twice in {list_some(named)}.")
     chosen, shown = read_at(structure, at), {}
     # A row of aggregated data counts as the single trials that it stands for.
-    counts = structure.observations.weights * structure.observations.columns.get("trials", 1.0)
+    counts = structure.row_weights * structure.observations.columns.get("trials", 1.0)
     for x in own.values() if weights == "proportional" else ():
         if x.levels is None and len(x.distinct) > (_FEW_VALUES if x.name in named else 2):
             is_known = ~np.isnan(x.values)

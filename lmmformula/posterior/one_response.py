@@ -53,11 +53,13 @@ def _view(posterior: Posterior, part: Part) -> Posterior:
 def own_parameters(parameters: Parameters, part: Part) -> Parameters:
     """A response's share of the whole model's values, under the names of its own."""
     whole, own = parameters.structure, part.structure
-    scalars, effects = {}, {}
-    for name, joint in _paired_names(whole, part):
-        scalars[name] = parameters.scalars[joint]
-        if own.class_of(name) in ("sds", "sdme"):
-            effects[_effects_of(name)] = parameters.effects[_effects_of(joint)]
+    paired = dict(_paired_names(whole, part))
+    scalars, effects = {name: parameters.scalars[joint] for name, joint in paired.items()}, {}
+    holders = {row.name: x.effects_name for x in whole.terms if x.effects_name for row in x.parameters()}
+    for term in own.terms:
+        if term.effects_name:
+            first = next(iter(term.parameters())).name
+            effects[term.effects_name] = parameters.effects[holders[paired[first]]]
     for grouping in own.groupings:
         joint_grouping = next(x for x in whole.groupings if x.name == grouping.name)
         places = {(x.parameter, x.coefficient, x.stratum): k for k, x in enumerate(joint_grouping.effects)}
@@ -71,10 +73,6 @@ def own_parameters(parameters: Parameters, part: Part) -> Parameters:
         effects |= residuals
     scalars = {name: scalars[name] for name in own.parameters if name in scalars}
     return Parameters(own, parameters.count, scalars | response_scale_draws(own, scalars), effects)
-
-
-def _effects_of(sd: str) -> str:
-    return sd.replace("sds_", "s_", 1).removeprefix("sdme_")
 
 
 def _paired_names(whole: Structure, part: Part) -> Iterator[tuple[str, str]]:

@@ -176,6 +176,19 @@ class Prediction:
         return np.column_stack([table, *others.values()]), pd.Index([*_STATISTICS, *others])
 
 
+def beside(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """The rows' own columns, then their predictions. Those of categories get flat names, as estimate_low."""
+    flat = table.set_axis(
+        ["_".join(map(str, x)) if isinstance(x, tuple) else x for x in table.columns], axis=1
+    )
+    if taken := [name for name in flat.columns if name in rows.columns]:
+        raise Error(f"the data have their own column '{taken[0]}'. Rename it, or leave out with_data=.")
+    joined = pd.concat([rows.reset_index(drop=True), flat.reset_index(drop=True)], axis=1).set_axis(
+        rows.index
+    )
+    return noted(joined, *table.attrs["notes"])
+
+
 def prediction_draws(
     evaluation: Evaluation, kind: str, rng: np.random.Generator | None = None
 ) -> dict[str, Array]:
@@ -215,7 +228,7 @@ def r2_draws(evaluation: Evaluation) -> Floats:
     if "cens" in structure.design.outcome.terms:
         warn("R² takes each censored response at its censoring point, so it may mislead.")
 
-    weights = np.where(np.isnan(outcome.columns["y"]), 0.0, structure.observations.weights)
+    weights = np.where(np.isnan(outcome.columns["y"]), 0.0, structure.row_weights)
     weights, y = weights / weights.sum(), np.nan_to_num(outcome.columns["y"])
     centre = weights @ y
     cell, first = evaluation.cells(columns=prediction.columns_read())

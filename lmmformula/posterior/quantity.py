@@ -86,11 +86,13 @@ class Quantity(Printable):
         rows = [{"row": x} | row for x, row in zip(labels, self._table.to_dict("records"), strict=True)]
         return as_plain({"name": self.name, "level": self.level, "note": self.note, "rows": rows})
 
-    def plot(self) -> "Figure":
+    def plot(self, *, ax: Any = None) -> "Figure":
         """The posterior density of a single quantity, or a forest of several."""
         from ..plots.estimates import plot_quantity
+        from ..plots.style import drawing_in
 
-        return plot_quantity(self.name, self._table, self.draws, self.level)
+        with drawing_in(ax):
+            return plot_quantity(self.name, self._table, self.draws, self.level)
 
     @cached_property
     def _table(self) -> pd.DataFrame:

@@ -80,14 +80,14 @@ def replicate(posterior: Posterior, draws: int) -> Replicates:
 
 def _choose_rows(structure: Structure, most: int, rng: np.random.Generator) -> tuple[Array, str]:
     """Each row as often as its weight, or a random sample of such rows if they are too many."""
-    weights, sets = structure.observations.weights, structure.outcome.sets
+    weights, sets = structure.row_weights, structure.outcome.sets
     if sets is not None:
         usable = np.flatnonzero(weights > 0)
         kept = sets[rng.permutation(usable)[: max(1, most // sets.shape[1])]]
         note = f", for a random {len(kept):,} of {len(usable):,} sets" * (len(kept) < len(usable))
         return np.sort(kept[kept >= 0]), note
     weights = np.where(np.isnan(structure.outcome.columns["y"]), 0, weights)
-    total = int(max(round(weights.sum()), np.count_nonzero(weights)))
+    total = max(round(float(weights.sum())), int(np.count_nonzero(weights)))
     count, order = min(total, most), rng.permutation(len(weights))
     places = (np.arange(count) + 0.5) * weights.sum() / count
     rows = order[np.searchsorted(np.cumsum(weights[order]), places)]

@@ -6,10 +6,8 @@ from dataclasses import replace
 from ..errors import PriorError, did_you_mean, list_some
 from ..formula import Formulas
 from ..formula.several_responses import joint_name, response_name
+from ..term_registry import CLASSES_OF_FORMULAS, SHARED_CLASSES
 from .syntax import Prior
-
-_OF_FORMULAS = ("b", "Intercept", "sd", "sds", "simo")
-_OF_ALL_RESPONSES = ("cor", "rescor", "meanme", "sdme")
 
 
 def without_resp(priors: Iterable[Prior], formulas: Formulas) -> Iterator[Prior]:
@@ -30,20 +28,20 @@ def without_resp(priors: Iterable[Prior], formulas: Formulas) -> Iterator[Prior]
 
 
 def for_response(prior: Prior, response: str) -> Prior:
-    if not response or prior.class_ in _OF_ALL_RESPONSES:
+    if not response or prior.class_ in SHARED_CLASSES:
         return prior
-    if prior.class_ in _OF_FORMULAS:
+    if prior.class_ in CLASSES_OF_FORMULAS:
         return replace(prior, dpar=joint_name(prior.dpar or "mu", response))
     return replace(prior, class_=joint_name(prior.class_, response))
 
 
 def owner_of(prior: Prior, responses: Iterable[str]) -> str | None:
-    name = (prior.dpar or "") if prior.class_ in _OF_FORMULAS else prior.class_
+    name = (prior.dpar or "") if prior.class_ in CLASSES_OF_FORMULAS else prior.class_
     return next((x for x in responses if name == x or name.endswith(f"_{x}")), None)
 
 
 def is_for_every_response(prior: Prior, responses: Iterable[str]) -> bool:
-    return prior.class_ not in (*_OF_ALL_RESPONSES, "nu") and owner_of(prior, responses) is None
+    return prior.class_ not in (*SHARED_CLASSES, "nu") and owner_of(prior, responses) is None
 
 
 def own_priors(priors: Sequence[Prior], response: str) -> tuple[Prior, ...]:
@@ -51,7 +49,7 @@ def own_priors(priors: Sequence[Prior], response: str) -> tuple[Prior, ...]:
     own = [prior for prior in priors if owner_of(prior, [response])]
     return tuple(
         replace(x, dpar=None if x.dpar == response else str(x.dpar).removesuffix(f"_{response}"))
-        if x.class_ in _OF_FORMULAS
+        if x.class_ in CLASSES_OF_FORMULAS
         else replace(x, class_=x.class_.removesuffix(f"_{response}"))
         for x in own
     )

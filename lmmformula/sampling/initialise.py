@@ -80,7 +80,9 @@ def _appraise(shaped: Program) -> tuple[float, float]:
     if not np.isfinite(whitened.log_densities(shape.centre + typical_shifts(shaped, _PAIRS))).any():
         return -np.inf, np.inf  # it leans on a wall, as where each person's shift meets their fastest time
     height, slope = _averaged(shaped)(np.zeros(shaped.size))
-    return height + shape.log_determinant, _distance(shaped, slope)
+    # A normal shape drops by half its size. Far more means a wall that contaminants have only softened.
+    is_cliff = shaped(np.zeros(shaped.size))[0] - height > 2 * shaped.size
+    return height + shape.log_determinant, np.inf if is_cliff else _distance(shaped, slope)
 
 
 def _find_mode(program: Program, point: Floats) -> Program:

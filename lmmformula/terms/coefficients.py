@@ -87,6 +87,10 @@ class Coefficients(Term):
         """Fix the first coefficient of a level that the data cannot identify, unless the user's priors do."""
         parameter = next((x for x in self.structure.family.parameters if x.name == self.parameter), None)
         level = self.structure.geometries[self.parameter].level
+        if parameter and parameter.is_unsigned:
+            free = (k for k, x in enumerate(found) if x.default is not _ZERO)
+            if (first := next(free, None)) is not None:
+                found[first] = replace(found[first], bounds=(0.0, math.inf), start=found[first].unit)
         if not (parameter and parameter.is_relative and level.any()):
             return found
         k = int(np.flatnonzero(level)[0])

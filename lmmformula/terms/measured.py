@@ -136,6 +136,10 @@ class Measured(EstimatedFactor):
         return call == self.call
 
     @property
+    def effects_name(self) -> str:
+        return self._label
+
+    @property
     def _label(self) -> str:
         return f"me{self.reads(self.call)[0].text.strip('`')}"
 

@@ -212,6 +212,10 @@ class Smooth(Term, SpecialCall):
                 yield cls(structure, parameter, call, block)
 
     @property
+    def effects_name(self) -> str:
+        return f"s_{self._label}"
+
+    @property
     def _label(self) -> str:
         return names.qualified(self.parameter, brms_spelling(self.stem(self.call) + self.block))
 
@@ -258,7 +262,7 @@ class Smooth(Term, SpecialCall):
         sds = [] if declared.is_zero(name) else [declared.scalars[name]]
         units, basis = np.full(len(sds), declared.priors[name].parameter.unit), np.ones((1, len(sds)))
         declared.add_effects(
-            NormalEffects(f"s_{self._label}", levels, ["weight"], sds, units, basis, np.array(levels) - 1)
+            NormalEffects(self.effects_name, levels, ["weight"], sds, units, basis, np.array(levels) - 1)
         )
 
     @cached_property
@@ -268,7 +272,7 @@ class Smooth(Term, SpecialCall):
     def _curve(self, predictors: Predictors, rows: Array) -> Vector:
         backend, effects, first = (
             predictors.backend,
-            predictors.effects[f"s_{self._label}"],
+            predictors.effects[self.effects_name],
             np.zeros(len(rows), np.intp),
         )
         columns = (predictors.matrices.covariates[name][rows, None] for name in self._curves)

@@ -31,7 +31,6 @@ def fit(data):
     [
         ("iter", "draws="),
         ("control", "repeated more carefully"),
-        ("sample_prior", "simulate"),
         ("algorithm", "sampler is chosen"),
         ("weights", r"weights\(w\)"),
         ("tune", "warmup="),
@@ -50,7 +49,7 @@ def test_other_packages_arguments_are_answered_with_ours(data, fit, name, remedy
     ("call", "message"),
     [
         (lambda data, fit: lmm.fit("y ~ x", data, ["gaussian", "poisson"]), "one name"),
-        (lambda data, fit: lmm.design("y ~ x", data, ["gaussian"]), "one name"),
+        (lambda data, fit: lmm.design("y ~ x", data, ["gaussian"]), "takes a name"),
         (lambda data, fit: lmm.fit(data, "y ~ x"), "formula must be a string"),
         (lambda data, fit: lmm.fit("y ~ (1 | g)", data.set_index("g")), "reset_index"),
         (lambda data, fit: lmm.fit("y ~ x", data, file=True), "name of a file"),

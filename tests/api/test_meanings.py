@@ -124,14 +124,13 @@ def test_an_anovas_pairs_go_by_several_factors(rng):
     )
 
 
-def test_the_remedy_for_an_empty_cell_leads_to_means_pairs_and_a_figure(rng):
+@pytest.mark.parametrize("terms", ["drug * dose", "interaction(drug, dose)"])
+def test_a_design_with_empty_cells_gives_means_pairs_and_a_figure(rng, terms):
     data = pd.DataFrame(
         {"drug": np.tile([*"0AABB"], 30), "dose": np.tile(["zero", *["low", "high"] * 2], 30)}
     )
     data["y"] = rng.normal(data.drug == "A", 1)
-    with pytest.raises(lmm.DataError, match=r"interaction\(drug, dose\)"):
-        lmm.Model("y ~ drug * dose", data)
-    fit = lmm.fit("y ~ interaction(drug, dose)", data, **QUICK)
+    fit = lmm.fit(f"y ~ {terms}", data, **QUICK)
     for factors in (["drug", "dose"], ["drug"]):
         means = fit.means(factors)
         assert (abs(means.estimate - data.groupby(factors).y.mean()) < 0.15 * means.est_error).all()

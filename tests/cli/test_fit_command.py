@@ -1,5 +1,6 @@
 import json
 import runpy
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -120,8 +121,9 @@ def test_a_demo_finds_the_simulated_slope(command):
 
 
 def test_a_starter_script_runs_on_a_file_and_is_never_replaced(command):
-    find_template("mental_rotation").simulate(seed=1, participants=8, repeats=4).to_csv('a"b.csv')
-    assert command("new", "mental-rotation", "--data", 'a"b.csv')[0] == 0
+    name = "a'b.csv" if sys.platform == "win32" else 'a"b.csv'  # Windows forbids the double quote
+    find_template("mental_rotation").simulate(seed=1, participants=8, repeats=4).to_csv(name)
+    assert command("new", "mental-rotation", "--data", name)[0] == 0
     script = Path("mental_rotation.py")
     script.write_text(edited := script.read_text().replace('variant="exgaussian"', 'variant="correlated"'))
     assert runpy.run_path(str(script))["fit"].summary().to_dict()["observations"] == 160

@@ -84,7 +84,7 @@ def test_a_stray_code_among_ratings_is_pointed_out():
     [
         ("y | thres(1)", "cumulative", [1, 2, 3], r"1 of 3 rows \(index 2\)"),
         ("y | thres(2.5)", "cumulative", [1, 2, 3], "one whole number"),
-        ("y | thres(gr = y)", "cumulative", [1, 2, 3], "differ by group"),
+        ("y | thres(gr = y)", "cumulative", [1, 2, 3], "only the lowest answer"),
         ("ordered(y) | thres(4)", "cumulative", [1, 2, 3], "integers from 1"),
         ("y", "cumulative", [3, 3, 3], "nothing to model"),
         ("y", "cumulative", [1, 2, 10**12], "up to 101"),

@@ -19,21 +19,21 @@ from lmmformula.families.registry import find_family
 LBA_CASES = json.loads((Path(__file__).parent / "lba_densities.json").read_text())
 
 
-def wiring(name, slots):
+def wiring(name, slots, **settings):
     links = {parameter.name: "identity" for parameter in find_family(name).parameters}
-    return Wiring(links, frozenset(links), at_bound={"contaminant": 0.0}, slots=slots)
+    return Wiring(links, frozenset(links), at_bound={"contaminant": 0.0}, settings=settings, slots=slots)
 
 
 @cache
-def kernel(name, slots):
+def kernel(name, slots, **settings):
     return compile_kernel(
-        lambda s: find_family(name).logp(Values(wiring(name, slots), SYMBOLIC, s.input, s.data))
+        lambda s: find_family(name).logp(Values(wiring(name, slots, **settings), SYMBOLIC, s.input, s.data))
     )
 
 
 def evaluate(name, slots, **given):
     """The log density of one set, and its gradient by parameter. Lists hold a value for each row."""
-    size, compiled, values = len(given["mu"]), kernel(name, slots), {}
+    size, compiled, values = len(given["mu"]), kernel(name, slots, has_factor="loading" in given), {}
     for key in compiled.inputs + compiled.data:
         slot, plain = split_slot(key)
         value = [slot < size] * slots if plain == "present" else given[plain]
@@ -48,7 +48,7 @@ def evaluate(name, slots, **given):
 def on_arrays(name, draws, **given):
     size = len(given["mu"])
     return Values(
-        wiring(name, size),
+        wiring(name, size, has_factor="loading" in given),
         NUMERIC,
         lambda key: np.broadcast_to(given[key], (draws, size)),
         lambda _: np.zeros(size),
@@ -161,6 +161,32 @@ def test_normal_integrals_and_their_gradients_match_a_fine_grid(name, slots, exa
         assert slopes["mu"] @ step[0] + slopes["sigma"] @ step[1] == pytest.approx(
             change / 2, abs=1e-3 * tolerance
         )
+
+
+def test_correlated_errors_match_the_multivariate_normal():
+    def exact(mu, sigma, loading):
+        against = np.eye(len(mu))[1:] - np.eye(len(mu))[0]
+        covariance = against @ (np.diag(sigma**2) + np.outer(loading, loading)) @ against.T
+        normal = stats.multivariate_normal(against @ mu, covariance, abseps=1e-7, releps=1e-7, seed=1)
+        return normal.cdf(np.zeros(len(mu) - 1))
+
+    rng, family = np.random.default_rng(4), find_family("multinomial_probit")
+    for size, slots in [(2, 2), (2, 3), *[(3, 3)] * 6, (3, 4), (4, 4), (4, 4)]:
+        given = {"mu": rng.normal(size=size), "sigma": rng.uniform(0.8, 1.3, size)}
+        given["loading"] = rng.normal(size=size)
+
+        def ours(step, given=given, slots=slots):
+            return evaluate(family.name, slots, **{k: list(x + step.get(k, 0)) for k, x in given.items()})
+
+        logp, slopes = ours({})
+        assert np.exp(logp) == pytest.approx(exact(**given), abs=1e-4)
+        assert family.mean(on_arrays(family.name, 1, **given))[0, 0] == pytest.approx(np.exp(logp), abs=1e-3)
+        step = {key: 1e-6 * rng.normal(size=size) for key in given}
+        assert sum(slopes[key] @ x for key, x in step.items()) == pytest.approx(
+            ours(step)[0] - logp, abs=1e-9
+        )
+        drawn = family.simulate(rng, on_arrays(family.name, 40_000, **given))["y"]
+        assert drawn[:, 0].mean() == pytest.approx(np.exp(logp), abs=0.01)
 
 
 @pytest.mark.parametrize("mu", [[-12.0, 0.0, 12.0], [9.0, -9.0, 0.0], [12.0, 0.0, -12.0], [0.0, 14.0, 0.0]])

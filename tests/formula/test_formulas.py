@@ -64,7 +64,6 @@ def test_response_terms_get_the_argument_names_of_brms():
         ("y ~ x / 100", "inside I()"),
         ("y ~ d$x", "without its table"),
         ("y ~ gp(x)", "gp() is not supported"),
-        ("mvbind(y, z) ~ x", "multivariate"),
         ("y | trails(n) ~ x", "Did you mean 'trials'"),
         ("y ~ a:(1 | g)", "interaction"),
         ("y ~ (0 | g)", "no effects"),

@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 
 import lmmformula as lmm
@@ -14,6 +16,7 @@ def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert list(tmp_path.iterdir()) == [path]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such permission bits")
 def test_a_new_file_has_the_usual_permissions_and_a_replaced_one_keeps_its_own(tmp_path):
     usual, new, private = (tmp_path / name for name in ("usual", "new", "private"))
     usual.touch()
@@ -26,6 +29,7 @@ def test_a_new_file_has_the_usual_permissions_and_a_replaced_one_keeps_its_own(t
     assert private.stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="a symbolic link needs an administrator")
 def test_an_input_is_recognised_under_another_name(tmp_path):
     data = tmp_path / "data.csv"
     data.touch()

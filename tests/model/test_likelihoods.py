@@ -124,7 +124,6 @@ def test_truncation_far_in_the_tail_stays_exact():
         ("y | se(w)", "gaussian", "standard errors are positive"),
         ("count | se(error)", "poisson", "gaussian, student"),
         ("count | mi()", "poisson", "continuous response"),
-        ("y | mi(error)", "gaussian", "use se"),
     ],
 )
 def test_bad_response_terms_are_refused(data, left, family, message):

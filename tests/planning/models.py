@@ -9,6 +9,7 @@ from lmmformula.families.registry import find_family
 PEOPLE, TRIALS = 6, 10
 TERMS = "x + (1 | id)"
 CHOICE_TERMS = "x + (0 + x | id)"
+ORDINAL = ("cumulative", "acat", "cratio", "sratio")
 OWN_DRIFTS = ("lba", "lba_untruncated")
 
 # For a parameter without a formula. The others keep their default, frozen.
@@ -74,7 +75,7 @@ def formula_and_data(name):
         return f"{'rank' if 'ranked' in name else 'chosen'} | set(task) ~ {CHOICE_TERMS}", sets(3)
     named = {
         "bernoulli": "yes",
-        "cumulative": "rating",
+        **dict.fromkeys(ORDINAL, "rating"),
         "categorical": "kind",
         "dirichlet": "cbind(a, b, c)",
         "psychometric": "seen | stim(level)",
@@ -91,7 +92,7 @@ def family_model(name):
     )
     centre = 2 if name in OWN_DRIFTS else 1 if "poisson" in name or "negbin" in name else 0
     spellings = {
-        "Intercept": "normal(0, 1.5)" if name == "cumulative" else f"normal({centre}, 0.4)",
+        "Intercept": "normal(0, 1.5)" if name in ORDINAL else f"normal({centre}, 0.4)",
         "b": "normal(0, 0.4)",
         "sd": "normal(0, 0.4)",
         **CONSTANTS,

@@ -66,6 +66,7 @@ def test_a_study_that_always_kills_its_worker_fails_alone_and_is_tried_again_on_
     assert run(drawing(), journal) == expected
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="under Wine, Dask's cluster hangs")
 def test_dask_gives_the_same_results_though_a_worker_is_killed(expected, tmp_path):
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}

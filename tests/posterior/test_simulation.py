@@ -60,7 +60,7 @@ LEFT = {
     "hurdle_poisson hurdle_negbinomial",
     "k | trials(n)": "binomial beta_binomial zero_inflated_binomial zero_inflated_beta_binomial",
     "f": "bernoulli",
-    "k + 1 | thres(4)": "cumulative",
+    "k + 1 | thres(4)": "cumulative acat cratio sratio",
     "cbind(t, u, 1 - t - u)": "dirichlet",
     "f | stim(x)": "psychometric",
     "t | dec(f) + target(side)": "wiener",

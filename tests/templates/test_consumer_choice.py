@@ -148,3 +148,18 @@ def test_the_hierarchical_logit_converges_on_real_panels(shared, name):
         | {"attributes": list(table.columns[4:])},
     }[name]
     assert consumer_choice(table, seed=1, **options).convergence.converged
+
+
+def test_the_probit_recovers_correlated_errors():
+    """With three alternatives one factor gives any covariance, so the errors here come from no factor."""
+    rng = np.random.default_rng(1)
+    prices = pd.DataFrame(rng.uniform(0, 3, (1000, 3)), columns=["price1", "price2", "price3"])
+    differences = rng.multivariate_normal([0, 0], [[2, 2.4], [2.4, 4]], len(prices))
+    choice = 1 + ([0, 0.5, -0.5] - prices.to_numpy() + np.c_[np.zeros(1000), differences]).argmax(axis=1)
+    fit = consumer_choice(prices.assign(choice=choice), variant="pooled_probit", errors="correlated", **QUICK)
+    found = consumer_choice.derived(fit)["error correlations"]
+    assert fit.convergence.converged
+    assert abs(found.estimate.item() - 2.4 / np.sqrt(8)) < 3.5 * found.est_error.item()
+    assert found.lower.item() > 0.5
+    shares = lmm.choice_shares(fit, draws=20).estimate.to_numpy()
+    assert shares == pytest.approx(np.bincount(choice)[1:] / 1000, abs=0.02)

@@ -72,7 +72,7 @@ def test_the_curve_and_a_bayes_factor_beside_it_are_exact_also_after_saving(tmp_
     [
         ("y ~ s(id, k = 12)", "only 10 different values. Write k = 10"),
         ("y ~ s(x, id)", "one variable"),
-        ("y ~ s(x, by = a)", "one variable"),
+        ("y ~ s(x, x)", "one variable"),
         ("y ~ s(x, bs = 'cr')", "only thin plate"),
         ("y ~ s(x):a", "cannot be part of an interaction"),
         ("y ~ s(x) + (s(x) | id)", "or of a group term"),

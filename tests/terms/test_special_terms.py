@@ -100,7 +100,6 @@ def test_the_spelling_of_brms_works(data):
         (["y ~ mi(gappy) + I(gappy^2)", "gappy | mi() ~ 1"], "only be read as"),
         (["y ~ level", "gappy | mi() ~ 1"], "no formula has the term"),
         (["y ~ mi(gappy)", "gappy | mi() ~ y"], "is the response"),
-        (["y ~ mi(gappy)", "gappy | mi() ~ mi(x)", "x | mi() ~ mi(gappy)"], "defined by itself"),
         (["y ~ mi(word)", "word | mi() ~ 1"], "lmm.impute"),
         (["y ~ mi(empty)", "empty | mi() ~ 1"], "'empty' is missing in every row"),
         (["y ~ mi(id) + (1 | person)", "id | mi() ~ 1"], "constant within each level of 'person'"),

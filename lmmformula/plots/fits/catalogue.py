@@ -1,6 +1,6 @@
 """The figures that suit a fit, for a report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from ...posterior.conditional_coefficients import main_grouping
 from ...posterior.draws import Posterior
 from ...posterior.effect_curves import choose_effects
+from ...posterior.one_response import one_response
 from .. import parts
 from .accumulation import plot_accumulation
 from .effects import plot_effects
@@ -27,20 +28,11 @@ class Entry(NamedTuple):
 
 def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
     """Nothing is drawn until an entry's `make` is called."""
-    structure, found = posterior.structure, []
-    if choose_effects(structure, None, None, None):
-        make = partial(plot_effects, posterior, None, None, "auto", True, None, level, _EFFECTS)
-        found.append(Entry("Effects", "What the model estimates at each value of the predictors.", make))
-    if structure.family.name == "wiener":
-        make = partial(plot_accumulation, posterior, None, level)
-        found.append(Entry("Evidence accumulation", "The diffusion process with the fitted values.", make))
-    if structure.groupings:
-        group = main_grouping(structure).name
-        if posterior.effects[group].any():
-            make = partial(plot_groups, posterior, None, None, level)
-            found.append(Entry("Individual differences", f"The coefficients of each {group}.", make))
-    make = partial(pp_check, posterior, None, None, _CHECK_DRAWS, level)
-    found.append(Entry("Posterior predictive check", "The data against data simulated from the fit.", make))
+    found = [
+        entry._replace(title=f"{entry.title}: {name}" if name else entry.title)
+        for name in [*posterior.structure.parts] or [None]  # type: ignore[list-item]
+        for entry in _of_response(one_response(posterior, name), level)
+    ]
     if names := sampled_names(posterior):
         sizes = posterior.convergence.table["ess_bulk"].reindex(names)
         slowest = set(sizes.sort_values(kind="stable").index[:_TRACES])
@@ -48,6 +40,23 @@ def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
         caption = "The parameters with the smallest effective sample sizes. Their chains should overlap."
         found.append(Entry("Chains", caption, make))
     return found
+
+
+def _of_response(posterior: Posterior, level: float) -> Iterator[Entry]:
+    structure = posterior.structure
+    if choose_effects(structure, None, None, None):
+        make = partial(plot_effects, posterior, None, None, "auto", True, None, level, _EFFECTS)
+        yield Entry("Effects", "What the model estimates at each value of the predictors.", make)
+    if structure.family.name == "wiener":
+        make = partial(plot_accumulation, posterior, None, level)
+        yield Entry("Evidence accumulation", "The diffusion process with the fitted values.", make)
+    if structure.groupings:
+        group = main_grouping(structure).name
+        if posterior.effects[group].any():
+            make = partial(plot_groups, posterior, None, None, level)
+            yield Entry("Individual differences", f"The coefficients of each {group}.", make)
+    make = partial(pp_check, posterior, None, None, _CHECK_DRAWS, level)
+    yield Entry("Posterior predictive check", "The data against data simulated from the fit.", make)
 
 
 def _plot_chains(posterior: Posterior, names: list[str]) -> Figure:

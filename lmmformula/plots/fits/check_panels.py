@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
 from ...apa import format_level
 from ...arrays import Floats
@@ -38,17 +39,29 @@ class Check:
         """The labels of the conditions that the checked rows have."""
         return [conditions.labels[k] for k in np.unique(conditions.codes[self.replicates.rows])]
 
-    def split(self, conditions: Conditions | None, most: int = parts.MOST_PANELS) -> dict[str, Array]:
-        """Which of the checked rows each condition has, by a title."""
+    @property
+    def sampled(self) -> str:
+        """A sentence for panels that show only some of the user's conditions."""
+        count = len(self.names(self.conditions)) if self.conditions else 0
+        return f" The panels show {parts.MOST_PANELS} of {count:,}, evenly spaced." * (
+            count > parts.MOST_PANELS
+        )
+
+    def split(self, conditions: Conditions | None, most: int | None = None) -> dict[str, Array]:
+        """Which of the checked rows each condition has, by a title. More than `most` are an error."""
         if conditions is None or not conditions.title:
             return {"": np.ones(len(self.replicates.rows), bool)}
-        if len(conditions.labels) > most:
+        if most and len(conditions.labels) > most:
             raise Error(
                 f"'{conditions.title}' makes {len(conditions.labels)} conditions, and this figure holds "
                 f"{most}. Split by a column with fewer values."
             )
         codes = conditions.codes[self.replicates.rows]
-        return {conditions.titles[k]: codes == k for k in np.unique(codes)}
+        present = np.unique(codes)
+        shown = (
+            np.linspace(0, len(present) - 1, min(len(present), most or parts.MOST_PANELS)).round().astype(int)
+        )
+        return {conditions.titles[k]: codes == k for k in present[shown]}
 
     def note(self, remarks: str = "") -> str:
         return (
@@ -60,7 +73,7 @@ class Check:
         self, groups: Sized, remarks: str = "", **options: Any
     ) -> AbstractContextManager[tuple[Figure, list[Axes]]]:
         options.setdefault("size", (2.9, 2.5) if len(groups) <= 9 else (2.1, 1.6))
-        return parts.panels(len(groups), self.note(remarks), **options)
+        return parts.panels(len(groups), self.note(remarks + self.sampled * (len(groups) > 1)), **options)
 
 
 def spread_of(simulated: Floats, level: float) -> Floats:
@@ -111,3 +124,24 @@ def draw_quantiles(
     x = np.arange(len(groups))[:, None] + 0.5 * (QUANTILES - 0.5)
     predicted = found[1:].reshape(len(simulated), -1)
     return draw_pairs(axes, x.ravel(), found[0].ravel(), predicted, level, colour)
+
+
+def draw_by_condition(
+    figure: Figure,
+    axes: Axes,
+    check: Check,
+    conditions: Conditions,
+    present: Any,
+    observed: Any,
+    simulated: Any,
+) -> None:
+    is_named = len(present) <= parts.MOST_TICKS
+    # Sorting by the data would show regression to the mean as misfit.
+    order = np.arange(len(present)) if is_named else np.argsort(simulated.mean(axis=0))
+    handles = draw_pairs(axes, np.arange(len(present)), observed[order], simulated[:, order], check.level)
+    if is_named:
+        parts.name_ticks(axes, [conditions.labels[k] for k in present], parts.panel_size(figure, axes)[0])
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    parts.label_axes(figure, axes, x=conditions.title + ", in order of the prediction" * (not is_named))
+    parts.add_legend(figure, handles)

@@ -24,7 +24,7 @@ class DataLayer:
     ) -> None:
         self._effect, self._rng, structure = effect, rng, effect.structure
         columns, response = structure.outcome.columns, structure.design.outcome
-        self._y, self._weights = response_of(structure), structure.observations.weights
+        self._y, self._weights = response_of(structure), structure.row_weights
         self._trials = columns.get("trials", np.ones(len(self._y)))
         is_known = ~np.isnan([columns["y"], *(x.values for x in effect.variables)]).any(axis=0)
         self._rows: Array = effect.covers & is_known & (self._weights * self._trials > 0)
@@ -43,6 +43,13 @@ class DataLayer:
             self.note = f" Dots: {self._thin()}." + " Censored values are not drawn." * bool(
                 np.any(is_censored)
             )
+
+    @property
+    def span(self) -> tuple[float, float] | None:
+        """Of the single observations, if those are what is drawn."""
+        if self._is_pooled or self._people is not None or not self._rows.any():
+            return None
+        return float(self._y[self._rows].min()), float(self._y[self._rows].max())
 
     def draw(self, axes: Axes, place: tuple[int, ...], shift: float, colour: Any, marker: str) -> None:
         """`place` is a position among the values of each variable after the first, and then a category."""

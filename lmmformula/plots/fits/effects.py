@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import Any
 
@@ -31,6 +31,7 @@ from .data_layer import DataLayer
 
 _MOST_BY_DEFAULT = 12
 _MOST_SERIES = 24
+_LEAST_SHARE = 0.3  # of an axis, for the estimates
 _PARAMETER_NAMES = {
     "wiener": {"mu": "Drift rate", "bs": "Boundary separation", "ndt": "Non-decision time (s)"},
     "psychometric": {"mu": "PSE"},
@@ -57,6 +58,7 @@ def plot_effects(
     at: At,
     level: float,
     most: int = _MOST_BY_DEFAULT,
+    split: str | None = None,
 ) -> Figure:
     """Without `effects`, no further term is begun once there are `most` panels."""
     check_level(level)
@@ -66,15 +68,19 @@ def plot_effects(
         raise Error("there is no effect to draw: no predictor is named, or the formula has none. Try plot().")
     grouping = None if by is None or (by == "auto" and not structure.groupings) else _grouping(structure, by)
     panels: list[_Panel] = []
-    notes = []
+    notes, titles = [], [""] * len(chosen)
+    if split is not None:
+        titles, chosen, omitted = _split(chosen, split)
+        grouping = None if chosen[0].person else grouping
+        notes.append(omitted)
     for done, effect in enumerate(chosen):
-        if effects is None and len(panels) >= most:
+        if effects is None and split is None and len(panels) >= most:
             notes.append(f" The first {done} of {len(chosen)} terms; name others with effects=.")
             break
         own, note = _panels_of(effect, parameters, grouping, level)
-        panels += own
+        panels += [replace(x, title=", ".join(filter(None, [titles[done], x.title]))) for x in own]
         notes.append(note)
-    is_single = len({id(panel.effect) for panel in panels}) == 1
+    is_single = split is not None or len({id(panel.effect) for panel in panels}) == 1
     if not is_single:
         notes = [_others(structure) * any(notes[: len(chosen)]), *(x for x in notes if "effects=" in x)]
         notes += [f" At the given {', '.join(at)}." if at else ""]
@@ -84,12 +90,15 @@ def plot_effects(
         if data and p.effect.parameter is None
     }
     who = "Population estimates (group effects at zero)" if structure.groupings else "Estimates"
+    who = f"Each {split}'s own estimates" if chosen[0].person else who
     note = f"{who} with {format_level(level)} credible intervals."
     if grouping and any(panel.people is not None for panel in panels):
         count = len(grouping.levels)
         some = f" ({MOST_PEOPLE} of {count:,})" * (count > MOST_PEOPLE)
         note += f" Thin lines: each {grouping.name}{some}."
     note += "".join(dict.fromkeys([*(layer.note for layer in layers.values()), *notes]))
+    limits = [_limits([x for x in panels if is_single or x is panel], layers) for panel in panels]
+    note += " The axis follows the estimates, and leaves out some dots." * any(limits)
     ticks = max(len(panel.effect.values[0]) * (not panel.effect.is_line) for panel in panels)
     width = max(3.1, 0.22 * min(ticks, parts.MOST_TICKS))
     size = (max(width, 5.0), 3.4) if len(panels) == 1 else (width, 2.8)
@@ -99,8 +108,10 @@ def plot_effects(
         grid,
     ):
         is_common = len({(panel.legend, *panel.series) for panel in panels}) == 1
-        for axes, panel in zip(grid, panels, strict=True):
+        for axes, panel, ends in zip(grid, panels, limits, strict=True):
             handles = _draw_panel(figure, axes, panel, layers.get(id(panel.effect)))
+            if ends:
+                axes.set_ylim(*ends)
             if panel.legend and not is_common and not any(panel.place):
                 _legend_above(axes, panel, handles)
         if is_common and panels[0].legend:
@@ -108,6 +119,32 @@ def plot_effects(
         if is_single:
             parts.label_outer(grid)
     return figure
+
+
+def _split(chosen: list[ConditionalEffect], name: str) -> tuple[list[str], list[ConditionalEffect], str]:
+    if len(chosen) > 1:
+        raise Error(f"with panels=, name the one effect to draw, such as {chosen[0].variables[0].name!r}.")
+    each = list(chosen[0].split_by(name).items())
+    shown = [
+        each[k] for k in np.linspace(0, len(each) - 1, min(len(each), parts.MOST_PANELS)).round().astype(int)
+    ]
+    omitted = f" The panels show {len(shown)} of {len(each):,}, evenly spaced." * (len(shown) < len(each))
+    return [title for title, _ in shown], [effect for _, effect in shown], omitted
+
+
+def _limits(panels: list[_Panel], layers: dict[int, DataLayer]) -> tuple[float, float] | None:
+    """Where the dots would flatten the estimates, an axis on which those take their share of the height."""
+    spans = [span for x in panels if id(x.effect) in layers and (span := layers[id(x.effect)].span)]
+    drawn = np.concatenate(
+        [own.ravel() for x in panels for own in (x.population, x.people) if own is not None]
+    )
+    if not spans or not np.isfinite(drawn).any():
+        return None
+    (low, high), (least, most) = (np.nanmin(drawn), np.nanmax(drawn)), (np.min(spans), np.max(spans))
+    if not 0 < high - low < _LEAST_SHARE * (most - least):
+        return None
+    room = (high - low) * (1 / _LEAST_SHARE - 1) / 2
+    return max(low - room, min(least, low) - room / 8), min(high + room, max(most, high) + room / 8)
 
 
 def _others(structure: Structure) -> str:

@@ -61,6 +61,7 @@ def plot_new_participant(
 ) -> Figure:
     check_level(level)
     grouping, texts, omitted = _choose(posterior, coefficients, group)
+    grouping.require_one_population("this figure")
     new = NewLevels(posterior, grouping)
     note = (
         f"Predicted distribution for a new {grouping.name}. Point and bar: the population's value with its "

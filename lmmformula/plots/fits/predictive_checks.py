@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ...arguments import check_level
 from ...errors import Error, did_you_mean
@@ -28,18 +27,35 @@ from ...posterior.replicates import Replicates, histogram_edges, replicate
 from .. import parts
 from ..style import LIGHT_GREY
 from . import response_labels, response_times
-from .check_panels import Check, draw_histogram, draw_pairs, draw_quantiles
+from .check_panels import Check, draw_by_condition, draw_histogram, draw_pairs, draw_quantiles
+from .summary_checks import density_overlay, statistic
 
 _MOST_BARS = 30
 _POINTS = 12  # along a number
 
 
 def pp_check(
-    posterior: Posterior, kind: str | None, by: str | Sequence[str] | None, draws: int, level: float
+    posterior: Posterior,
+    kind: str | None,
+    by: str | Sequence[str] | None,
+    draws: int,
+    level: float,
+    stat: Any = None,
 ) -> Figure:
     check_level(level)
     structure = posterior.structure
     offered = kinds_for(structure)
+    if (
+        response_of(structure).ndim == 1
+        and structure.outcome.sets is None
+        and not response_labels.has_categories(structure)
+    ):
+        offered |= {"dens_overlay": density_overlay, "stat": partial(statistic, stat=stat or "mean")}
+    kind = (
+        kind.removesuffix("_grouped") if isinstance(kind, str) else "stat" if stat and kind is None else kind
+    )
+    if stat is not None and kind != "stat":
+        raise Error('stat= belongs to pp_check("stat").')
     if kind is not None and kind not in offered:
         raise Error(
             f"this fit has no check {kind!r}.{did_you_mean(str(kind), offered)} It has {', '.join(offered)}."
@@ -155,7 +171,7 @@ def _means(check: Check) -> Figure:
         conditions = check.conditions or _some_conditions(structure)
         present, *pair = means(np.ones(len(observed), bool), conditions.codes[data.rows])
         with check.panels([""], remarks, size=(parts.width_for(len(present)), 3.0)) as (figure, (axes,)):
-            _draw_conditions(figure, axes, check, conditions, present, *pair)
+            draw_by_condition(figure, axes, check, conditions, present, *pair)
             axes.set_ylabel(parts.fitted_to(name, 2.6))
         return figure
     groups = check.split(check.conditions or design_conditions(structure, 9, without=[along.name]))
@@ -180,27 +196,6 @@ def _some_conditions(structure: Structure) -> Conditions:
     if not variables and structure.groupings:
         variables = [read_variable(structure, main_grouping(structure).name)]
     return conditions_of(variables, structure.matrices.rows)
-
-
-def _draw_conditions(
-    figure: Figure,
-    axes: Axes,
-    check: Check,
-    conditions: Conditions,
-    present: Any,
-    observed: Any,
-    simulated: Any,
-) -> None:
-    is_named = len(present) <= parts.MOST_TICKS
-    # Sorting by the data would show regression to the mean as misfit.
-    order = np.arange(len(present)) if is_named else np.argsort(simulated.mean(axis=0))
-    handles = draw_pairs(axes, np.arange(len(present)), observed[order], simulated[:, order], check.level)
-    if is_named:
-        parts.name_ticks(axes, [conditions.labels[k] for k in present], parts.panel_size(figure, axes)[0])
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    parts.label_axes(figure, axes, x=conditions.title + ", in order of the prediction" * (not is_named))
-    parts.add_legend(figure, handles)
 
 
 def _quantiles(check: Check) -> Figure:

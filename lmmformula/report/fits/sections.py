@@ -14,6 +14,7 @@ from ...formula import names_in
 from ...io.provenance import Source
 from ...posterior.draws import Posterior
 from ...posterior.summary import Summary
+from ...responses.missing_values import read_outcome
 from ..data_section import describe_columns, name_files
 from ..evidence_tables import find_curves, robustness_table
 from ..page import Picture, Section, Verdict, WriteUp
@@ -92,7 +93,8 @@ def _judge(posterior: Posterior, evidence: TermEvidence) -> Verdict:
     # The family's checks are quick, and their warnings are about these data.
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", AnalysisWarning)
-        structure.family.read(structure.design)
+        for own in [part.structure for part in structure.parts.values()] or [structure]:
+            read_outcome(own.design, own.family)
     cautions = [str(x.message) for x in caught if issubclass(x.category, AnalysisWarning)] + evidence.notes
     headline = "Converged." if verdict.converged else "Not converged: do not report these numbers."
     return Verdict(

@@ -106,6 +106,7 @@ def describe_rows(posterior: Posterior) -> Iterator[str]:
 
 def name_model(structure: Structure) -> str:
     family = _FAMILIES.get(structure.family.name, structure.family.name.replace("_", " "))
+    family = "multivariate" if structure.parts else family
     return f"Bayesian {'multilevel ' * bool(structure.groupings)}{family} model"
 
 
@@ -113,6 +114,10 @@ def _describe_model(structure: Structure) -> Iterator[str]:
     texts = structure.design.formulas.texts
     formulas = f"formula{'s' * (len(texts) > 1)} {'; '.join(texts)}"
     yield f"We fitted a {name_model(structure)} with the {formulas}."
+    if structure.parts:
+        families = (f"{x.structure.family.name} for {name}" for name, x in structure.parts.items())
+        kind = "correlated" if structure.outcome.correlation_matrix else "independent"
+        yield f"The families were {apa.join_words(families)}, with {kind} residuals."
     links = printed_links(structure)
     if "mu" in links and structure.family.meaning:
         yield f"The {'first ' * (len(texts) > 1)}formula predicted {structure.family.meaning} (mu)."
