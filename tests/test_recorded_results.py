@@ -41,7 +41,7 @@ def exact_results(name):
         key: x.item()
         for key, x in scalar_draws(model._specification, assembly, program.values, 0.05 * waves[None]).items()
     }
-    fit = assumed_fit(model, values)
+    fit, first = assumed_fit(model, values), next(iter(model._specification.structure.parts), None)
     return {
         "priors": {key: str(row.distribution) for key, row in model.priors.items()},
         "parameters": values,
@@ -49,7 +49,7 @@ def exact_results(name):
             "log density": logp,
             "slope": gradient @ waves,
             "log likelihood": float(next(iter(fit.idata.log_likelihood.values())).sum()),
-            "predictions": float(np.sum(fit.predict(kind="linear", summary=False) ** 2)),
+            "predictions": float(np.sum(fit.predict(kind="linear", summary=False, resp=first) ** 2)),
         },
     }
 
