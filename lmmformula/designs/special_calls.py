@@ -23,6 +23,7 @@ class SpecialCall:
     arguments: ClassVar[tuple[str, ...]] = ("x",)
     coefficient_prefix: ClassVar[str] = "bsp"
     is_factor: ClassVar[bool] = False  # one number a row, which may stand in interactions and vary by group
+    moves_thresholds: ClassVar[bool] = False  # and not the linear predictor
 
     @classmethod
     def reads(cls, call: Call) -> tuple[Expression, ...]:

@@ -104,8 +104,8 @@ class Term:
         return 0
 
     @property
-    def effects_name(self) -> str | None:
-        """Of its normal effects, if they belong to one formula."""
+    def scaled_effects(self) -> str | None:
+        """The name of the normal effects, if any, that its own `parameters` scale."""
         return None
 
     def parameters(self) -> Iterable[ReportedParameter]:

@@ -17,6 +17,7 @@ from ..families.base.links import NUMERIC
 from ..families.base.values import Values
 from ..formula import names_in
 from ..model.structure import Structure
+from ..term_registry import special_term
 from .conditions import predictors_of, read_variable, variables_of
 from .grid import At, Grid, crossed, proportional, read_at
 from .intervals import describe_draws
@@ -140,6 +141,19 @@ def _unknown(structure: Structure, name: str, own: Mapping[str, Any], parameters
     return Error(f"the formula for {list_some(parameters)} has no predictor '{name}'.{hint}")
 
 
+def _refuse_threshold_effects(
+    structure: Structure, parameters: Sequence[str], named: set[str | None]
+) -> None:
+    for parameter, call in structure.matrices.calls:
+        term = special_term(call.function)
+        if parameter in parameters and term.moves_thresholds:
+            for name in named & {x for node in term.reads(call) for x in names_in(node)}:
+                raise Error(
+                    f"'{name}' moves the thresholds, in {call}, so the latent mean does not show its effect. "
+                    'Give scale="response" for the shares of the categories.'
+                )
+
+
 class Margins:
     """The draws of a target in each cell of a grid, or of its slope in the predictor `slope`."""
 
@@ -159,6 +173,8 @@ class Margins:
         self.parameters, self.slope = parameters, slope
         self.target = choose_target(parameters, dpar, scale)
         self.grid: Grid = reference_grid(structure, list(dict.fromkeys(self.target.read)), named, at, weights)
+        if not self.target.is_mean_response:
+            _refuse_threshold_effects(structure, self.target.parameters, {*named, slope})
         self.weighting, self._groups = weights, groups
         if not isinstance(groups, bool | np.bool_):
             raise Error(

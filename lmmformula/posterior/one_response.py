@@ -55,11 +55,11 @@ def own_parameters(parameters: Parameters, part: Part) -> Parameters:
     whole, own = parameters.structure, part.structure
     paired = dict(_paired_names(whole, part))
     scalars, effects = {name: parameters.scalars[joint] for name, joint in paired.items()}, {}
-    holders = {row.name: x.effects_name for x in whole.terms if x.effects_name for row in x.parameters()}
+    holders = {row.name: x.scaled_effects for x in whole.terms if x.scaled_effects for row in x.parameters()}
     for term in own.terms:
-        if term.effects_name:
+        if term.scaled_effects:
             first = next(iter(term.parameters())).name
-            effects[term.effects_name] = parameters.effects[holders[paired[first]]]
+            effects[term.scaled_effects] = parameters.effects[holders[paired[first]]]
     for grouping in own.groupings:
         joint_grouping = next(x for x in whole.groupings if x.name == grouping.name)
         places = {(x.parameter, x.coefficient, x.stratum): k for k, x in enumerate(joint_grouping.effects)}

@@ -32,6 +32,8 @@ class CategorySpecific(Term, SpecialCall):
     parameter: str
     call: Call
 
+    moves_thresholds = True
+
     @classmethod
     def evaluate(cls, frame: Scope, call: Call) -> Value:
         if not isinstance(node := cls.reads(call)[0], Name | Call):

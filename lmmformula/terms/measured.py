@@ -136,7 +136,7 @@ class Measured(EstimatedFactor):
         return call == self.call
 
     @property
-    def effects_name(self) -> str:
+    def scaled_effects(self) -> str:
         return self._label
 
     @property

@@ -212,7 +212,7 @@ class Smooth(Term, SpecialCall):
                 yield cls(structure, parameter, call, block)
 
     @property
-    def effects_name(self) -> str:
+    def scaled_effects(self) -> str:
         return f"s_{self._label}"
 
     @property
@@ -262,7 +262,7 @@ class Smooth(Term, SpecialCall):
         sds = [] if declared.is_zero(name) else [declared.scalars[name]]
         units, basis = np.full(len(sds), declared.priors[name].parameter.unit), np.ones((1, len(sds)))
         declared.add_effects(
-            NormalEffects(self.effects_name, levels, ["weight"], sds, units, basis, np.array(levels) - 1)
+            NormalEffects(self.scaled_effects, levels, ["weight"], sds, units, basis, np.array(levels) - 1)
         )
 
     @cached_property
@@ -272,7 +272,7 @@ class Smooth(Term, SpecialCall):
     def _curve(self, predictors: Predictors, rows: Array) -> Vector:
         backend, effects, first = (
             predictors.backend,
-            predictors.effects[self.effects_name],
+            predictors.effects[self.scaled_effects],
             np.zeros(len(rows), np.intp),
         )
         columns = (predictors.matrices.covariates[name][rows, None] for name in self._curves)

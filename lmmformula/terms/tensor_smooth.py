@@ -44,8 +44,24 @@ def _learn_margin(x: Floats, size: int) -> _Margin:
     variances, axes = np.linalg.eigh(penalty)
     wiggles = axes[:, 2:] / np.sqrt(variances[2:])
     wiggles *= np.sign(wiggles[-1]) / np.sqrt(np.mean((cardinal(x) @ wiggles) ** 2))
-    weights = np.column_stack([wiggles, np.ones(size), (knots - x.mean()) / x.std()])
+    weights = np.column_stack([wiggles, _lines(knots, x)])
     return _Margin(CubicSpline(knots, weights, bc_type="natural"))
+
+
+def _lines(knots: Floats, x: Floats) -> Floats:
+    """A constant and a line at the knots, weighted against each other as in mgcv.
+
+    They come from two lines of equal size: the nearest to a spike at the first knot, and its complement.
+    """
+    at_knots, at_rows = (np.column_stack([np.ones(len(v)), (v - x.mean()) / x.std()]) for v in (knots, x))
+    axes, triangle = np.linalg.qr(at_knots)
+    (a, b) = axes[0]
+    pair = np.linalg.solve(triangle, [[a, -b], [b, a]])
+    pair /= np.sqrt(np.mean((at_rows @ pair) ** 2, axis=0))
+    # The rotation that makes the first constant.
+    (a, b) = pair[1] / np.hypot(*pair[1])
+    pair = pair @ [[b, a], [-a, b]]
+    return at_knots @ (pair * np.sign(np.diag(pair)))
 
 
 def _products(margins: Sequence[_Margin], variables: Sequence[Floats]) -> list[Floats]:

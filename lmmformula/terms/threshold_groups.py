@@ -30,6 +30,8 @@ class ThresholdGroups(Term, SpecialCall):
     parameter: str
     call: Call
 
+    moves_thresholds = True
+
     @classmethod
     def ordinary_form(cls, call: Call) -> Expression:
         return Call("factor", cls.reads(call), (None,), span=call.span)

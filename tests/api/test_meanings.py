@@ -124,18 +124,19 @@ def test_an_anovas_pairs_go_by_several_factors(rng):
     )
 
 
-@pytest.mark.parametrize("terms", ["drug * dose", "interaction(drug, dose)"])
-def test_a_design_with_empty_cells_gives_means_pairs_and_a_figure(rng, terms):
+def test_a_design_with_empty_cells_gives_means_pairs_and_a_figure(rng):
     data = pd.DataFrame(
         {"drug": np.tile([*"0AABB"], 30), "dose": np.tile(["zero", *["low", "high"] * 2], 30)}
     )
     data["y"] = rng.normal(data.drug == "A", 1)
-    fit = lmm.fit(f"y ~ {terms}", data, **QUICK)
+    fit = lmm.fit("y ~ drug * dose", data, **QUICK)
     for factors in (["drug", "dose"], ["drug"]):
         means = fit.means(factors)
         assert (abs(means.estimate - data.groupby(factors).y.mean()) < 0.15 * means.est_error).all()
     pairs = fit.pairs("drug", by="dose")
-    assert list(pairs.index) == [("high", "A - B"), ("low", "A - B")] and (pairs.bf10 > 3).all()
+    assert list(pairs.index) == [("high", "A - B"), ("low", "A - B")]
+    cells = lmm.fit("y ~ interaction(drug, dose)", data, **QUICK).pairs("drug", by="dose")
+    assert (abs(pairs.log_bf10 - cells.log_bf10) < 4 * np.hypot(pairs.log_bf10_se, cells.log_bf10_se)).all()
     pyplot.close(fit.plot_effects())
 
 

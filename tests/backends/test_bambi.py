@@ -25,6 +25,13 @@ LACKING = {
     "multinomial": "sets",
     "ranked": "sets",
     "smooth": "s.. terms",
+    **dict.fromkeys(["correlated residuals", "two families"], "several responses"),
+    **dict.fromkeys(["autoregressive", "compound symmetry"], "correlated residuals"),
+    "thresholds by group": "thres",
+    "category-specific": "cs",
+    "measured": "me",
+    "several members": "mm",
+    "mixture": "mixtures",
 }
 
 

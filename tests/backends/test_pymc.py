@@ -52,6 +52,8 @@ def in_pymc(model, assembly, x):
     workspace += program.rows @ workspace  # thresholds are sums of steps
     values = {(model.priors[k].parameter.alias or k): workspace[slot] for k, slot in declared.sampled.items()}
     values["centred_thresholds"] = np.array([x for k, x in values.items() if k.startswith("Intercept[")])
+    for level in "abc":
+        values[f"centred_thresholds_{level}"] = np.array([x for k, x in values.items() if f"[{level}," in k])
     blocks = iter(program.blocks)
     for name, effects in declared.effects.items():
         name, partials = name.removesuffix("()"), workspace[effects.partials]

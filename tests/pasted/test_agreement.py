@@ -6,7 +6,7 @@ import pytest
 
 from tests.pasted.calls import CALLS, DATA, brms_results, pasted_fit
 
-pytestmark = [pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning"), pytest.mark.slow]
+pytestmark = pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
 
 
 def assert_agree(theirs, means, sds, errors):

@@ -25,10 +25,11 @@ def test_a_fit_does_all_that_fits_do(name, tmp_path):
     fit = model.fit(seed=1, cores=1, chains=2, draws=400, progress=False)
 
     new, fitted = fit.predict(NEW, **one), fit.predict(**one)
-    assert np.isfinite(fitted.estimate).all() and len(new) * len(DATA) == len(fitted) * len(NEW)
-    assert np.isfinite(fit.predict(NEW, kind="response", summary=False, **one)).all()
-    means = fit.means(x, at={x: [0, 1]}, **one)
-    assert means.estimate.nunique() == 2
+    assert np.isfinite(fitted.to_numpy()).all() and len(new) * len(DATA) == len(fitted) * len(NEW)
+    drawn = fit.predict(NEW, kind="response", summary=False, **one)
+    assert np.isfinite(drawn["y"] if name == "log_drift" else drawn).all()
+    means = fit.means(x, at={x: [0, 1]}, scale="response", **one)
+    assert means.estimate.nunique() == len(means) > 1
     assert -10 * len(DATA) < fit.loo(refit=False).elpd < 0
 
     # Under the user's normal(0, 2) prior, a slope's Bayes factor is the ratio of two densities at a point.
@@ -56,6 +57,8 @@ def test_means_read_thresholds_that_differ_between_rows(name):
     fit = model.fit(seed=1, cores=1, chains=1, draws=50, progress=False)
     means = fit.means("g", at={"x": 1, "f": "p"}, scale="response").estimate
     rows = pd.DataFrame({"g": ["a", "b"], "x": 1, "f": "p"})
-    assert means.to_numpy() == pytest.approx(fit.predict(rows).estimate.to_numpy())
+    assert means.to_numpy() == pytest.approx(fit.predict(rows).estimate.to_numpy().ravel())
+    with pytest.raises(lmm.Error, match="moves the thresholds"):
+        fit.pairs("x" if name == "acat" else "g")
     averaged = fit.means("g", at={"x": 1}, scale="response").estimate
     assert averaged.to_numpy() == pytest.approx(means.to_numpy(), abs=0.12)

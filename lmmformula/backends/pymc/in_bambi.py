@@ -104,7 +104,7 @@ def _refuse_what_bambi_lacks(structure: Structure) -> None:
         raise BambiLimitError(f"it has no {call.function}() terms")
     formulas, outcome = structure.design.formulas, structure.outcome
     lacking = {
-        "several responses": structure.parts,
+        "models of several responses": structure.parts,
         "correlated residuals": outcome.windows is not None,
         "mixtures": structure.family.name.startswith("mixture"),
         "options of gr() or mm()": any(bar.options for _, bar in structure.design.encoder.layout.bars()),
