@@ -155,6 +155,10 @@ class Term:
         """What it adds to a parameter's linear predictor, row by row, from any inputs and covariates."""
         return ()
 
+    def as_effects(self, predictors: Predictors, rows: Array) -> Sequence[Any] | None:
+        """Its `additions` as the varying part of `Backend.add`, if they are that linear."""
+        return None
+
     def responses(self) -> Iterable[Response]:
         """Observed variables beside the first formula's."""
         return ()

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import linalg
@@ -270,15 +270,14 @@ class Smooth(Term, SpecialCall):
         return {f"{HIDDEN}curve of {self._label}": self._curve}
 
     def _curve(self, predictors: Predictors, rows: Array) -> Vector:
-        backend, effects, first = (
-            predictors.backend,
-            predictors.effects[self.scaled_effects],
-            np.zeros(len(rows), np.intp),
-        )
-        columns = (predictors.matrices.covariates[name][rows, None] for name in self._curves)
-        return backend.add(
-            backend.stack([0.0])[first], None, [(effects, first + k, x) for k, x in enumerate(columns)]
-        )
+        zeros = predictors.backend.stack([0.0])[np.zeros(len(rows), np.intp)]
+        return predictors.backend.add(zeros, None, self.as_effects(predictors, rows))
+
+    def as_effects(self, predictors: Predictors, rows: Array) -> list[Any]:
+        effects, covariates = predictors.effects[self.scaled_effects], predictors.matrices.covariates
+        return [
+            (effects, np.full(len(rows), k), covariates[x][rows, None]) for k, x in enumerate(self._curves)
+        ]
 
     def additions(self, parameter: str, v: Values) -> Iterable[Tensor]:
         return map(v.linear, self.inputs) if parameter == self.parameter else ()

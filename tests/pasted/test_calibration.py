@@ -4,6 +4,7 @@ import pytest
 
 import lmmformula as lmm
 from tests.pasted.calls import CALLS, DATA, pasted_model
+from tests.planning.models import sets
 
 # Responses that predict each other define no process that could simulate them.
 NAMES = [name for name in CALLS if name != "mi_cycle"]
@@ -22,3 +23,17 @@ def test_ranks_are_uniform(name):
     print(result)
     assert result.p_value > 0.05 / len(NAMES)
     assert result.failures.sum() <= 0.1 * result.simulations
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::lmmformula.AnalysisWarning")
+def test_ranks_are_uniform_with_correlated_probit_errors():
+    offers = sets(3).assign(brand=lambda table: table["rank"].astype("category"))
+    prior = [lmm.prior("normal(0, 1)", coef="x")]
+    prior += [lmm.prior("normal(0, 1)", coef=f"brand{k}", dpar="loading") for k in (2, 3)]
+    model = lmm.Model(
+        ["chosen | set(task) ~ x", "loading ~ brand"], offers, "multinomial_probit", prior=prior
+    )
+    result = lmm.calibrate(model, simulations=100, draws=250, seed=1, cores=1)
+    print(result)
+    assert result.passed and result.failures.sum() <= 0.1 * result.simulations

@@ -44,6 +44,8 @@ MODELS = {
     "normal priors": ("y ~ x + (x | id)", {"prior": [P("normal(1, 0.1)"), P("normal(2, 0.5)", "Intercept")]}),
     "a bound": ("y ~ x + (x | id)", {"prior": [P("normal(0, 1)", lb=0.2)]}),
     "constants": ("y ~ x + (x | id)", {"prior": [P("constant(0.3)"), P("constant(0.5)", "sd", coef="x")]}),
+    "a smooth": ("rt ~ s(age, k = 5) + (1 | id)", {"family": "lognormal"}),
+    "several members": ("y | weights(w) ~ x + (1 | mm(id, item)) + (1 | school)", {}),
     "sigma's own intercept": (["y ~ x + (1 | item)", "sigma ~ 1"], {}),
 }
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Floats
+from ...designs.special_calls import SpecialCall
 from ...families.base.family import Array
 from ...families.base.links import NUMERIC, SYMBOLIC
 from ...families.base.values import COVARIATE, Values, split_slot
@@ -27,7 +28,7 @@ from .builder import Builder
 from .kernel import Kernel, compile_kernel
 from .memory_layout import Slots
 from .program import Program
-from .sufficient_statistics import sufficient_statistics
+from .sufficient_statistics import is_normal, normal_constant, single_rows, sufficient_statistics
 
 type SlotReader = Callable[[Floats, Slots], Floats]  # the values of some slots at each row of positions
 
@@ -40,6 +41,7 @@ class NormalRows:
     means: Slots
     sigmas: Slots
     sigma_link: str
+    constant: float = 0.0  # of the log likelihood, unless the program's constant holds it
 
 
 @dataclass(frozen=True)
@@ -85,9 +87,25 @@ def assemble(specification: Specification) -> Assembly:
             np.atleast_1d(slots("mu")), slots("sigma"), statistics.columns["y"]
         )[:2]
         normal = NormalRows(statistics.columns, means, sigmas, links["sigma"])
+    elif is_normal(structure) and links["mu"] == "identity":
+        normal = _unpooled_normal_rows(structure, predictors, slots)
     is_angle = structure.family.is_circular and links["mu"] == "identity" and "mu" in structure.inputs
     angles = np.unique(slots("mu")) if is_angle else None
     return Assembly(builder.build(is_nonlinear=bool(structure.wiring.nonlinear)), declared, normal, angles)
+
+
+def _unpooled_normal_rows(
+    structure: Structure, predictors: Predictors, slots: Callable[[str], int | Slots]
+) -> NormalRows | None:
+    """Smooths and multiple membership are normal effects too, though each row reads several levels."""
+    rows = np.arange(structure.matrices.rows)
+    parts = [x.as_effects(predictors, rows) for x in structure.terms if isinstance(x, SpecialCall)]
+    if any(x is None for x in parts) or any(parameter != "mu" for parameter, _ in structure.matrices.calls):
+        return None
+    means, sigmas = np.broadcast_arrays(slots("mu"), slots("sigma"), rows)[:2]
+    means = predictors.backend.add(means, None, [x for part in parts for x in part or ()])
+    link = structure.wiring.links["sigma"]
+    return NormalRows(single_rows(structure), means, sigmas, link, normal_constant(structure))
 
 
 def kernels_of(

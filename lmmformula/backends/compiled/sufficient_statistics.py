@@ -36,17 +36,38 @@ def _kernel(mu_link: str, sigma_link: str) -> Kernel:
     return compile_kernel(density)
 
 
+def is_normal(structure: Structure) -> bool:
+    """Whether a function of each response is normal, with parameters that have linear predictors."""
+    wiring, observations = structure.wiring, structure.observations
+    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound)
+    return bool(structure.family.to_normal and is_linear and observations.is_plain) and (
+        len(observations.columns) == 1
+    )
+
+
+def single_rows(structure: Structure) -> dict[str, Array]:
+    """The columns of `SufficientStatistics` for rows that are not pooled."""
+    assert structure.family.to_normal
+    y, weights = (
+        structure.family.to_normal(structure.observations.columns["y"])[0],
+        structure.observations.weights,
+    )
+    return {"y": y, "weight": weights, "count": weights, "squares": np.zeros(len(y))}
+
+
+def normal_constant(structure: Structure) -> float:
+    assert structure.family.to_normal
+    log_slopes = structure.family.to_normal(structure.observations.columns["y"])[1]
+    return float(np.sum(structure.observations.weights * (log_slopes - LOG_SQRT_2PI)))
+
+
 def sufficient_statistics(structure: Structure) -> SufficientStatistics | None:
     """The reduced likelihood, if the model has one."""
-    wiring, observations, matrices = structure.wiring, structure.observations, structure.matrices
-    is_linear = not (wiring.nonlinear or wiring.tied or wiring.at_bound or matrices.calls)
-    is_linear = is_linear and all(term.is_plain for term in matrices.group_terms)
-    if not (
-        structure.family.to_normal and is_linear and observations.is_plain and len(observations.columns) == 1
-    ):
+    wiring, matrices = structure.wiring, structure.matrices
+    if matrices.calls or not (is_normal(structure) and all(term.is_plain for term in matrices.group_terms)):
         return None
-    y, log_slopes = structure.family.to_normal(observations.columns["y"])
-    weights = observations.weights
+    rows = single_rows(structure)
+    y, weights = rows["y"], rows["weight"]
     cell, first = distinct((cells_of(matrices, name)[0] for name in matrices.predictors), matrices.rows)
     count = np.bincount(cell, weights)
     mean = np.bincount(cell, weights * y) / np.where(count > 0, count, 1)
@@ -59,9 +80,8 @@ def sufficient_statistics(structure: Structure) -> SufficientStatistics | None:
     matrices = _take(matrices, first)
     if wiring.links["mu"] == "identity":
         matrices, columns = _rotate(matrices, columns)
-    constant = float(np.sum(weights * (log_slopes - LOG_SQRT_2PI)))
     return SufficientStatistics(
-        _kernel(wiring.links["mu"], wiring.links["sigma"]), matrices, columns, constant
+        _kernel(wiring.links["mu"], wiring.links["sigma"]), matrices, columns, normal_constant(structure)
     )
 
 

@@ -110,7 +110,8 @@ class NormalModel:
     def log_prior(self, scalars: Floats) -> Floats:
         """Of every scalar, with the program's constant."""
         program, values = self.workspace.program, iter(self.workspace.evaluate(self.prior_slots, scalars))
-        total = program.constant + sum(prior.logpdf(next(values)) for _, prior in self.backend.priors)
+        constant = program.constant + self.rows.constant
+        total = constant + sum(prior.logpdf(next(values)) for _, prior in self.backend.priors)
         for potential in self.backend.potentials:
             inputs = {name: next(values) for name in potential.inputs}
             total += potential.density(NUMERIC, inputs.__getitem__, potential.data.__getitem__)
@@ -140,7 +141,8 @@ def read_normal_model(assembly: Assembly) -> NormalModel | None:
     means, root = workspace.resolve(rows.means), np.sqrt(rows.columns["weight"])
     is_coefficient = np.bincount(means.scalars.indices, minlength=len(program.scalars)) > 0
     coefficients, spreads = np.flatnonzero(is_coefficient), np.flatnonzero(~is_coefficient)
-    largest = max(program.blocks, key=lambda block: block.effects.size, default=None)
+    separable = [block for block in program.blocks if _reads_one_level(means, block, len(program.scalars))]
+    largest = max(separable, key=lambda block: block.effects.size, default=None)
     others = tuple(block for block in program.blocks if block is not largest)
     inputs = [
         rows.sigmas[0],
@@ -175,6 +177,14 @@ def read_normal_model(assembly: Assembly) -> NormalModel | None:
     else:
         products = CrossProducts.of(effects_of(largest), largest.width, rest)
     return NormalModel(workspace, backend, rows, spreads, coefficients, origin, largest, others, products)
+
+
+def _reads_one_level(means: LinearSlots, block: Block, first: int) -> bool:
+    """Only then are a block's levels independent given the rest."""
+    rows, columns = means.effects[:, block.positions.ravel() - first].nonzero()
+    levels = np.empty(means.effects.shape[0], np.intp)
+    levels[rows] = columns % block.levels
+    return np.array_equal(levels[rows], columns % block.levels)
 
 
 def _least_squares(matrix: sparse.csr_array, response: Floats) -> Floats | None:
