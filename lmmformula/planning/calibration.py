@@ -180,6 +180,10 @@ def _locate(model: Specification, truth: Parameters, draws: Parameters, rng: np.
         name: np.append(truth.scalars[name], x) for name, x in draws.scalars.items() if name in truth.scalars
     }
     effects = {name: np.concatenate([truth.effects[name], x]) for name, x in draws.effects.items()}
+    # The true values of predictors were drawn apart from `truth`, so every draw gets the typical ones.
+    known = {x.name for x in model.structure.groupings}
+    known |= {x.scaled_effects or "" for x in model.structure.terms if not any(x.responses())}
+    effects = {name: x * (name in known) for name, x in effects.items()}
     quantities = dict(scalars)
     for grouping in model.structure.groupings:
         for k, effect in enumerate(grouping.effects):
