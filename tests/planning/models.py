@@ -75,7 +75,7 @@ def formula_and_data(name):
         return f"{'rank' if 'ranked' in name else 'chosen'} | set(task) ~ {CHOICE_TERMS}", sets(3)
     named = {
         "bernoulli": "yes",
-        **dict.fromkeys(ORDINAL, "rating"),
+        **dict.fromkeys(ORDINAL, "rating | thres(3)"),
         "categorical": "kind",
         "dirichlet": "cbind(a, b, c)",
         "psychometric": "seen | stim(level)",

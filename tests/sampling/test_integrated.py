@@ -46,6 +46,7 @@ MODELS = {
     "constants": ("y ~ x + (x | id)", {"prior": [P("constant(0.3)"), P("constant(0.5)", "sd", coef="x")]}),
     "a smooth": ("rt ~ s(age, k = 5) + (1 | id)", {"family": "lognormal"}),
     "several members": ("y | weights(w) ~ x + (1 | mm(id, item)) + (1 | school)", {}),
+    "covarying levels": ("y ~ x + (x | gr(id, cov = A))", {"data2": {"A": 0.5 + 0.5 * np.eye(24)}}),
     "sigma's own intercept": (["y ~ x + (1 | item)", "sigma ~ 1"], {}),
 }
 

@@ -61,4 +61,7 @@ class Workspace:
         count, linear = len(self.program.scalars), self.resolve(slots)
         if slots.size and np.isin(slots, self._effects).all():
             return points[:, count + linear.effects.indices].reshape(len(points), *slots.shape)
-        return self.evaluate(linear, points[:, :count].T).T.reshape(len(points), *slots.shape)
+        found = self.evaluate(linear, points[:, :count].T)
+        if linear.effects.nnz:
+            found += linear.effects @ points[:, count:].T
+        return found.T.reshape(len(points), *slots.shape)
