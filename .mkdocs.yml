@@ -23,6 +23,7 @@ nav:
       - reference/priors.md
       - reference/sampling.md
       - guide/missing-data.md
+      - guide/several-responses.md
       - guide/pymc.md
       - guide/planning.md
       - validation/calibration.md

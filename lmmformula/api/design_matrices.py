@@ -7,6 +7,7 @@ from ..designs import Design, build_design
 from ..designs.columns import Exclude
 from ..designs.contrasts import ContrastChoice
 from ..designs.declared_contrasts import all_contrasts
+from ..designs.group_options import Covariances
 from ..families.registry import family_name
 from ..formula import parse_formulas
 from ..io.provenance import naming_file_rows
@@ -20,6 +21,7 @@ def design(
     *,
     contrasts: ContrastChoice = None,
     exclude: Exclude = None,
+    data2: Covariances = None,
 ) -> Design:
     """Build the model matrices that a fit would use, without fitting.
 
@@ -36,6 +38,8 @@ def design(
         a vector, a matrix with a row a level, or a DataFrame with a named column for each contrast.
     exclude
         Maps a reason to a condition for the rows to remove, as in `{"anticipations": "rt < 0.15"}`.
+    data2
+        Maps a name to a covariance matrix of levels, for `gr(g, cov = A)`.
 
     Returns
     -------
@@ -47,5 +51,5 @@ def design(
     formulas, table = parse_formulas(formula), open_source(data).table
     with naming_file_rows(table):
         return build_design(
-            formulas, table, contrasts=all_contrasts(formulas, table, contrasts), exclude=exclude
+            formulas, table, contrasts=all_contrasts(formulas, table, contrasts), exclude=exclude, data2=data2
         )

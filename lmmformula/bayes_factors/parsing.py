@@ -2,9 +2,11 @@
 
 from ..errors import Error, FormulaError, did_you_mean
 from ..formula import parse_expression
+from ..formula.formulas import RESPONSE_TERMS
 from ..model import names
 from ..posterior.conditional_coefficients import DrawScope
 from ..posterior.draws import Posterior
+from ..term_registry import special_term
 from .coefficient_hypotheses import expression_hypothesis, term_hypothesis
 from .hypotheses import Hypothesis
 from .linear_forms import linear_form
@@ -20,7 +22,13 @@ def term_labels(posterior: Posterior) -> dict[str, tuple[str, str]]:
     structure = posterior.structure
     predictors = structure.matrices.predictors
     formulas = {structure.formula_of(name): x for name, x in predictors.items()} | dict(predictors)
-    return {names.qualified(name, label): (name, label) for name, x in formulas.items() for label in x.terms}
+    found = [(name, label) for name, x in formulas.items() for label in x.terms]
+    found += [  # they have no columns
+        (name, str(call))
+        for name, call in structure.matrices.calls
+        if special_term(call.function).moves_thresholds and call.function not in RESPONSE_TERMS
+    ]
+    return {names.qualified(*term): term for term in found}
 
 
 def parse_hypothesis(posterior: Posterior, what: str, prior: PriorChoice, centre: float) -> Hypothesis:

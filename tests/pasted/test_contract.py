@@ -6,7 +6,7 @@ import pytensor
 import pytest
 
 import lmmformula as lmm
-from tests.pasted.calls import CALLS, DATA, pasted_model
+from tests.pasted.calls import CALLS, DATA, KINSHIP, pasted_model
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::lmmformula.AnalysisWarning", "ignore:Numba will use object mode"
@@ -62,3 +62,13 @@ def test_means_read_thresholds_that_differ_between_rows(name):
         fit.pairs("x" if name == "acat" else "g")
     averaged = fit.means("g", at={"x": 1}, scale="response").estimate
     assert averaged.to_numpy() == pytest.approx(means.to_numpy(), abs=0.12)
+
+
+def test_the_table_of_tests_names_a_term_that_it_cannot_test():
+    table = pasted_model("acat").fit(seed=1, cores=1, progress=False).tests()
+    assert np.isfinite(table.log_bf10["g"]) and "No Bayes factor for cs(x)" in str(table)
+
+
+def test_a_design_takes_a_covariance_matrix():
+    design = lmm.design(CALLS["gr_cov"]["formula"], DATA, data2={"A": KINSHIP})
+    assert list(design.X) == ["Intercept", "x"]
