@@ -71,4 +71,4 @@ def test_the_table_of_tests_names_a_term_that_it_cannot_test():
 
 def test_a_design_takes_a_covariance_matrix():
     design = lmm.design(CALLS["gr_cov"]["formula"], DATA, data2={"A": KINSHIP})
-    assert list(design.X) == ["Intercept", "x"]
+    assert list(design.X) == ["(Intercept)", "x"]
