@@ -1,7 +1,7 @@
 """Rows of new data that stand for conditions, for the population or for each person."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -17,10 +17,12 @@ from ..errors import Error, did_you_mean, list_some
 from ..families.base.family import Array
 from ..families.base.links import NUMERIC
 from ..families.base.values import Values
+from ..formula import Call, names_in
 from ..model.cells import distinct
 from ..model.groups import Grouping
 from ..model.response_scale import constant_on_link
 from ..model.structure import Structure
+from ..term_registry import special_term
 from .conditions import Variable, all_predictors, variables_of
 from .empty_cells import fill_empty_cells
 
@@ -94,6 +96,8 @@ class Grid:
             if name in structure.wiring.links and not has_formula:
                 constant = constant_on_link(structure, evaluation.parameters.scalars, name)
                 return np.broadcast_to(constant, total.shape).T
+            if not has_formula:
+                _refuse_unlike_scales(structure, {x.name for x in self.averaged})
             for rows, v in evaluation.chunks(own, whole_sets=False):
                 places, starts = np.unique(rows // run - cells[0], return_index=True)
                 linear = np.broadcast_to(v.linear(name), (total.shape[1], len(rows)))
@@ -112,6 +116,23 @@ class Grid:
 
         pieces = min(count, math.ceil(count * max(run, width) * parameters.count / CHUNK))
         return np.concatenate([piece(cells) for cells in np.array_split(np.arange(count), pieces)], axis=1)
+
+
+def moving_thresholds(structure: Structure, among: Collection[str | None]) -> Iterator[tuple[str, str, Call]]:
+    """Each of these predictors that does, with the parameter and the term."""
+    for parameter, call in structure.matrices.calls:
+        if (term := special_term(call.function)).moves_thresholds:
+            read = (name for node in term.reads(call) for name in names_in(node))
+            yield from ((name, parameter, call) for name in read if name in among)
+
+
+def _refuse_unlike_scales(structure: Structure, averaged: Collection[str]) -> None:
+    for name, parameter, _ in moving_thresholds(structure, averaged):
+        if len(set(structure.outcomes[parameter].threshold_groups.values())) > 1:
+            raise Error(
+                f"the levels of '{name}' have different numbers of categories, so they cannot be averaged. "
+                "Name it too, or hold it with at=."
+            )
 
 
 def read_at(structure: Structure, at: At) -> dict[str, Array]:

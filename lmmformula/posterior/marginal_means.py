@@ -17,9 +17,8 @@ from ..families.base.links import NUMERIC
 from ..families.base.values import Values
 from ..formula import names_in
 from ..model.structure import Structure
-from ..term_registry import special_term
 from .conditions import predictors_of, read_variable, variables_of
-from .grid import At, Grid, crossed, proportional, read_at
+from .grid import At, Grid, crossed, moving_thresholds, proportional, read_at
 from .intervals import describe_draws
 from .noted import noted
 from .population_average import average_over_groups, is_exact, mean_response, transformation
@@ -144,14 +143,12 @@ def _unknown(structure: Structure, name: str, own: Mapping[str, Any], parameters
 def _refuse_threshold_effects(
     structure: Structure, parameters: Sequence[str], named: set[str | None]
 ) -> None:
-    for parameter, call in structure.matrices.calls:
-        term = special_term(call.function)
-        if parameter in parameters and term.moves_thresholds:
-            for name in named & {x for node in term.reads(call) for x in names_in(node)}:
-                raise Error(
-                    f"'{name}' moves the thresholds, in {call}, so the latent mean does not show its effect. "
-                    'Give scale="response" for the shares of the categories.'
-                )
+    for name, parameter, call in moving_thresholds(structure, named):
+        if parameter in parameters:
+            raise Error(
+                f"'{name}' moves the thresholds, in {call}, so the latent mean does not show its effect. "
+                'Give scale="response" for the shares of the categories.'
+            )
 
 
 class Margins:

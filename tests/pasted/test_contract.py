@@ -72,3 +72,13 @@ def test_the_table_of_tests_names_a_term_that_it_cannot_test():
 def test_a_design_takes_a_covariance_matrix():
     design = lmm.design(CALLS["gr_cov"]["formula"], DATA, data2={"A": KINSHIP})
     assert list(design.X) == ["(Intercept)", "x"]
+
+
+def test_scales_of_different_lengths_are_not_averaged(tmp_path):
+    data = DATA.assign(rating=np.where(DATA.g == "a", DATA.rating.clip(upper=3), DATA.rating))
+    fit = pasted_model("thres_gr", data).fit(seed=1, cores=1, chains=2, draws=400, progress=False)
+    with pytest.raises(lmm.Error, match="different numbers of categories"):
+        fit.means("x", scale="response")
+    shares = fit.means("g", scale="response").estimate.to_numpy().reshape(2, 4)
+    assert shares == pytest.approx(pd.crosstab(data.g, data.rating, normalize="index").to_numpy(), abs=0.08)
+    fit.report(tmp_path / "fit.html")
