@@ -39,6 +39,7 @@ def test_a_pages_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkey
         pyplot.close("all")
 
 
+@pytest.mark.skipif(not (ROOT / "lmmformula/families").is_dir(), reason="this checkout has no symbolic links")
 def test_the_site_builds_with_every_page_in_its_navigation_and_no_broken_link(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "-f", ".mkdocs.yml", "-d", tmp_path]
     built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

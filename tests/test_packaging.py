@@ -26,7 +26,8 @@ def installed(tmp_path_factory):
         )
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)
-    build = "from setuptools import build_meta; build_meta.build_wheel('dist')"
+    build = "import shutil; shutil._winapi = None; "  # for Wine, as above
+    build += "from setuptools import build_meta; build_meta.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=folder, check=True, capture_output=True)
     with zipfile.ZipFile(next((folder / "dist").glob("*.whl"))) as wheel:
         wheel.extractall(folder / "site")

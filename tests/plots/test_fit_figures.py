@@ -320,6 +320,7 @@ def test_a_wrapped_label_fits_and_keeps_its_end(seed):
     ],
 )
 def test_bad_requests_are_explained_and_leave_no_figure_open(fit, call, message):
+    pyplot.close("all")  # those of other tests
     with pytest.raises(lmm.Error, match=message):
         call(fit)
     assert not pyplot.get_fignums()
