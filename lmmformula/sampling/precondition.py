@@ -33,9 +33,22 @@ def shape_for_draws(shaped: Program, positions: Floats) -> Program:
     """Shape at the mean of `positions`, which are draws of `shaped`."""
     program = replace(shaped, laplace=None, preconditioner=None)
     taken = positions[:: max(1, len(positions) // _MOST_DRAWS)]
-    point = unwhitened(replace(shaped, preconditioner=None), taken).mean(axis=0)
+    whitened = replace(shaped, preconditioner=None)
+    point = unwhitened(whitened, _with_control_variates(whitened, taken)).mean(axis=0)
     # A cloud around this point could graze a wall, whose curvature would swamp the average.
     return shape_at(program, point, pairs=1) if np.isfinite(program(point)[0]) else shaped
+
+
+def _with_control_variates(whitened: Program, positions: Floats) -> Floats:
+    """Move each effect along its gradient, whose mean is zero, so that the draws' mean loses its noise.
+
+    The whitening would take that noise for information in the data. Where the data say little about the
+    effects, it would then tie them to their SD in a funnel.
+    """
+    moved, slopes = positions.copy(), np.array([whitened(x)[1] for x in positions])
+    for at in (row for block in whitened.blocks for row in block.positions):
+        moved[:, at] += slopes[:, at] / np.mean(slopes[:, at] ** 2)
+    return moved
 
 
 def corrected_by_draws(shaped: Program, positions: Floats) -> Program:

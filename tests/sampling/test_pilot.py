@@ -5,6 +5,8 @@ from scipy import optimize, special
 import lmmformula as lmm
 from lmmformula.backends.compiled.assembly import assemble
 from lmmformula.sampling.initialise import initialise
+from lmmformula.sampling.nuts import run_nuts
+from lmmformula.sampling.precondition import shape_for_draws
 
 
 def scalars_at_the_start(formula, data, family):
@@ -46,3 +48,16 @@ def test_few_trials_a_person_do_not_draw_each_shift_up_to_the_fastest_time():
     data = pd.DataFrame({"id": who, "rt": rt})
     sigma = scalars_at_the_start(["rt ~ (1 | id)", "ndt ~ (1 | id)"], data, "shifted_lognormal")[3]
     assert abs(np.log(sigma / 0.45)) < np.log(1.5)
+
+
+def test_the_noise_in_a_few_draws_is_not_taken_for_information_about_the_effects():
+    rng = np.random.default_rng(1)
+    data = pd.DataFrame({"id": np.repeat(np.arange(100), 2), "y": rng.normal(0, 100, 200), "se": 100.0})
+    prior = [lmm.prior("lognormal(0, 0.1)", "sd")]
+    model = lmm.Model("y | se(se) ~ (1 | id)", data, prior=prior)
+    shaped = initialise(assemble(model._specification).program)
+    run = run_nuts(shaped, chains=1, draws=16, warmup=60, target_accept=0.8, cores=1, seed=1)
+    again = shape_for_draws(shaped, run.positions[0])
+    targets = again.laplace.offsets[again.blocks[0].targets]
+    # The data give each level a target of about 0.014, and the plain mean of 16 draws would add 0.25.
+    assert np.sqrt(np.mean(targets**2)) < 0.07
