@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from ..errors import Error
+from ..follow_ups import read_follow_ups
 
 Data = Annotated[str, typer.Argument(help="A data file, or a folder or quoted pattern of them.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -18,7 +19,27 @@ Exclude = Annotated[
         "May be repeated.",
     ),
 ]
-Report = Annotated[str | None, typer.Option(metavar="FILE.html", help="Also write a report.")]
+Report = Annotated[
+    str | None, typer.Option(metavar="FILE", help="Also write a report, as .html or as .docx for Word.")
+]
+Means = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FACTOR", help="Add its levels' estimated means; A:B for cells. May be repeated."),
+]
+Pairs = Annotated[
+    list[str] | None, typer.Option(metavar="FACTOR", help="Compare each two of its levels. May be repeated.")
+]
+By = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FACTOR", help="Give --pairs and --means within its levels. May be repeated."),
+]
+Planned = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="LABEL=WEIGHTS",
+        help='In place of all --pairs, a contrast of the levels: "drug vs rest=1,-0.5,-0.5". May be repeated.',
+    ),
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same draws.")]
 Alternative = Annotated[str, typer.Option(metavar="SIDE", help="two-sided, greater or less.")]
 Read = Annotated[
@@ -66,6 +87,22 @@ def as_mapping(option: str, items: list[str] | None, usage: str, default: str = 
             raise Error(f"{option} takes {usage}, once for each name, not '{item}'.")
         found[name] = value
     return found or None
+
+
+def as_follow_ups(
+    means: list[str] | None, pairs: list[str] | None, by: list[str] | None, planned: list[str] | None
+) -> dict[str, Any]:
+    """Give the keywords with which a result's text and report take follow-up analyses."""
+    usage = "LABEL=WEIGHT,WEIGHT,..."
+    contrasts = {
+        label: [number_or_text(weight) for weight in weights.split(",")]
+        for label, weights in (as_mapping("--planned", planned, usage) or {}).items()
+    }
+    if wrong := [x for weights in contrasts.values() for x in weights if isinstance(x, str)]:
+        raise Error(f"--planned takes {usage}, but '{wrong[0]}' is not a number.")
+    keywords: dict[str, Any] = {"means": means, "pairs": pairs, "by": by, "contrasts": contrasts}
+    read_follow_ups(**keywords)
+    return {name: value for name, value in keywords.items() if value}
 
 
 def check_outputs(data: str | None, *, report: str | None, save: str | None = None) -> None:

@@ -10,6 +10,9 @@ _PERSON = re.compile(
     r"partic|subj|person|respondent|observer|patient|参加者|被験者|^(sub|id|pid|pp|pno)$", re.IGNORECASE
 )
 _ITEM = re.compile(r"item|stim|word|sentence|picture|image|face|trial|block|session|項目|刺激", re.IGNORECASE)
+_NUMBERING = re.compile(r"[_. ](?i:id|no|nr|num|number|name|code)$|(?<=[a-z])(ID|Id|No|Nr)$")
+_IRREGULAR = dict.fromkeys(("stim", "stimulus", "stimuli"), "stimuli")
+_IRREGULAR |= {"child": "children", "children": "children", "mouse": "mice", "people": "people"}
 
 
 def names_people(name: str) -> bool:
@@ -31,3 +34,19 @@ def participants_among(groups: Iterable[Term]) -> Term | None:
 
 def participants_of(formulas: Formulas) -> Term | None:
     return participants_among(bar.group for right in formulas.linear.values() for bar in expand(right).bars)
+
+
+def name_levels(name: str) -> str:
+    """Call a grouping factor's levels as a paper would: "participants" for `id`, "items" for `item_id`."""
+    if ":" in name:
+        return f"combinations of {' and '.join(name.split(':'))}"
+    if names_people(name):
+        return "participants"
+    noun = _NUMBERING.sub("", name).lower()
+    if not re.fullmatch("[a-z]{4,}", noun):
+        return f"groups defined by {name}"
+    if noun in _IRREGULAR:
+        return _IRREGULAR[noun]
+    if re.search("(ss|us|x|ch|sh)$", noun):
+        return f"{noun}es"
+    return re.sub("(?<=[^aeiou])y$", "ie", noun.removesuffix("s")) + "s"
