@@ -6,51 +6,73 @@ use_directory_urls: false # so that the built site also opens from a folder
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs]
 
 nav:
-  - Start:
+  - Guide:
       - Overview: index.md
       - guide/tutorial.md
-      - Coming from R or JASP: guide/migration.md
+      - guide/which-analysis.md
+      - guide/migration.md
       - guide/command-line.md
-  - Models:
+      - Simple tests:
+          - guide/tests.md
+      - Mixed models:
+          - guide/mixed-models.md
+          - Bayes factors: guide/bayes-factors.md
+          - guide/means.md
+          - Individual differences: guide/derived.md
+          - guide/predictions.md
+          - guide/several-responses.md
+          - guide/missing-data.md
+          - guide/pymc.md
+      - Planning and reporting:
+          - guide/planning.md
+          - guide/figures.md
+          - guide/reports.md
+          - guide/saving.md
+      - Templates:
+          - Overview: guide/templates/index.md
+          - guide/templates/mental_rotation.md
+          - guide/templates/constant_stimuli.md
+          - guide/templates/staircase.md
+          - guide/templates/flanker.md
+          - guide/templates/lba.md
+          - guide/templates/item_response.md
+          - guide/templates/adaptive_testing.md
+          - guide/templates/forced_choice.md
+          - guide/templates/consumer_choice.md
+  - Reference:
       - reference/data.md
       - reference/formulas.md
       - reference/families.md
-      - reference/psychometric.md
-      - reference/wiener.md
       - reference/priors.md
       - reference/sampling.md
-      - guide/missing-data.md
-      - guide/several-responses.md
-      - guide/pymc.md
-      - guide/planning.md
-      - validation/calibration.md
-  - Results:
-      - guide/bayes-factors.md
-      - Predictions and means: guide/predictions.md
-      - guide/derived.md
-      - Figures: guide/figures.md
-      - Reports and tables: guide/reports.md
-      - Saving and updating: guide/saving.md
-  - Templates:
-      - guide/templates/mental_rotation.md
-      - guide/templates/constant_stimuli.md
-      - guide/templates/staircase.md
-      - guide/templates/flanker.md
-      - guide/templates/item_response.md
-      - guide/templates/adaptive_testing.md
-      - guide/templates/forced_choice.md
-      - guide/templates/consumer_choice.md
-      - guide/templates/lba.md
-  - Simple tests: guide/tests.md
-  - Reference:
+      - reference/psychometric.md
+      - reference/wiener.md
+      - reference/choices.md
+      - reference/imputation.md
+      - reference/pymc.md
+      - reference/bayes-factors.md
+      - reference/predictions.md
+      - reference/derived.md
+      - reference/figures.md
+      - reference/saved-fits.md
+      - reference/planning.md
+      - reference/calibrate.md
       - reference/limits.md
-      - validation/performance.md
-      - architecture.md
       - reference/api.md
+  - Validation:
+      - validation/calibration.md
+      - validation/bayes-factors.md
+      - validation/imputation.md
+      - validation/models.md
+      - validation/performance.md
+  - Development:
+      - development/contributing.md
+      - development/architecture.md
 
+extra_css: [style.css]
 hooks: [docs/hooks.py]
 exclude_docs: |
   *.py
