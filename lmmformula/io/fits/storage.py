@@ -1,4 +1,4 @@
-"""A fit as one netCDF file. docs/guide/saving.md describes the format."""
+"""A fit as one netCDF file. docs/reference/saved-fits.md describes the format."""
 
 import io
 import json
