@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 
 from lmmformula.designs import Design
 
+from ..notes import with_paper_form
 from .base import checks
 from .base.family import Family, Outcome, probability_parameter
 from .base.scales import probability
@@ -15,9 +16,11 @@ from .base.values import Values
 def read(design: Design) -> Outcome:
     column = checks.the_response(design, "bernoulli")
     y, labels = checks.two_levels(column, "the bernoulli family needs")
-    return Outcome(
-        {"y": y}, labels=labels, notes=(f"The event is {column.text}: {labels[1]}, not {labels[0]}.",)
+    note = with_paper_form(
+        f"The event is {column.text}: {labels[1]}, not {labels[0]}.",
+        f"The predicted probability was that of {column.text} being {labels[1]} rather than {labels[0]}.",
     )
+    return Outcome({"y": y}, labels=labels, notes=(note,))
 
 
 def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:

@@ -15,6 +15,7 @@ from lmmformula.designs.values import level_name
 from lmmformula.errors import DataError
 from lmmformula.numerics.special import Tensor
 
+from ..notes import with_paper_form
 from .base import checks
 from .base.family import Array, Family, Outcome, Parameter
 from .base.scales import Scale, probability
@@ -49,16 +50,17 @@ def against_reference(columns: Mapping[str, Array], labels: Sequence[str], text:
     notes = [f"The reference category of {text} is {labels[0]}."]
     if len({"mu", *names}) < len(labels):
         names = [f"mu{k + 2}" for k in range(len(names))]
-        notes.append(
-            ", ".join(f"{n} is for {label}" for n, label in zip(names, labels[1:], strict=True)) + "."
-        )
+        key = ", ".join(f"{n} is for {label}" for n, label in zip(names, labels[1:], strict=True))
+        notes.append(with_paper_form(f"{key}.", ""))
     return Outcome(columns, {"log_odds": tuple(names)}, tuple(labels), tuple(notes))
 
 
 def with_categories(family: Family, outcome: Outcome) -> Family:
     """Put a parameter for each category in the place of `mu`."""
     added = (Parameter(name, ("logit",), follows="mu") for name in outcome.settings["log_odds"])
-    return replace(family, parameters=(*added, *family.parameters[1:]), specialise=None)
+    odds = (f"log odds of {label} vs. {outcome.labels[0]}" for label in outcome.labels[1:])
+    words = dict(zip(outcome.settings["log_odds"], odds, strict=False))
+    return replace(family, parameters=(*added, *family.parameters[1:]), words=words, specialise=None)
 
 
 def log_odds_scales(outcome: Outcome) -> dict[str, Scale]:

@@ -12,6 +12,8 @@ from lmmformula.designs.records import Column
 from lmmformula.errors import DataError, list_some, warn
 from lmmformula.numerics.special import Tensor, log_between
 
+from ..apa import join_words
+from ..notes import with_paper_form
 from .base import checks
 from .base.family import Array, Family, Outcome, Parameter, positive_parameter
 from .base.links import LINKS, PROBABILITY_LINKS
@@ -83,7 +85,9 @@ def read(design: Design, family: str = "cumulative") -> Outcome:
         raise DataError(f"'{column.text}' is the same in every row, so there is nothing to model.")
     y, labels = (_from_labels if checks.is_labelled(column) else _from_integers)(column, asked, family)
     refuse_category_count(column.text, len(labels), family)
-    notes = [f"The categories of {column.text}, from lowest to highest: {list_some(labels, 12)}."]
+    order, listed = f"The categories of {column.text}, from lowest to highest", list_some(labels, 12)
+    in_words = join_words(labels) if len(labels) <= 12 else f"{labels[0]} to {labels[-1]}"
+    notes = [with_paper_form(f"{order}: {listed}.", f"{order}, were {in_words}.")]
     seen = np.isin(np.arange(len(labels)), y)
     if unseen := [label for label, is_seen in zip(labels, seen, strict=True) if not is_seen]:
         notes.append(f"No row has {list_some(unseen)}, so the thresholds there depend on their prior.")
@@ -95,8 +99,11 @@ def read(design: Design, family: str = "cumulative") -> Outcome:
             )
     if "disc" in design.matrices.predictors:
         notes.append(
-            "Only ratios of disc are identified. Unless it has your own prior, disc is 1 at the mean of its "
-            "predictors, or without an intercept in the first level."
+            with_paper_form(
+                "Only ratios of disc are identified. Unless it has your own prior, disc is 1 at the mean of "
+                "its predictors, or without an intercept in the first level.",
+                "Only ratios of the discrimination are identified.",
+            )
         )
     count = len(labels) - 1
     outcome = Outcome({"y": y}, {"thresholds": count}, tuple(labels), tuple(notes), count)
@@ -130,6 +137,9 @@ def probabilities(v: Values) -> Array:
 
 CUMULATIVE = Family(
     name="cumulative",
+    title="cumulative ordinal",
+    meaning="the latent mean",
+    words={"disc": "discrimination"},
     parameters=(Parameter("mu"), replace(positive_parameter("disc", default=1.0), is_relative=True)),
     curves=PROBABILITY_LINKS,
     terms=("thres",),

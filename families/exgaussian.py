@@ -14,15 +14,24 @@ from numpy.typing import ArrayLike
 from lmmformula.designs import Design
 from lmmformula.numerics.special import Tensor, log_add, log_ndtr, log_ndtr_parts, log_subtract
 
+from ..notes import with_paper_form
 from .base import checks
 from .base.family import Array, Family, Outcome, Parameter, positive_parameter, spread_parameter
 from .base.scales import Scale, location, positive
 from .base.values import Values
 
-_ONE_TAIL = (
+_ONE_TAIL = with_paper_form(
     "Effects are on the location of the Gaussian part, with one tail for all rows. "
-    "For effects on the mean, use the exgaussian family."
+    "For effects on the mean, use the exgaussian family.",
+    "All observations shared one exponential tail.",
 )
+_WORDS = {
+    "sigma": "SD of the Gaussian part",
+    "beta": "mean of the exponential tail",
+    "rate": "rate of the exponential tail",
+    "location": "location of the Gaussian part",
+    "mean": "mean",
+}
 
 
 def _log_scaled_density(v: Values, z: Tensor) -> Tensor:
@@ -63,6 +72,8 @@ def _family(
 
     return Family(
         name=name,
+        title="ex-Gaussian",
+        words=_WORDS,
         parameters=(
             Parameter("mu", ("identity", "log")),
             positive_parameter("sigma"),

@@ -65,6 +65,7 @@ def with_zeros(
     return Family(
         name=name,
         parameters=(*base.parameters, probability_parameter(share)),
+        words=base.words,
         terms=base.terms,
         read=read,
         scales=scales,
@@ -114,6 +115,7 @@ def _simulate_zero_one(rng: np.random.Generator, v: Values) -> dict[str, ArrayLi
 # A response is at one of the ends with probability `zoi`, and that end is 1 with probability `coi`.
 ZERO_ONE_INFLATED_BETA = Family(
     name="zero_one_inflated_beta",
+    words={"zoi": "probability of a 0 or 1", "coi": "share of 1s among the 0s and 1s"},
     parameters=(*BETA.parameters, probability_parameter("zoi"), probability_parameter("coi")),
     read=checks.reader(partial(checks.proportions, ends=(0, 1)), "zero_one_inflated_beta"),
     scales=_zero_one_scales,

@@ -34,6 +34,7 @@ def tails(v: Values, x: Tensor) -> Tails:
 
 LAPLACE = Family(
     name="laplace",
+    words={"sigma": "scale"},
     parameters=GAUSSIAN.parameters,
     read=checks.reader(checks.varying, "laplace"),
     scales=lambda outcome, links: normal_scales(outcome.columns["y"], links),
@@ -70,6 +71,8 @@ def _simulate_asymmetric(rng: np.random.Generator, v: Values) -> dict[str, Array
 
 ASYM_LAPLACE = Family(
     name="asym_laplace",
+    title="asymmetric Laplace",
+    words={"sigma": "scale", "quantile": "level of the quantile"},
     parameters=(*GAUSSIAN.parameters, probability_parameter("quantile")),
     read=checks.reader(checks.varying, "asym_laplace"),
     scales=_asymmetric_scales,

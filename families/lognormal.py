@@ -28,6 +28,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 LOGNORMAL = Family(
     name="lognormal",
+    words={"sigma": "residual SD of the logarithm"},
     parameters=(Parameter("mu"), positive_parameter("sigma")),
     read=read,
     scales=lambda outcome, links: gaussian.normal_scales(np.log(outcome.columns["y"]), links),

@@ -11,6 +11,7 @@ from lmmformula.designs import Design
 from lmmformula.errors import FormulaError
 from lmmformula.numerics.special import Tensor
 
+from ..notes import with_paper_form
 from .base.family import Array, Family, Outcome, Parameter
 from .base.links import SYMBOLIC
 from .base.scales import Scale
@@ -43,7 +44,10 @@ def mixture(components: Sequence[Family], is_ordered: bool | None) -> Family:
                 share, "give a formula to every share but one, which is the reference, or to none of them."
             )
         means = tuple(own["mu"] for own in names)
-        note = f"The components are told apart by the order of their intercepts: {' < '.join(means)}."
+        note = with_paper_form(
+            f"The components are told apart by the order of their intercepts: {' < '.join(means)}.",
+            "The components are numbered in the order of their intercepts.",
+        )
         return replace(
             first,
             settings={"predicted_shares": tuple(predicted)},
@@ -92,8 +96,13 @@ def mixture(components: Sequence[Family], is_ordered: bool | None) -> Family:
         for family, own in zip(components, names, strict=True)
         for p in family.parameters
     )
+    words = {share: f"share of component {k}" for k, share in enumerate(shares, 1)}
+    for k, (family, own) in enumerate(zip(components, names, strict=True), 1):
+        words |= {x: f"{family.word_for(key)} of component {k}" for key, x in own.items()}
     whole = Family(
         name=name,
+        title=f"{' and '.join(dict.fromkeys(x.printed_name for x in components))} mixture",
+        words=words,
         parameters=parameters,
         terms=components[0].terms,
         read=read,

@@ -23,6 +23,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, Array]:
 
 MULTINOMIAL_LOGIT = Family(
     name="multinomial_logit",
+    meaning="the utility",
     parameters=(Parameter("mu"),),
     read=read,
     scales=lambda outcome, links: {"mu": probability(0.5, "logit")},

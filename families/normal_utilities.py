@@ -176,9 +176,12 @@ def mean_ranks(v: Values) -> Array:
 
 
 _PARAMETERS = (Parameter("mu"), positive_parameter("sigma", default=1.0))
+_WORDS = {"sigma": "SD of the utility", "loading": "loading"}
 
 MULTINOMIAL_PROBIT: Family = Family(
     name="multinomial_probit",
+    meaning="the utility",
+    words=_WORDS,
     parameters=(*_PARAMETERS, Parameter("loading", default=0.0, is_unsigned=True)),
     specialise=lambda x: replace(MULTINOMIAL_PROBIT, has_one_mode="has_factor" not in x.settings),
     read=read_chosen,
@@ -192,6 +195,8 @@ MULTINOMIAL_PROBIT: Family = Family(
 )
 RANKED_PROBIT = Family(
     name="ranked_probit",
+    meaning="the utility",
+    words=_WORDS,
     parameters=_PARAMETERS,
     read=read_ranks,
     scales=scales,

@@ -48,13 +48,14 @@ def _adjacent(v: Values) -> list[Tensor]:
     return [x - total for x in sizes]
 
 
-def _family(name: str, log_chances: LogChances) -> Family:
+def _family(name: str, title: str, log_chances: LogChances) -> Family:
     def probabilities(v: Values) -> Array:
         return np.exp(np.stack(np.broadcast_arrays(*log_chances(v)), axis=-1))
 
     return replace(
         CUMULATIVE,
         name=name,
+        title=f"{title} ordinal",
         read=partial(read, family=name),
         logp=lambda v: pick(v.y, log_chances(v)),
         simulate=lambda rng, v: {"y": draw_codes(rng, probabilities(v))},
@@ -62,6 +63,6 @@ def _family(name: str, log_chances: LogChances) -> Family:
     )
 
 
-ACAT = _family("acat", _adjacent)
-CRATIO = _family("cratio", partial(_sequential, -1))
-SRATIO = _family("sratio", partial(_sequential, 1))
+ACAT = _family("acat", "adjacent-category", _adjacent)
+CRATIO = _family("cratio", "continuation-ratio", partial(_sequential, -1))
+SRATIO = _family("sratio", "stopping-ratio", partial(_sequential, 1))

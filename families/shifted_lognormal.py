@@ -39,6 +39,8 @@ def logp(v: Values) -> Tensor:
 SHIFTED_LOGNORMAL = with_contaminant(
     Family(
         name="shifted_lognormal",
+        meaning="the mean log decision time",
+        words={"sigma": "SD of the log decision time"},
         parameters=(*LOGNORMAL.parameters, positive_parameter("ndt")),
         read=read,
         scales=scales,

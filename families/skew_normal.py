@@ -46,6 +46,8 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 SKEW_NORMAL = Family(
     name="skew_normal",
+    title="skew-normal",
+    words={"alpha": "skewness parameter"},
     parameters=(GAUSSIAN.parameters[0], spread_parameter("sigma"), Parameter("alpha")),
     read=checks.reader(checks.varying, "skew_normal"),
     scales=scales,

@@ -34,6 +34,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 STUDENT = Family(
     name="student",
+    words={"sigma": "residual scale"},
     parameters=(*GAUSSIAN.parameters, Parameter("nu", ("logm1", "identity"), (1.0, math.inf))),
     read=checks.reader(checks.varying, "student"),
     scales=scales,

@@ -58,6 +58,9 @@ def tails(v: Values, x: Tensor) -> Tails:
 
 VON_MISES = Family(
     name="von_mises",
+    title="von Mises",
+    meaning="the mean direction",
+    words={"kappa": "concentration"},
     parameters=(Parameter("mu", ("tan_half", "identity")), positive_parameter("kappa")),
     read=checks.reader(_angles, "von_mises"),
     scales=scales,

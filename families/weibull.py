@@ -45,6 +45,7 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 WEIBULL = Family(
     name="weibull",
+    meaning="the mean",
     parameters=(POSITIVE_MEAN, spread_parameter("shape")),
     read=checks.reader(checks.above_zero, "weibull"),
     scales=scales,

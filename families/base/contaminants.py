@@ -183,7 +183,8 @@ def _with_guesses(design: Design, outcome: Outcome) -> Outcome:
             raise design.formulas.error(name, f"{name} is a time, and must be above 0.")
     if limit is None:
         unit = design.formulas.fixed.get("guess_scale", float(np.nanmedian(times)))
-        how = f"anticipations, mostly under {2 * _EARLY * unit:.2g}, or lapses, mostly over {unit:.2g}"
+        early, late = (f"{float(f'{time:.2g}'):,g}" for time in (2 * _EARLY * unit, unit))
+        how = f"anticipations, mostly under {early}, or lapses, mostly over {late}"
     else:
         unit, how = limit, f"at times that are uniform from 0 to {limit:g}"
         needs = f"guess_limit is {limit:g}, and no response can come later"

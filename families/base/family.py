@@ -15,6 +15,7 @@ from lmmformula.numerics.special import Tensor
 from .links import PROBABILITY_LINKS
 from .scales import Scale
 from .values import Values
+from .words import USUAL_WORDS, spell_family
 
 type Array = NDArray[Any]
 
@@ -100,7 +101,21 @@ class Family:
     curves: tuple[str, ...] = ()  # if any, `link` chooses the setting `curve` and mu has the identity link
     specialise: Callable[[Outcome], "Family"] | None = None  # where the parameters depend on the data
     meaning: str = ""  # of mu, in words
+    words: Mapping[str, str] = field(
+        default_factory=dict
+    )  # for other parameters and `derived`, without "the"
+    title: str = ""  # in a paper, if that is not its name spelt out
     target_accept: float = 0.8
     has_one_mode: bool = False  # its likelihood is log-concave or as good, so no search for modes is needed
     is_smooth_in_time: bool = False  # `y` is a time, and a cell's trials can be summed by quadrature
     is_circular: bool = False  # `mu` is an angle
+
+    @property
+    def printed_name(self) -> str:
+        return self.title or spell_family(self.name)
+
+    def word_for(self, name: str) -> str:
+        """What a paper calls a parameter or a derived quantity, without an article."""
+        if name == "mu":
+            return self.meaning.removeprefix("the ") or "location"
+        return self.words.get(name) or USUAL_WORDS.get(name) or f"parameter {name}"

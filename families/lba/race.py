@@ -18,6 +18,7 @@ from lmmformula.errors import Error
 from lmmformula.numerics.special import Tensor
 from lmmformula.responses.choosing import cancelled_columns, cancelled_note, log_shares, read_timed_choice
 
+from ...notes import with_paper_form
 from ..base import checks
 from ..base.contaminants import earliest_decision, ndt_ceiling, ndt_scale, with_contaminant
 from ..base.family import Array, Family, Outcome, Parameter, positive_parameter
@@ -34,7 +35,10 @@ def _read(design: Design, name: str) -> Outcome:
     settings = {"ndt_ceiling": ndt_ceiling(design, column, times)}
     pinned = cancelled_columns(design, sets) if name == "lba_softmax" else {}
     notes: tuple[str, ...] = (
-        "Starts are uniform from 0 to A, and the threshold is A + B.",
+        with_paper_form(
+            "Starts are uniform from 0 to A, and the threshold is A + B.",
+            "The starting points were uniformly distributed.",
+        ),
         *cancelled_note(pinned),
     )
     # Multiplying every rate and distance by one number changes nothing, so one of them must be fixed.
@@ -100,6 +104,13 @@ def _family(
 
     race = Family(
         name=name,
+        title="linear ballistic accumulator",
+        meaning="the drift rate",
+        words={
+            "A": "range of starting points",
+            "B": "gap from the highest start to the threshold",
+            "threshold": "threshold",
+        },
         parameters=(
             Parameter("mu", ("identity", "log") if sv else ("identity",)),
             *(positive_parameter(parameter) for parameter in ("A", "B", "ndt")),

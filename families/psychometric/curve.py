@@ -18,6 +18,7 @@ from lmmformula.errors import DataError, warn
 from lmmformula.formula import Formulas
 from lmmformula.numerics.special import Tensor, log_ndtr
 
+from ...notes import with_paper_form
 from ..base import answer_coding, checks
 from ..base.family import Array, Family, Outcome, Parameter, positive_parameter, probability_parameter
 from ..base.links import LINKS, NUMERIC, SYMBOLIC, Link
@@ -45,7 +46,12 @@ def read(design: Design) -> Outcome:
         answer_coding.check_comparison(design, design.formulas.response[0])
         y, labels = checks.two_levels(column, "without trials(), the psychometric family needs")
         trials = np.ones(len(y))
-        notes = [f"The curve is the probability of {column.text}: {labels[1]}, not {labels[0]}."]
+        notes = [
+            with_paper_form(
+                f"The curve is the probability of {column.text}: {labels[1]}, not {labels[0]}.",
+                f"The curve gave the probability of {column.text} being {labels[1]} rather than {labels[0]}.",
+            )
+        ]
 
     def encode(new: ResponseSide) -> dict[str, Array]:
         levels = checks.required_term(new, "stim", _EXAMPLE)
@@ -206,6 +212,14 @@ def simulate(rng: np.random.Generator, v: Values) -> dict[str, ArrayLike]:
 
 PSYCHOMETRIC = Family(
     name="psychometric",
+    words={
+        "noise": "noise",
+        "guess": "guess rate",
+        "lapse": "lapse rate",
+        "PSE": "PSE",
+        "SD": "SD of the curve",
+        "JND": "JND",
+    },
     parameters=(
         Parameter("mu"),
         positive_parameter("noise"),

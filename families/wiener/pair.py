@@ -60,6 +60,8 @@ def mean_time(v: Values) -> Array:
 WIENER_PAIR = with_contaminant(
     Family(
         name="wiener_pair",
+        title="Wiener diffusion",
+        meaning="the drift rate",
         parameters=(Parameter("mu"), positive_parameter("bs"), positive_parameter("ndt")),
         read=read,
         scales=scales,

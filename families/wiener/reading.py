@@ -10,6 +10,7 @@ from lmmformula.designs.records import Column, ResponseSide
 from lmmformula.designs.response_side import Part, rows_that_need
 from lmmformula.errors import DataError, list_some, name_rows, warn
 
+from ...notes import with_paper_form
 from ..base import answer_coding, checks
 from ..base.contaminants import ndt_ceiling
 from ..base.family import Array, Outcome
@@ -25,7 +26,12 @@ def read(design: Design) -> Outcome:
     choice = checks.required_term(response, "dec", f"{column.text} | dec(response) ~ ...")
     times, is_answered = read_seconds(column, "wiener"), _answered_rows(design)
     upper, labels = read_boundaries(choice, is_answered)
-    notes = [f"The upper boundary is {choice.text}: {labels[1]}, and the lower is {labels[0]}."]
+    notes = [
+        with_paper_form(
+            f"The upper boundary is {choice.text}: {labels[1]}, and the lower is {labels[0]}.",
+            f"The upper boundary stood for {choice.text} = {labels[1]}, and the lower for {labels[0]}.",
+        )
+    ]
 
     has_target = "target" in response.terms
     if has_target:

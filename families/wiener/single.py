@@ -67,6 +67,8 @@ def mean_time(v: Values) -> Array:
 WIENER = with_contaminant(
     Family(
         name="wiener",
+        title="Wiener diffusion",
+        words={"bias": "relative starting point"},
         parameters=(
             Parameter("mu", ("identity", "log", "softplus")),
             positive_parameter("bs"),

@@ -1,6 +1,7 @@
 """Contrasts among marginal means, each with its Bayes factor."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..errors import Error, list_some
+from ..notes import with_paper_form, without_advice
 from ..posterior.draws import Posterior
 from ..posterior.intervals import describe_draws
 from ..posterior.marginal_means import Margins, check_size, labelled
@@ -40,7 +42,7 @@ def contrast_table(
     )
     strata = 1 if within is None else len(within)
     levels = cells.iloc[: len(cells) // strata, -compared:]
-    labels, coefficients = _coefficients(levels, contrasts, strata, posterior.count)
+    labels, coefficients = contrast_weights(levels, contrasts, strata, posterior.count)
     index = pd.Index(labels * strata, name="contrast")
     if within is not None:
         index = pd.MultiIndex.from_arrays(
@@ -61,7 +63,8 @@ def contrast_table(
     if not summary:
         return draws
     table = describe_draws(draws.to_numpy(), level, draws.columns)
-    notes = margins.notes("Differences in" if contrasts is None else "Contrasts of")
+    subject = "Differences in" if contrasts is None else "Contrasts of"
+    notes = [with_paper_form(note, "") for note in margins.notes(subject)]
     if tests:
         is_difference = (np.count_nonzero(coefficients, axis=1) == 2) & (coefficients.sum(axis=1) == 0)
         table, reasons = _with_tests(
@@ -80,9 +83,10 @@ def slope_table(posterior: Posterior, margins: Margins, level: float, tests: Tes
     return noted(table, *margins.notes("Estimates of"), *reasons, level=level)
 
 
-def _coefficients(
+def contrast_weights(
     levels: pd.DataFrame, contrasts: Contrasts, strata: int, draws: int
 ) -> tuple[list[str], Floats]:
+    """Each contrast's label and its weights on the levels. Without `contrasts`, those of all pairs."""
     names = [" ".join(map(str, row)) for row in levels.itertuples(index=False)]
     if contrasts is None:
         if len(names) < 2:
@@ -140,14 +144,20 @@ def _with_tests(
                 priors.setdefault(f"{found.prior}.", []).append(label)
                 # The first note describes each row's null model, which one sentence below does for all.
                 remarks |= dict.fromkeys(found.notes[1:])
-    notes = [_READING] * bool(priors)
+    notes = [with_paper_form(_READING, "Each null model fixed only its own contrast at zero.")] * bool(priors)
     if priors and margins.target.scale == "response" and not margins.is_linear:
-        notes.append(f"The tests are of {margins.target.parameters[0]}, on the scale of its link.")
-    for heading, texts in (("Prior", priors), ("No Bayes factor", reasons)):
+        tested = f"The tests are of {margins.target.parameters[0]}, on the scale of its link."
+        notes.append(with_paper_form(tested, "The tests are on the scale of the coefficients."))
+    for heading, opening, texts in (
+        ("Prior", "The test prior{} was", priors),
+        ("No Bayes factor", "No Bayes factor was computed{}:", reasons),
+    ):
         for text, rows in texts.items():
-            notes.append(
-                f"{heading}{f' for {list_some(map(repr, rows))}' * (len(rows) < len(table))}: {text}"
+            which = f" for {list_some(map(repr, rows))}" * (len(rows) < len(table))
+            in_paper = (
+                f"{opening.format(which)} {re.sub(r' on it\b', ' on the contrast', without_advice(text))}"
             )
+            notes.append(with_paper_form(f"{heading}{which}: {text}", in_paper))
     notes += remarks
     return table.assign(**dict(zip(("log_bf10", "bf10", "log_bf10_se"), results.T, strict=True))), notes
 

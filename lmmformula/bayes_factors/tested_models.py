@@ -7,7 +7,8 @@ from dataclasses import replace
 from ..errors import AnalysisWarning, Error, warn
 from ..model.request import Request
 from ..model.specification import specify
-from ..model.varying_slopes import NamedTerm, describe_missing, needed_formula
+from ..model.varying_slopes import NamedTerm, describe_missing, name_missing, needed_formula
+from ..notes import with_paper_form
 from ..posterior.draws import Posterior, sample_posterior
 from ..priors.matching import matches
 from ..priors.syntax import prior
@@ -44,7 +45,8 @@ def with_needed_slopes(
     fit = refitted(
         posterior, replace(posterior.specification.request, formula=formula), f"the model {tested}"
     )
-    return fit, (f"{describe_missing(slopes)}, so the model that was tested is {tested}.",)
+    note = f"{describe_missing(slopes)}, so the model that was tested is {tested}."
+    return fit, (with_paper_form(note, f"Where a test needed it, we added {name_missing(slopes)}."),)
 
 
 def with_wide_priors(posterior: Posterior, effect: Standardised) -> Posterior:

@@ -58,6 +58,11 @@ class SpecialCall:
         return str(call)
 
     @classmethod
+    def describe_call(cls, call: Call) -> str:
+        """What a paper calls its coefficient."""
+        return call.text
+
+    @classmethod
     def ordinary_form(cls, call: Call) -> Expression:
         """A plain variable that can have the same effects, for grids of conditions and for imputation."""
         return cls.reads(call)[0]

@@ -11,7 +11,10 @@ _PERSON = re.compile(
 )
 _ITEM = re.compile(r"item|stim|word|sentence|picture|image|face|trial|block|session|項目|刺激", re.IGNORECASE)
 _NUMBERING = re.compile(r"[_. ](?i:id|no|nr|num|number|name|code)$|(?<=[a-z])(ID|Id|No|Nr)$")
+_PARTICIPANT = re.compile(r"(partic(ipants?)?|sub(j|jects?)?|persons?|pp[nt]?|参加者|被験者)(id)?|p?id|pno")
 _IRREGULAR = dict.fromkeys(("stim", "stimulus", "stimuli"), "stimuli")
+_IRREGULAR |= {"resp": "respondents", "cond": "conditions", "dept": "departments", "sess": "sessions"}
+_IRREGULAR |= {word: f"{word}s" for word in ("day", "lab", "run", "set", "rat", "dog")}
 _IRREGULAR |= {"child": "children", "children": "children", "mouse": "mice", "people": "people"}
 
 
@@ -40,13 +43,14 @@ def name_levels(name: str) -> str:
     """Call a grouping factor's levels as a paper would: "participants" for `id`, "items" for `item_id`."""
     if ":" in name:
         return f"combinations of {' and '.join(name.split(':'))}"
-    if names_people(name):
-        return "participants"
     noun = _NUMBERING.sub("", name).lower()
-    if not re.fullmatch("[a-z]{4,}", noun):
-        return f"groups defined by {name}"
+    # The whole name counts, since subject_area and personality are not people.
+    if _PARTICIPANT.fullmatch(noun):
+        return "participants"
     if noun in _IRREGULAR:
         return _IRREGULAR[noun]
+    if not re.fullmatch("[a-z]{4,}", noun) or re.search("[a-z][A-Z]", _NUMBERING.sub("", name)):
+        return f"groups defined by {name}"
     if re.search("(ss|us|x|ch|sh)$", noun):
         return f"{noun}es"
     return re.sub("(?<=[^aeiou])y$", "ie", noun.removesuffix("s")) + "s"

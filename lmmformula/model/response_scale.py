@@ -1,6 +1,6 @@
 """The summary's extra rows: parameters brought back from their links, and a family's derived quantities."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from .names import coefficient_name
 from .structure import Structure
 
 type Place = Mapping[str, Mapping[str, float]]  # for each parameter, the weights of its coefficients
+type Places = dict[tuple[str, str], Place]  # by the summary's label, and by what a paper says
+type Row = tuple[str, str, Floats]  # the summary's name, what a paper says, and the values
 
 _MOST_CELLS = 12
 _on_link = partial(unconstrained, NUMERIC)
@@ -40,16 +42,23 @@ def response_scale_draws(
 
     With a numeric predictor or many cells there is only `bs[Intercept]`, where every column is zero.
     """
+    return {name: values for name, _, values in _rows(structure, draws, xp)}
+
+
+def describe_response_scale(structure: Structure, draws: Mapping[str, Any]) -> dict[str, str]:
+    """What a paper calls each of `response_scale_draws`."""
+    return {name: words for name, words, _ in _rows(structure, draws, NUMERIC)}
+
+
+def _rows(structure: Structure, draws: Mapping[str, Any], xp: Namespace) -> Iterator[Row]:
     quantities: dict[str, Callable[[Values], Floats]] = {
         parameter.name: lambda v, name=parameter.name: v[name]  # type: ignore[misc]
         for parameter in structure.family.parameters
         if parameter.name in structure.matrices.predictors and not parameter.follows
         if parameter.name not in structure.outcomes and structure.wiring.links[parameter.name] != "identity"
     }
-    found: dict[str, Floats] = {}
     for name, quantity in (quantities | dict(structure.family.derived)).items():
-        found |= _at_places(structure, draws, name, quantity, xp)
-    return found
+        yield from _at_places(structure, draws, name, quantity, xp)
 
 
 def _at_places(
@@ -58,7 +67,7 @@ def _at_places(
     name: str,
     quantity: Callable[[Values], Floats],
     xp: Namespace,
-) -> dict[str, Floats]:
+) -> list[Row]:
     predictors, read = structure.matrices.predictors, set()
 
     def evaluate(place: Place) -> Floats:
@@ -72,16 +81,17 @@ def _at_places(
         with np.errstate(all="ignore"):
             return quantity(Values(structure.wiring, xp, linear, lambda _: np.nan))
 
-    values = {name: evaluate({})}
+    words = structure.family.word_for(name)
+    rows = [(name, words, evaluate({}))]
     if with_terms := [x for x in predictors if x in read and predictors[x].terms]:
         places = _cells(structure, with_terms) or _baselines(structure, with_terms)
-        values = {f"{name}[{label}]": evaluate(place) for label, place in places.items()}
+        rows = [(f"{name}[{label}]", f"{words} {where}", evaluate(x)) for (label, where), x in places.items()]
     if xp is not NUMERIC:
-        return values  # only numbers show which of them exist
-    return {key: value for key, value in values.items() if np.ndim(value) and np.isfinite(value).all()}
+        return rows  # only numbers show which of them exist
+    return [row for row in rows if np.ndim(row[2]) and np.isfinite(row[2]).all()]
 
 
-def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+def _cells(structure: Structure, parameters: list[str]) -> Places:
     """The combinations of levels in the data, if factors are all that predicts these parameters."""
     design, predictors = structure.design, structure.matrices.predictors
     variables = [item for x in parameters for item in design.variables(structure.formula_of(x)).items()]
@@ -93,17 +103,17 @@ def _cells(structure: Structure, parameters: list[str]) -> dict[str, Place]:
     _, firsts = distinct((factor.codes for factor in factors.values()), structure.matrices.rows)
     if len(firsts) > _MOST_CELLS:
         return {}
-    cells: dict[str, Place] = {}
+    cells: Places = {}
     for row in sorted(firsts, key=lambda row: [factor.codes[row] for factor in factors.values()]):
-        label = ":".join(name + factor.levels[factor.codes[row]] for name, factor in factors.items())
-        cells[label] = {
+        levels = [(name, factor.levels[factor.codes[row]]) for name, factor in factors.items()]
+        cells[":".join(map("".join, levels)), f"at {', '.join(map(' = '.join, levels))}"] = {
             x: {name: w for name, w in zip(matrix.names, matrix.values[matrix.index[row]], strict=True) if w}
             for x, matrix in ((x, predictors[x].matrix) for x in parameters)
         }
     return cells
 
 
-def _baselines(structure: Structure, parameters: list[str]) -> dict[str, Place]:
+def _baselines(structure: Structure, parameters: list[str]) -> Places:
     """The coefficients that are a value of every one of these parameters, and not a difference."""
     offered = []
     for parameter in parameters:
@@ -114,4 +124,9 @@ def _baselines(structure: Structure, parameters: list[str]) -> dict[str, Place]:
         levels = [name for name, weight in zip(names, level, strict=True) if np.isclose(weight, 1)]
         offered.append(["Intercept"] if "Intercept" in names else levels)
     shared = [name for name in offered[0] if all(name in others for others in offered)]
-    return {name: {parameter: {name: 1.0} for parameter in parameters} for name in shared}
+    return {
+        (name, "at the intercept" if name == "Intercept" else f"at {name}"): {
+            x: {name: 1.0} for x in parameters
+        }
+        for name in shared
+    }

@@ -11,6 +11,7 @@ from ..errors import FormulaError, list_some
 from ..families.base.family import Array, Family, Outcome
 from ..families.base.values import Values
 from ..formula import names_in
+from ..notes import with_paper_form
 from ..numerics.special import Tensor
 from ..priors.syntax import Prior
 from ..responses.correlated_normal import draw_scores, estimated_root, log_density, quadratic_form
@@ -50,6 +51,12 @@ def join_structures(design: Design, parts: Mapping[str, Part], priors: Sequence[
     unused: Callable = _only_by_response
     family = Family(
         name=f"MV({', '.join(x.name for x in families)})",
+        title="multivariate",
+        words={
+            joint: part.structure.family.word_for(own) + f" of {part.name}" * (joint != own)
+            for part in parts.values()
+            for own, joint in part.names.items()
+        },
         parameters=tuple(parameters.values()),
         read=unused,
         scales=unused,
@@ -62,7 +69,9 @@ def join_structures(design: Design, parts: Mapping[str, Part], priors: Sequence[
         note for part in parts.values() for note in part.structure.outcome.notes if "imputed from" not in note
     ]
     if design.formulas.rescor is None and not is_correlated and all(x.name == "gaussian" for x in families):
-        notes.append("The residuals are independent. set_rescor(TRUE) would correlate them.")
+        notes.append(
+            with_paper_form("The residuals are independent. set_rescor(TRUE) would correlate them.", "")
+        )
     outcome = Outcome(
         observations.columns,
         notes=tuple(notes),

@@ -20,6 +20,7 @@ from ..families.base.values import SET, Values, Wiring
 from ..formula import Formulas, names_in
 from ..formula.participants import participants_of
 from ..formula.terms import label
+from ..notes import with_paper_form
 from ..priors.defaults import Geometry, geometry
 from ..priors.matching import SampledParameter, matches
 from ..priors.syntax import Prior
@@ -286,8 +287,11 @@ def build_structure(design: Design, family: Family, link: LinkChoice, priors: Se
 
     aliased = check_estimable(design, has_prior)
     notes = [
-        f"{x.cause[0].upper()}{x.cause[1:]}, so {list_some(sorted(x.columns))} cannot be estimated and is 0. "
-        "means() and pairs() cover the cells that exist."
+        with_paper_form(
+            f"{x.cause[0].upper()}{x.cause[1:]}, so {list_some(sorted(x.columns))} cannot be estimated and "
+            "is 0. means() and pairs() cover the cells that exist.",
+            f"{x.cause[0].upper()}{x.cause[1:]}, so coefficients that cannot be estimated were fixed at 0.",
+        )
         for x in aliased.values()
     ]
     outcome = replace(outcome, notes=(*outcome.notes, *notes))

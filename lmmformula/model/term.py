@@ -111,6 +111,10 @@ class Term:
     def parameters(self) -> Iterable[ReportedParameter]:
         return ()
 
+    def describe(self) -> Mapping[str, str]:
+        """What a paper calls its `parameters` and those that have its priors, by name and without "the"."""
+        return {}
+
     def sampled(self, priors: Sequence[Prior]) -> Iterable[SampledParameter]:
         """What needs a prior, each with its default."""
         return ()

@@ -224,6 +224,13 @@ def _trials(structure: Structure) -> float:
 
 def describe_missing(slopes: Sequence[MissingSlope]) -> str:
     """Begin a sentence."""
+    return f"The model lacks {name_missing(slopes, 'varying', 'group term')}"
+
+
+def name_missing(
+    slopes: Sequence[MissingSlope], adjective: str = "random", both: str = "random effect"
+) -> str:
+    """By default in lme4's words: "the random slope (x | id)"."""
     kinds = {"slope" if slope.within else "intercept" for slope in slopes}
-    kind = f"varying {kinds.pop()}" if len(kinds) == 1 else "group term"
-    return f"The model lacks the {kind}{'s' * (len(slopes) > 1)} {', '.join(map(str, slopes))}"
+    kind = f"{adjective} {kinds.pop()}" if len(kinds) == 1 else both
+    return f"the {kind}{'s' * (len(slopes) > 1)} {', '.join(map(str, slopes))}"

@@ -10,6 +10,7 @@ from ..errors import DataError, list_some
 from ..families.base import checks
 from ..families.base.family import Array
 from ..families.base.values import ABSENT, Values
+from ..notes import with_paper_form
 from .choice_sets import read_sets, refuse_sets, varies_within
 
 
@@ -94,7 +95,16 @@ def _refuse_dependent(differences: Array, names: Array) -> None:
 
 def cancelled_note(pinned: dict[str, frozenset[str]]) -> tuple[str, ...]:
     names = list_some(sorted(pinned.get("mu", ())))
-    return (f"Fixed at 0, since what all the alternatives of a set share cancels: {names}.",) if names else ()
+    return (
+        (
+            with_paper_form(
+                f"Fixed at 0, since what all the alternatives of a set share cancels: {names}.",
+                "Effects that all the alternatives of a set share cancel, and were fixed at 0.",
+            ),
+        )
+        if names
+        else ()
+    )
 
 
 def log_shares(v: Values) -> list[Any]:

@@ -20,6 +20,7 @@ from ..formula.terms import Terms
 from ..model import names
 from ..model.structure import Structure
 from ..model.term import COEFFICIENTS, Declaration, ReportedParameter, Term
+from ..model.wording import in_formula
 from ..numerics.special import Tensor
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
 from ..priors.matching import SampledParameter
@@ -85,6 +86,13 @@ class CategorySpecific(Term, SpecialCall):
             yield ReportedParameter(
                 f"bcs_{label}", "bcs", COEFFICIENTS, label, formula=self.parameter, input=f"bcs_{label}"
             )
+
+    def describe(self) -> dict[str, str]:
+        return {
+            f"bcs_{label}": in_formula(self.structure, self.parameter, f"{column} at threshold {k + 1}")
+            for column in self._columns
+            for k, label in enumerate(self._labels(column))
+        }
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         structure, dpar = self.structure, names.dpar_of(self.parameter)

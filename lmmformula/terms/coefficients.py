@@ -19,6 +19,7 @@ from ..model import names
 from ..model.backend import Number, Vector
 from ..model.structure import Structure
 from ..model.term import COEFFICIENTS, Declaration, Input, Predictors, ReportedParameter, Term
+from ..model.wording import INTERCEPT, describe_columns, name_formula
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
 from ..priors.matching import SampledParameter, assign, matches, narrowest
 from ..priors.syntax import NamedDistribution, Prior
@@ -77,6 +78,20 @@ class Coefficients(Term):
             if own:
                 label = names.qualified(self.parameter, column)
                 yield ReportedParameter(name, "b", COEFFICIENTS, label, formula=self.parameter)
+
+    def describe(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        columns = describe_columns(self.structure, self.parameter).values()
+        for name, sampled, column in zip(self.column_names, self.sampled_names, columns, strict=True):
+            words = column
+            if predicted := name_formula(self.structure, self.parameter):
+                words = (
+                    f"{column} for {predicted}"
+                    if column == INTERCEPT
+                    else f"effect of {column} on {predicted}"
+                )
+            found |= dict.fromkeys([name, sampled] if sampled else [], words)
+        return found
 
     def sampled(self, priors: Sequence[Prior]) -> Iterable[SampledParameter]:
         if self.parameter not in self.structure.scales:

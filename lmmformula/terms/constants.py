@@ -16,6 +16,9 @@ class Constants(Term):
                 x.name, x.name, "Further Distributional Parameters", x.name, x.domain, input=x.name
             )
 
+    def describe(self) -> dict[str, str]:
+        return {x.name: self.structure.family.word_for(x.name) for x in self.structure.constants}
+
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         for parameter in self.structure.constants:
             scale, link = (

@@ -19,6 +19,7 @@ from ..model.backend import NormalEffects
 from ..model.groups import Grouping
 from ..model.structure import Structure
 from ..model.term import HYPERPARAMETERS, Declaration, ReportedParameter, Term
+from ..model.wording import describe_effects, name_groups
 from ..numerics.special import Tensor
 from ..priors.defaults import geometry, wide_prior
 from ..priors.matching import PriorTable, SampledParameter
@@ -63,6 +64,21 @@ class GroupEffects(Term):
         for (i, k), name in self._correlations.items():
             label = f"cor({effects[i].name},{effects[k].name})"
             yield ReportedParameter(name, "cor", HYPERPARAMETERS, label, (-1.0, 1.0), group=group)
+
+    def describe(self) -> dict[str, str]:
+        groups = name_groups(self.structure, self.grouping)
+        effects = [describe_effects(self.structure, self.grouping, x) for x in self.grouping.effects]
+
+        def owned(what: str) -> str:
+            is_plural = groups.endswith("s") and " " not in groups
+            return f"{groups}' {what}" if is_plural else f"the {what} across {groups}"
+
+        found = {name: f"SD of {owned(x)}" for name, x in zip(self._sds, effects, strict=True)}
+        for (i, k), name in self._correlations.items():
+            found[name] = f"correlation between {owned(f'{effects[i]} and {effects[k]}')}"
+        return found | {
+            names.correlation_name(self.grouping.name): f"correlations of {owned('random effects')}"
+        }
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         structure, grouping = self.structure, self.grouping

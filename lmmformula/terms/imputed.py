@@ -159,8 +159,17 @@ class Imputed(EstimatedFactor):
                 found |= {name: own["mu"], f"sigma_{name}": own["sigma"]}
             return found
 
-        extended = replace(family, parameters=(*family.parameters, *added), scales=scales)
+        words = {name: f"mean of {name}" for name in seen} | {
+            f"sigma_{x}": f"residual SD of {x}" for x in seen
+        }
+        extended = replace(
+            family, parameters=(*family.parameters, *added), scales=scales, words={**family.words, **words}
+        )
         return extended, replace(outcome, notes=(*outcome.notes, *notes))
+
+    @classmethod
+    def describe_call(cls, call: Call) -> str:
+        return cls.reads(call)[0].text
 
     @classmethod
     def find(cls, structure: Structure) -> Iterable[Self]:

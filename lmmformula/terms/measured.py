@@ -161,6 +161,17 @@ class Measured(EstimatedFactor):
                 name, class_, "True Values of Predictors", name, (lowest, math.inf), input=name
             )
 
+    def describe(self) -> dict[str, str]:
+        name = self.reads(self.call)[0].text
+        return {
+            row.name: f"{what} of the true values of {name}"
+            for row, what in zip(self.parameters(), ("mean", "SD"), strict=True)
+        }
+
+    @classmethod
+    def describe_call(cls, call: Call) -> str:
+        return f"{cls.reads(call)[0].text} (true value)"
+
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         values = self._covariate()[self._first_rows]
         centre, unit = float(values.mean()), float(values.std())

@@ -36,6 +36,9 @@ class Mixing(Simplexes):
                 name, "theta", "Further Distributional Parameters", name, (0.0, 1.0), input=name
             )
 
+    def describe(self) -> dict[str, str]:
+        return {name: self.structure.family.word_for(name) for name in self.structure.outcome.shares}
+
     def sampled(self, priors: Sequence[Prior]) -> Iterable[SampledParameter]:
         return [self.whole(shares, "theta") for shares in self.simplexes]
 

@@ -18,6 +18,7 @@ from ..families.base.values import COVARIATE, Values
 from ..formula import Call, Expression
 from ..model import names
 from ..model.term import ReportedParameter
+from ..model.wording import describe_columns, in_formula
 from ..numerics.special import Tensor
 from ..priors.matching import SampledParameter
 from ..priors.syntax import Prior
@@ -103,6 +104,22 @@ class Monotonic(EstimatedFactor, Simplexes):
     @property
     def simplexes(self) -> Sequence[Sequence[str]]:
         return list(self._shares.values())
+
+    def describe(self) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for (column, position), simplex in self._simplexes.items():
+            call, shares = column.calls[position], self._shares[simplex]
+            levels = self.structure.design.encoder.frame.memory[call, "steps"]
+            effect = describe_columns(self.structure, column.parameter)[column.coefficient]
+            effect = effect.replace(self.describe_call(call), self.reads(call)[0].text)
+            for name, low, high in zip(shares, levels[:-1], levels[1:], strict=True):
+                words = f"share of the step from {low} to {high} in the effect of {effect}"
+                found.setdefault(name, in_formula(self.structure, column.parameter, words, "on"))
+        return found
+
+    @classmethod
+    def describe_call(cls, call: Call) -> str:
+        return f"{cls.reads(call)[0].text} (average step)"
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         for (parameter, simplex, _), shares in self._shares.items():

@@ -40,6 +40,14 @@ class SerialCorrelations(Term):
         for name, bounds in self.structure.outcome.serial_correlations.items():
             yield ReportedParameter(name, name.partition("[")[0], _SECTION, name, bounds, input=name)
 
+    def describe(self) -> dict[str, str]:
+        return {
+            row.name: f"autoregressive coefficient at lag {lag}"
+            if row.class_ == "ar"
+            else "residual correlation"
+            for lag, row in enumerate(self.parameters(), 1)
+        }
+
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         for row in self.parameters():
             default, start = NamedDistribution("uniform", row.bounds), 0.3 * sum(row.bounds)
@@ -75,6 +83,14 @@ class CorrelationMatrix(Term):
         for (i, k), name in self._names.items():
             label = f"{class_}({labels[i]},{labels[k]})"
             yield ReportedParameter(name, class_, _SECTION, label, (-1.0, 1.0), input=partial_name(i, k))
+
+    def describe(self) -> dict[str, str]:
+        labels = self.structure.outcome.correlation_matrix[1]
+        found: dict[str, str] = {}
+        for (i, k), name in self._names.items():
+            words = f"residual correlation between {labels[i]} and {labels[k]}"
+            found |= {self._sampled_names[i, k]: f"partial {words}", name: words}
+        return found
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         class_, lkj = self.structure.outcome.correlation_matrix[0], NamedDistribution("lkj", (1.0,))

@@ -30,6 +30,7 @@ from ..model.backend import NormalEffects, Vector
 from ..model.cells import distinct
 from ..model.structure import Structure
 from ..model.term import Declaration, Input, Predictors, ReportedParameter, Term
+from ..model.wording import in_formula
 from ..numerics.special import Tensor
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
 from ..priors.matching import SampledParameter
@@ -240,6 +241,21 @@ class Smooth(Term, SpecialCall):
             self.parameter,
             is_scale=True,
         )
+
+    def describe(self) -> dict[str, str]:
+        # Its number tells the penalties of one smooth apart, after any level of `by`.
+        level, _, number = self.block.rpartition("_")
+        words = f"wiggliness of {self._name_curve(self.call)}" + f" for {level}" * bool(level)
+        words += f" (penalty {number})" * (number != "1")
+        return {f"sds_{self._label}": in_formula(self.structure, self.parameter, words)}
+
+    @classmethod
+    def describe_call(cls, call: Call) -> str:
+        return f"linear part of {cls._name_curve(call)}"
+
+    @classmethod
+    def _name_curve(cls, call: Call) -> str:
+        return f"the smooth of {' and '.join(node.text for node in cls.variables(call))}"
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         spread = math.sqrt(sum(np.mean(self.structure.matrices.covariates[x] ** 2) for x in self._curves))

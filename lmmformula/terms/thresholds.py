@@ -15,6 +15,7 @@ from ..model import names
 from ..model.backend import Number
 from ..model.structure import Structure
 from ..model.term import COEFFICIENTS, Declaration, ReportedParameter, Term
+from ..model.wording import in_formula
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
 from ..priors.distribution import truncated
 from ..priors.matching import ResolvedPrior, SampledParameter
@@ -57,6 +58,15 @@ class Thresholds(Term):
             ReportedParameter(f"b_{x}", "Intercept", COEFFICIENTS, x, formula=self.parameter, input=x)
             for x in self.labels
         ]
+
+    def describe(self) -> dict[str, str]:
+        categories = self._outcome.labels
+        found: dict[str, str] = {}
+        for k, label in enumerate(self.labels):
+            words = f"threshold between {categories[k]} and {categories[k + 1]}"
+            words = in_formula(self.structure, self.parameter, words + f" in {self.group}" * bool(self.group))
+            found |= dict.fromkeys([label, f"b_{label}"], words)
+        return found
 
     def sampled(self, priors: Sequence[Prior]) -> Iterator[SampledParameter]:
         unit, y = self.structure.scales[self.parameter].unit, self._outcome.columns["y"].astype(int)
