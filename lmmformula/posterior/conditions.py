@@ -196,13 +196,13 @@ def names_of(names: str | Sequence[str]) -> list[str]:
     return list(names)
 
 
-def conditions_of(variables: Sequence[Variable], rows: int, bins: int = _FEW) -> Conditions:
-    """Cross some variables. A number with more than `bins` values is cut into thirds."""
+def conditions_of(variables: Sequence[Variable], rows: int, bins: int = _FEW, parts: int = 3) -> Conditions:
+    """Cross some variables. A number with more than `bins` values is cut into `parts`."""
     codes = np.zeros(rows, np.intp)
     cells: list[tuple[str, ...]] = [()]
     for variable in variables:
         is_cut = variable.levels is None and len(variable.distinct) > bins
-        own, centres = variable.binned(3 if is_cut else bins)
+        own, centres = variable.binned(parts if is_cut else bins)
         names = [variable.label(centre) for centre in centres]
         if is_cut:
             ends = pd.Series(variable.values).groupby(own).agg(["min", "max"]).to_numpy()

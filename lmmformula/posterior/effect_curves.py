@@ -37,6 +37,7 @@ class ConditionalEffect:
     variables: tuple[Variable, ...]
     at: Mapping[str, Array]
     person: tuple[Grouping, Array] | None = None  # the one level whose own effects and rows are meant
+    split: str = ""  # the predictor whose value titles this panel, and so needs no note
 
     @property
     def is_curve(self) -> bool:
@@ -95,7 +96,7 @@ class ConditionalEffect:
         variable = next(x for x in others if x.name == name)
         values = self.at.get(name, _few_values(variable))
         return {
-            variable.titled(variable.label(x)): replace(self, at={**self.at, name: np.array([x])})
+            variable.titled(variable.label(x)): replace(self, at={**self.at, name: np.array([x])}, split=name)
             for x in values
         }
 
@@ -104,7 +105,8 @@ class ConditionalEffect:
         rows = self._grid(self.person)
         draws = self._evaluate(rows, parameters, self._measure, _LEAST_DRAWS)[:, 0]
         table = describe_draws(draws.reshape(len(draws), -1), level)[["estimate", "lower", "upper"]]
-        return table.to_numpy().T.reshape(3, *draws.shape[1:]), rows.note
+        held = {x: values for x, values in rows.held.items() if x.name != self.split}
+        return table.to_numpy().T.reshape(3, *draws.shape[1:]), replace(rows, held=held).note
 
     def people(self, parameters: Parameters, grouping: Grouping) -> Floats | None:
         """Posterior means shaped (person, *values), and NaN in conditions that the person was never in."""

@@ -222,6 +222,17 @@ class Margins:
             np.allclose(self._typical, on_link, rtol=0, atol=1e-7 * np.abs(on_link).max())
         )
 
+    @property
+    def is_over_groups(self) -> bool:
+        return bool(self._varying)
+
+    @property
+    def is_for_typical_group(self) -> bool:
+        """Whether the group effects are at zero on request, where their average could differ."""
+        structure = self.parameters.structure
+        is_curved = bool(structure.wiring.nonlinear) or not self.is_linear
+        return not self._groups and bool(structure.groupings) and is_curved
+
     @cached_property
     def _varying(self) -> list[str]:
         """The parameters whose group effects are averaged over, where that makes a difference."""

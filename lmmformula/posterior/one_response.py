@@ -36,6 +36,12 @@ def one_response(posterior: Posterior, resp: str | None) -> Posterior:
     return posterior.cache["response", name]
 
 
+def each_response(posterior: Posterior) -> Iterator[tuple[str | None, Posterior]]:
+    """With the value of `resp=` that chooses it."""
+    responses: list[str | None] = [*posterior.structure.parts] or [None]
+    return ((name, one_response(posterior, name)) for name in responses)
+
+
 def _view(posterior: Posterior, part: Part) -> Posterior:
     own, shape = own_parameters(posterior.parameters, part), posterior.statistics["diverging"].shape
     return replace(

@@ -113,3 +113,9 @@ def is_exact(structure: Structure) -> bool:
 def mean_response(structure: Structure, v: Values) -> Floats:
     mean, call = expectation(structure, v), transformation(structure)
     return _INVERSES[call.function](mean, v.sigma if is_exact(structure) else 0.0) if call else mean
+
+
+def untransformed(structure: Structure, values: Floats) -> Floats:
+    """Values of the response, with any log(y) undone."""
+    call = transformation(structure)
+    return _INVERSES[call.function](values, 0.0) if call else values

@@ -16,8 +16,10 @@ from ..model.structure import Structure
 from ..responses.observations import censoring_codes
 from .conditions import response_of
 from .draws import Posterior
+from .rounding import find_step
 
 MOST_ROWS = 20_000
+REPORTED_DRAWS = 100  # a report's figure and its verdict read the same simulated sets
 _MOST_NUMBERS = 2**22  # rows times draws
 _LEAST_DRAWS = 20
 _EM_STEPS = 300
@@ -58,6 +60,14 @@ class Replicates:
 def replicate(posterior: Posterior, draws: int) -> Replicates:
     """Simulate the fitted rows, with their own group effects, from evenly spaced draws."""
     whole_number("draws", draws, _LEAST_DRAWS)
+    if draws != REPORTED_DRAWS:
+        return _replicate(posterior, draws)
+    if "replicates" not in posterior.cache:
+        posterior.cache["replicates"] = _replicate(posterior, draws)
+    return posterior.cache["replicates"]
+
+
+def _replicate(posterior: Posterior, draws: int) -> Replicates:
     structure, rng = posterior.structure, posterior.rng("predictive check")
     parameters = posterior.parameters.thinned(draws)
     rows, note = _choose_rows(structure, min(MOST_ROWS, _MOST_NUMBERS // parameters.count), rng)
@@ -133,12 +143,10 @@ def histogram_edges(observed: Floats, simulated: Floats, bins: int) -> Floats:
     margin = 0.03 * (high - low)
     low, high = (least if low - least <= margin else low), (most if most - high <= margin else high)
     width = (high - low) / bins or 1.0
-    values = np.unique(both[0])
-    step = np.diff(values).min() if len(values) > 1 else 1.0
-    steps = (values - values[:1]) / step
-    if len(values) and step > width / 20 and np.allclose(steps, steps.round(), atol=0.01):
+    step, origin = find_step(both[0]) or (0.0, 0.0)
+    if step > width / 20:
         width = step * max(1, round(width / step))
-        low = values[0] + step * (math.floor((low - values[0]) / step + 1e-6) - 0.5)
+        low = origin + step * (math.floor((low - origin) / step + 1e-6) - 0.5)
     elif high > low:
         return np.linspace(low, high + 1e-9 * (high - low), bins + 1)
     return low + width * np.arange(math.floor((high - low) / width) + 2)

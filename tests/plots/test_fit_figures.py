@@ -1,6 +1,7 @@
 """The numbers that the figures of a fit draw, read back from their artists."""
 
 from io import BytesIO
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -324,3 +325,19 @@ def test_bad_requests_are_explained_and_leave_no_figure_open(fit, call, message)
     with pytest.raises(lmm.Error, match=message):
         call(fit)
     assert not pyplot.get_fignums()
+
+
+def test_panels_by_a_predictor_do_not_repeat_their_titles_in_the_note(data):
+    figure = lmm.fit("y ~ cond + age + x", data, **QUICK).plot_effects("cond", panels="age")
+    note = " ".join(figure.get_supxlabel().split())
+    assert note.count("At ") == 1 and "At x = " in note and "age =" not in note
+
+
+def test_the_labels_of_forty_people_stand_apart():
+    table = pd.DataFrame({"id": np.repeat([f"p{k:02}" for k in range(40)], 3)})
+    table["y"] = np.random.default_rng(0).normal(size=120)
+    figure = lmm.fit("y ~ (1 | id)", table, **QUICK).pp_check("stat", by="id")
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in figure.axes[0].get_xticklabels()]
+    assert len(boxes) == 40
+    assert min(right.x0 - left.x1 for left, right in pairwise(boxes)) > 0.05 * figure.dpi

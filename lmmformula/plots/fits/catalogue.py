@@ -7,17 +7,23 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...apa import join_words
+from ...errors import Error
+from ...model.wording import describe_parameters, name_groups
 from ...posterior.conditional_coefficients import main_grouping
 from ...posterior.draws import Posterior
 from ...posterior.effect_curves import choose_effects
-from ...posterior.one_response import one_response
+from ...posterior.misfit import check_predictions
+from ...posterior.one_response import each_response
+from ...posterior.replicates import REPORTED_DRAWS
+from ...posterior.response_labels import is_proportion
 from .. import parts
 from .accumulation import plot_accumulation
 from .effects import plot_effects
 from .individuals import plot_groups
 from .predictive_checks import pp_check
 
-_EFFECTS, _TRACES, _CHECK_DRAWS = 6, 4, 100
+_EFFECTS, _TRACES = 6, 4
 
 
 class Entry(NamedTuple):
@@ -26,12 +32,12 @@ class Entry(NamedTuple):
     make: Callable[[], Figure]
 
 
-def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
-    """Nothing is drawn until an entry's `make` is called."""
+def standard_figures(posterior: Posterior, level: float = 0.95, *, only_faults: bool = False) -> list[Entry]:
+    """Nothing is drawn until an entry's `make` is called. `only_faults` keeps any misfit, and the chains."""
     found = [
         entry._replace(title=f"{entry.title}: {name}" if name else entry.title)
-        for name in [*posterior.structure.parts] or [None]  # type: ignore[list-item]
-        for entry in _of_response(one_response(posterior, name), level)
+        for name, own in each_response(posterior)
+        for entry in (*(() if only_faults else _estimates(own, level)), *_checks(own, level, only_faults))
     ]
     if names := sampled_names(posterior):
         sizes = posterior.convergence.table["ess_bulk"].reindex(names)
@@ -42,7 +48,7 @@ def standard_figures(posterior: Posterior, level: float = 0.95) -> list[Entry]:
     return found
 
 
-def _of_response(posterior: Posterior, level: float) -> Iterator[Entry]:
+def _estimates(posterior: Posterior, level: float) -> Iterator[Entry]:
     structure = posterior.structure
     if choose_effects(structure, None, None, None):
         make = partial(plot_effects, posterior, None, None, "auto", True, None, level, _EFFECTS)
@@ -51,16 +57,31 @@ def _of_response(posterior: Posterior, level: float) -> Iterator[Entry]:
         make = partial(plot_accumulation, posterior, None, level)
         yield Entry("Evidence accumulation", "The diffusion process with the fitted values.", make)
     if structure.groupings:
-        group = main_grouping(structure).name
-        if posterior.effects[group].any():
+        grouping = main_grouping(structure)
+        if posterior.effects[grouping.name].any():
             make = partial(plot_groups, posterior, None, None, level)
-            yield Entry("Individual differences", f"The coefficients of each {group}.", make)
-    make = partial(pp_check, posterior, None, None, _CHECK_DRAWS, level)
-    yield Entry("Posterior predictive check", "The data against data simulated from the fit.", make)
+            caption = f"The coefficients of each of the {name_groups(structure, grouping)}."
+            yield Entry("Individual differences", caption, make)
+
+
+def _checks(posterior: Posterior, level: float, only_faults: bool) -> Iterator[Entry]:
+    """Where the numerical check finds its misfit within conditions, a further figure splits by those."""
+    try:
+        misfit = check_predictions(posterior).misfit
+    except Error:
+        misfit = None
+    title, caption = "Posterior predictive check", "The data against data simulated from the fit."
+    if misfit or not only_faults:
+        yield Entry(title, caption, partial(pp_check, posterior, None, None, REPORTED_DRAWS, level))
+    # Proportions are drawn along a number or by condition anyway.
+    if misfit and misfit.predictors and not is_proportion(posterior.structure):
+        make = partial(pp_check, posterior, None, misfit.predictors, REPORTED_DRAWS, level)
+        yield Entry(f"{title}, by {join_words(misfit.predictors)}", caption, make)
 
 
 def _plot_chains(posterior: Posterior, names: list[str]) -> Figure:
     """Without ArviZ, whose import would take longer than the rest of a report."""
+    words = describe_parameters(posterior.structure)
     diverged = np.flatnonzero(posterior.statistics["diverging"].any(axis=0))
     note = "Each chain's draws in order." + " Black lines mark divergences." * bool(len(diverged))
     with parts.panels(len(names), note, size=(3.4, 1.7), columns=2) as (figure, grid):
@@ -68,7 +89,7 @@ def _plot_chains(posterior: Posterior, names: list[str]) -> Figure:
             axes.set_prop_cycle(color=parts.colours(len(posterior.draws[name])))
             axes.plot(posterior.draws[name].T, linewidth=0.4, alpha=0.7)
             axes.vlines(diverged, 0, 0.08, color="black", transform=axes.get_xaxis_transform())
-            parts.label_axes(figure, axes, x="", y="", title=name)
+            axes.set_title(parts.wrapped(words[name], 48, 4), fontsize=8, y=1.0)
     return figure
 
 

@@ -23,6 +23,7 @@ from ..style import BLUE, GREY, INK, LIGHT_GREY
 
 QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 LEAST_FOR_QUANTILES = 10
+_CHARACTERS_PER_INCH = 12.5  # of a tick's label
 
 
 @dataclass(frozen=True)
@@ -140,8 +141,18 @@ def draw_by_condition(
     order = np.arange(len(present)) if is_named else np.argsort(simulated.mean(axis=0))
     handles = draw_pairs(axes, np.arange(len(present)), observed[order], simulated[:, order], check.level)
     if is_named:
-        parts.name_ticks(axes, [conditions.labels[k] for k in present], parts.panel_size(figure, axes)[0])
+        inches = parts.panel_size(figure, axes)[0]
+        parts.name_ticks(axes, [conditions.labels[k] for k in present], inches)
+        _part_labels(axes, inches)
     else:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     parts.label_axes(figure, axes, x=conditions.title + ", in order of the prediction" * (not is_named))
     parts.add_legend(figure, handles)
+
+
+def _part_labels(axes: Axes, inches: float) -> None:
+    """Stand upright a row of labels, such as forty of "p01", that fit but would run together."""
+    labels = axes.get_xticklabels()
+    widest = max(parts.text_width(line) for label in labels for line in label.get_text().split("\n"))
+    if not labels[0].get_rotation() and (widest + 1) * len(labels) > _CHARACTERS_PER_INCH * inches:
+        axes.tick_params(axis="x", labelrotation=90)

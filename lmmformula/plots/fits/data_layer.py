@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from ...arrays import Floats
 from ...families.base.family import Array
 from ...model.groups import Grouping
+from ...posterior import response_labels
 from ...posterior.conditions import response_of
 from ...posterior.effect_curves import ConditionalEffect
 from ...responses.observations import censoring_codes
-from . import response_labels
 
 _MOST_POINTS = 5000
 _BINS, _STIMULUS_BINS = 10, 25

@@ -19,6 +19,7 @@ from ...errors import Error
 from ...families.base.family import Array
 from ...model.groups import Grouping
 from ...model.structure import Structure
+from ...posterior import response_labels
 from ...posterior.conditional_coefficients import find_grouping, main_grouping
 from ...posterior.conditions import plain_text, variables_of
 from ...posterior.draws import Posterior
@@ -26,16 +27,11 @@ from ...posterior.effect_curves import MOST_AVERAGED, MOST_PEOPLE, ConditionalEf
 from ...posterior.grid import At
 from .. import parts
 from ..style import GREY, MARKERS
-from . import response_labels
 from .data_layer import DataLayer
 
 _MOST_BY_DEFAULT = 12
 _MOST_SERIES = 24
 _LEAST_SHARE = 0.3  # of an axis, for the estimates
-_PARAMETER_NAMES = {
-    "wiener": {"mu": "Drift rate", "bs": "Boundary separation", "ndt": "Non-decision time (s)"},
-    "psychometric": {"mu": "PSE"},
-}
 
 
 @dataclass(frozen=True)
@@ -89,7 +85,7 @@ def plot_effects(
         for p in panels
         if data and p.effect.parameter is None
     }
-    who = "Population estimates (group effects at zero)" if structure.groupings else "Estimates"
+    who = "Population estimates (random effects at zero)" if structure.groupings else "Estimates"
     who = f"Each {split}'s own estimates" if chosen[0].person else who
     note = f"{who} with {format_level(level)} credible intervals."
     if grouping and any(panel.people is not None for panel in panels):
@@ -266,6 +262,8 @@ def _measure_label(effect: ConditionalEffect) -> str:
         if response_labels.has_categories(structure):
             return "Probability" if len(structure.design.outcome.columns) == 1 else "Mean share"
         return response_labels.mean_label(structure)
-    if effect.parameter == "mu" and structure.outcome.sets is not None:
-        return "Drift rate" if structure.family.name in ("lba", "lba_untruncated") else "Utility"
-    return _PARAMETER_NAMES.get(structure.family.name, {}).get(effect.parameter, effect.parameter)
+    family, name = structure.family, effect.parameter
+    if name == "mu" and not family.meaning:
+        return name  # as the user asked for it
+    words = family.word_for(name)
+    return words[0].upper() + words[1:] + " (s)" * (name == "ndt" and "dec" in structure.outcome.columns)

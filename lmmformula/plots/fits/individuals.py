@@ -9,6 +9,7 @@ from ...arguments import check_level
 from ...errors import Error
 from ...model import names
 from ...model.groups import Grouping
+from ...model.wording import describe_parameters, in_formula
 from ...posterior.conditional_coefficients import DrawScope, main_grouping
 from ...posterior.derivation import Expressions, NewLevels, grouping_that_varies, labelled
 from ...posterior.draws import Posterior
@@ -120,10 +121,10 @@ def _shown_as(posterior: Posterior, name: str) -> tuple[str, str]:
     columns = [(key, x) for key, own in predictors.items() for x in own.matrix.names]
     columns += [(x.parameter, x.coefficient) for x in effects]
     parameter, column = next(pair for pair in columns if names.coefficient_name(*pair) == name)
-    short = names.qualified(parameter, column)
     is_alone = name == names.coefficient_name(parameter, "Intercept") and not predictors[parameter].terms
     if is_alone and parameter in posterior.draws and f"b_{parameter}" not in posterior.draws:
-        return parameter, parameter
+        return structure.family.word_for(parameter), parameter
     is_latent = parameter == "mu" and structure.outcome.is_ordinal
     link = "latent" if is_latent else structure.wiring.links.get(parameter, "identity")
-    return short + ("" if link == "identity" else f" ({link} scale)"), name
+    words = describe_parameters(structure).get(name) or in_formula(structure, parameter, column, "on")
+    return words + ("" if link == "identity" else f" ({link} scale)"), name

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ...arguments import check_level
 from ...errors import Error, did_you_mean
 from ...model.structure import Structure
+from ...posterior import response_labels
 from ...posterior.conditional_coefficients import main_grouping
 from ...posterior.conditions import (
     Conditions,
@@ -26,7 +27,7 @@ from ...posterior.draws import Posterior
 from ...posterior.replicates import Replicates, histogram_edges, replicate
 from .. import parts
 from ..style import LIGHT_GREY
-from . import response_labels, response_times
+from . import response_times
 from .check_panels import Check, draw_by_condition, draw_histogram, draw_pairs, draw_quantiles
 from .summary_checks import density_overlay, statistic
 

@@ -1,7 +1,7 @@
-"""What kind of response a figure shows, and what it is called."""
+"""What kind of response a model has, and what it is called."""
 
-from ...model.structure import Structure
-from ...posterior.conditions import plain_text
+from ..model.structure import Structure
+from .conditions import plain_text
 
 
 def is_proportion(structure: Structure) -> bool:
