@@ -2,10 +2,7 @@
 
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
-from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -18,11 +15,11 @@ from ..bayes_factors.prior_choice import PriorChoice, TestOptions
 from ..bayes_factors.result import BayesFactor
 from ..bayes_factors.submodels import log_evidence
 from ..comparison.compare import compare_posteriors
-from ..console import Printable, Prose
+from ..console import Printable
 from ..designs import Design
 from ..errors import DataError, Error, FormulaError, list_some
 from ..families.base.family import Family
-from ..io.files import PathLike, check_report_path
+from ..io.files import PathLike
 from ..io.provenance import Source, naming_file_rows
 from ..io.reshaping import require_columns
 from ..io.sources import as_table
@@ -45,38 +42,26 @@ from ..priors.matching import PriorTable, with_defaults
 from ..priors.syntax import as_priors
 from ..sampling.convergence import Convergence
 from ..sampling.log_estimate import LogEstimate
-from .running import files_of, read_and_specify, sample_or_reuse, with_sample_prior
+from .running import read_and_specify, sample_or_reuse, with_sample_prior
 from .unknown_arguments import explaining_arguments, refuse_unknown
+from .written_up import WrittenUp
 
 if TYPE_CHECKING:
     from arviz_stats.utils import ELPDData
     from matplotlib.figure import Figure
     from xarray import DataTree
 
-    from ..report.fits.sections import TemplateLike
-    from ..report.tables import Table
-
 type Names = str | Sequence[str] | None
 
 _MOST_NUMBERS = 2**27  # a gigabyte
 
 
-type Tests = bool | str | Sequence[str]
-
-
-class Fit(Printable):
+class Fit(Printable, WrittenUp):
     """A fitted model. Printing it gives the summary."""
 
     def __init__(self, posterior: Posterior, source: Source | list[Source] | None = None) -> None:
         self._posterior = posterior
         self._source = source  # a loaded fit has none, and one that pools imputed tables has one for each
-
-    @property
-    def _template(self) -> "TemplateLike | None":
-        """The template that made the fit, whose quantities and figures its report shows."""
-        name = self._posterior.specification.request.template
-        # The templates call `fit`, so they are loaded by name.
-        return import_module("lmmformula.templates.registry").find_template(name) if name else None
 
     @property
     def design(self) -> Design:
@@ -735,93 +720,6 @@ class Fit(Printable):
 
         with drawing_in(ax):
             return plot_accumulation(one_response(self._posterior, resp), at, level)
-
-    def text(self, *, level: float = 0.95, bayes_factors: Tests = True) -> str:
-        """Write Method and Results paragraphs in APA style.
-
-        They give the rows left out, the model, priors, sampler, convergence, software, estimates and Bayes
-        factors. The arguments are those of `report`.
-        """
-        from ..report.fits.term_evidence import weigh_terms
-        from ..report.fits.text import write_text
-
-        summary = summarise(self._posterior, level)
-        parts = write_text(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
-        return Prose("\n\n".join(line for heading, own in parts.items() for line in (heading, *own)))
-
-    def tables(self, *, level: float = 0.95, bayes_factors: Tests = True) -> "dict[str, Table]":
-        """Give the report's tables by name, to export as Markdown, LaTeX or CSV.
-
-        They are `estimates`, `priors` and, where there are any, `tests`, `numbers`, `factors` and a
-        template's `derived_1` and so on.
-        """
-        from ..report.fits.sections import describe_template, fit_tables
-        from ..report.fits.term_evidence import weigh_terms
-
-        summary = summarise(self._posterior, level)
-        tables = fit_tables(self._posterior, summary, weigh_terms(self._posterior, bayes_factors))
-        tables |= describe_template(self._template, self).tables if self._template else {}
-        return {name: replace(table, inputs=tuple(self._inputs)) for name, table in tables.items()}
-
-    def script(self, *, embed_data: bool = True) -> str:
-        """Write a Python script that gives these draws again. `embed_data` is as in `report`."""
-        from ..report.fits.script import write_fit_script
-        from ..report.fits.term_evidence import TermEvidence
-
-        script = write_fit_script(self._posterior, self._source, TermEvidence(), 0.95, embed_data)
-        if not script.text:
-            raise Error(script.remark)
-        return script.text
-
-    def report(
-        self,
-        path: PathLike,
-        *,
-        title: str | None = None,
-        level: float = 0.95,
-        bayes_factors: Tests = True,
-        embed_data: bool = False,
-    ) -> Path:
-        """Write one self-contained HTML file: convergence, data, tables, figures, robustness, text, script.
-
-        Parameters
-        ----------
-        path
-            A name that ends in `.html`. An earlier report of that name is replaced.
-        title
-            The heading, by default the kind of model.
-        level
-            The level of the tables' and the text's equal-tailed intervals.
-        bayes_factors
-            True tests every term, and says why if that cannot be done. False tests none. A list holds what
-            to test, each as `bayes_factor` takes it.
-        embed_data
-            Whether data that did not come straight from a file are written into the script, so that it
-            runs unaided. Reports get passed on, so by default they are not.
-        """
-        from ..report.fits.script import write_fit_script
-        from ..report.fits.sections import describe_fit, describe_template
-        from ..report.fits.term_evidence import weigh_terms
-        from ..report.fits.text import write_text
-        from ..report.page import write_page
-
-        check_report_path(path, self._inputs)
-        posterior, summary = self._posterior, summarise(self._posterior, level)
-        evidence = weigh_terms(self._posterior, bayes_factors)
-        own = describe_template(self._template, self) if self._template else None
-        write_up = describe_fit(posterior, summary, evidence, self._source, own)
-        return write_page(
-            path,
-            replace(write_up, title=title or write_up.title),
-            write_text(posterior, summary, evidence),
-            write_fit_script(posterior, self._source, evidence, level, embed_data),
-            self._inputs,
-        )
-
-    @property
-    def _inputs(self) -> list[Path]:
-        """The data's files, which no output may replace."""
-        return files_of(self._source)
 
     def save(self, path: PathLike) -> None:
         """Write the draws, data, formulas, priors and settings to one netCDF file, which `load` opens.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..errors import Error
+from ..follow_ups import read_follow_ups
 from . import options
 from .output import announce, print_json, print_text
 
@@ -62,6 +63,10 @@ def run(
         list[str] | None,
         typer.Option(metavar="WHAT", help="Test only this term, coefficient or SD. May be repeated."),
     ] = None,
+    means: options.Means = None,
+    pairs: options.Pairs = None,
+    by: options.By = None,
+    planned: options.Planned = None,
     text: Annotated[bool, typer.Option("--text", help="Also print Method and Results in APA style.")] = False,
     show_priors: Annotated[
         bool, typer.Option("--show-priors", help="Check the model and print its priors, without fitting.")
@@ -79,6 +84,7 @@ def run(
     Examples:
       lmmformula fit trials.csv "rt ~ angle + (angle | id)" --family exgaussian --report out.html
       lmmformula fit trials.csv "correct ~ load + (1 | id)" --family bernoulli --bayes-factors
+      lmmformula fit trials.csv "rt ~ cue * load + (cue * load | id)" --pairs cue --by load --text
       lmmformula fit "raw/*.csv" "rt | dec(key) ~ cue + (1 | file)" "bs ~ cue" --family wiener
       lmmformula fit sleep.csv "rt ~ days + (days | id)" --exclude "practice: days < 2" --json
       lmmformula fit sleep.csv "rt ~ days + (days | id)" --prior "normal(0, 20), class = sd"
@@ -97,6 +103,7 @@ def run(
     from .prior_option import read_priors
 
     check_level(level)
+    follow_ups = options.as_follow_ups(means, pairs, by, planned)
     settings: dict[str, Any] = {
         "link": options.as_mapping("--link", link, "LINK or PARAMETER=LINK", default="mu"),
         "prior": [one for written in prior or () for one in read_priors(written)],
@@ -116,6 +123,10 @@ def run(
     if cells and (people := ungrouped_people(parse_formulas(formulas), table)):
         formulas = [f"{formulas[0]} + (1 | {Name(people)})", *formulas[1:]]
     model = Model(formulas if formulas[1:] else formulas[0], table, family, **settings)
+    if follow_ups:
+        from ..report.fits.follow_ups import read_requests
+
+        read_requests(model._specification.structure, read_follow_ups(**follow_ups))
     if show_priors and as_json:
         print_json({"priors": as_plain(model.priors.to_frame().to_dict("index"))})
     elif show_priors:
@@ -127,30 +138,44 @@ def run(
         if save is not None:
             fit.save(save)
             announce("fit", save)
-        written = test or bayes_factors is not False
-        _show_fit(fit, level, test or bool(bayes_factors), written if text else None, as_json)
+        written = {"level": level, "bayes_factors": test or bayes_factors is not False, **follow_ups}
+        _show_fit(fit, test or bool(bayes_factors), written, follow_ups, text=text, as_json=as_json)
         if report is not None:
-            announce("report", fit.report(report, level=level, bayes_factors=written))
+            announce("report", fit.report(report, **written))
 
 
 def _show_fit(
-    fit: "Fit", level: float, tests: list[str] | bool, in_text: list[str] | bool | None, as_json: bool
+    fit: "Fit",
+    tests: list[str] | bool,
+    written: dict[str, Any],
+    follow_ups: dict[str, Any],
+    *,
+    text: bool,
+    as_json: bool,
 ) -> None:
+    """`written` has the keywords of the text and the report, which test terms even if `tests` is False."""
+    from ..apa import as_plain
+    from ..report.fits.follow_ups import follow_up_tables
     from ..report.fits.term_evidence import weigh_terms
 
-    summary = fit.summary(level)
+    findings = fit._findings(written["level"], written["bayes_factors"], read_follow_ups(**follow_ups))
     if not as_json:
-        print_text(summary)  # first, so that a misspelt --test does not cost the fit
+        print_text(findings.summary)  # first, so that a misspelt --test does not cost the fit
     evidence = weigh_terms(fit._posterior, tests)
-    remarks = [*evidence.refusals, *evidence.notes]
-    text = {} if in_text is None else {"text": fit.text(level=level, bayes_factors=in_text)}
+    remarks, tables = [*evidence.refusals, *evidence.notes], follow_up_tables(findings.follow_ups)
+    prose = {"text": fit.text(**written)} if text else {}
     if as_json:
         found = {name: result.to_dict() for name, result in evidence.tests.items()}
+        followed = {
+            name: {"title": x.title, "note": x.note, "rows": as_plain(x.data.to_dict("records"))}
+            for name, x in tables.items()
+        }
         print_json(
-            summary.to_dict()
+            findings.summary.to_dict()
             | ({"bayes_factors": found, "bayes_factor_notes": remarks} if tests else {})
-            | text
+            | ({"follow_ups": followed} if followed else {})
+            | prose
         )
-    elif parts := [*evidence.tables().values(), *remarks, *text.values()]:
+    elif parts := [*evidence.tables().values(), *remarks, *tables.values(), *prose.values()]:
         typer.echo()
         print_text(*parts)

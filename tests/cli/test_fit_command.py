@@ -71,6 +71,17 @@ def test_priors_are_read_as_brms_writes_them(text, expected):
     assert read_priors(text) == expected
 
 
+def test_follow_ups_are_printed_and_are_in_the_json_and_the_text(fit):
+    options = ["y ~ x + g", *QUICK, "--means", "g", "--pairs", "g", "--planned", "b vs a=-1,1"]
+    printed = json.loads(fit(*options, "--text", "--json")[1])
+    (row,) = printed["follow_ups"]["pairs_g"]["rows"]
+    assert row["estimate"] == pytest.approx(printed["parameters"]["b_gb"]["estimate"]) and row["bf10"] > 0
+    assert [row["g"] for row in printed["follow_ups"]["means_g"]["rows"]] == ["a", "b"]
+    assert "In planned contrasts of g" in printed["text"]
+    output = fit(*options, "--no-bayes-factors")[1]
+    assert "b vs a" in output and "Estimated mean y by g" in output and "BF₁₀" not in output
+
+
 def test_only_words_before_a_colon_are_a_reason():
     conditions = ["block %in% 1: 3", "key == 'a: b'", "too fast: rt < 0.1", "too fast: rt2 < 0.1"]
     assert as_exclusions(conditions) == {
@@ -94,6 +105,8 @@ def test_only_words_before_a_colon_are_a_reason():
         (["--family", "gausian"], "Did you mean 'gaussian'?"),
         (["--contrast", "sum"], "COLUMN=CODING"),
         (["--exclude", "x = 1"], "=="),
+        (["--pairs", "xx"], "no predictor 'xx'"),
+        (["--by", "g"], "name a factor"),
         (["--level", 95], "between 0 and 1"),
         (["notes.txt"], "put the pattern in quotes"),
     ],

@@ -36,11 +36,13 @@ def page(fit, tmp_path_factory, read_page):
 def test_the_method_states_the_rows_priors_coding_and_sampler(fit):
     text = fit.text(bayes_factors=False)
     for claim in (
-        "Of 120 rows, 5 (4.2%) were left out, in this order: 3 for slips (`$y_1$` < -9) and 2 for missing",
-        'used 115 rows, from 12 levels of a"b (5 to 10 rows each)',
+        "Of 120 observations, 5 (4.2%) were left out, in this order: 3 for slips (`$y_1$` < -9)",
+        "and 2 for missing",
+        '115 observations from 12 groups defined by a"b (5 to 10 each)',
         "with =1+1 as the reference",
-        'We set these priors: normal(0, 2) above 0 for sd_a"b__Intercept; gamma(2, 1) for sigma.',
-        f"{fit.priors['b_x'].distribution} for b_x",
+        'that we set were normal(0, 2) above 0 for the SD of the intercepts across groups defined by a"b',
+        "gamma(2, 1) for the residual SD.",
+        f"{fit.priors['b_x'].distribution} for the coefficient of x",
         "2 chains of 500 draws",
         "seed 3",
         f"lmmformula {lmm.__version__}",
@@ -68,7 +70,8 @@ def test_each_bayes_factor_is_stated_in_the_direction_that_it_points(fit, page):
     for term, log_bf10 in fit.tests()["log_bf10"].items():
         side, name = ("for", "BF₁₀") if log_bf10 > 0 else ("against", "BF₀₁")
         found = re.search(
-            rf"{side} an effect of {re.escape(term)} \({name} = ([\d.,]+)[);]", page.sections["text"]
+            rf"{side} an effect of {re.escape(term.strip('`'))} \({name} = ([\d.,]+)[);]",
+            page.sections["text"],
         )
         assert float(found[1].replace(",", "")) == pytest.approx(np.exp(abs(log_bf10)), rel=0.005)
 

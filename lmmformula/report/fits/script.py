@@ -1,5 +1,6 @@
 """Write the script that repeats a fit."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from ...designs.declared_people import declare_people
@@ -9,7 +10,7 @@ from ...io.provenance import RecordedCall, Source
 from ...posterior.draws import Posterior
 from ...sampling.settings import DEFAULT_WARMUP, PYMC_WARMUP
 from ..scripts import Code, Script, Writer
-from .term_evidence import TermEvidence
+from .follow_ups import FollowUp
 
 _DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
 
@@ -17,9 +18,10 @@ _DEFAULT_SETTINGS = {"chains": 4, "draws": 1000}
 def write_fit_script(
     posterior: Posterior,
     source: Source | list[Source] | None,
-    evidence: TermEvidence,
-    level: float,
     embed_data: bool,
+    level: float = 0.95,
+    tests: Iterable[str] = (),
+    follow_ups: Iterable[FollowUp] = (),
 ) -> Script:
     request, settings = posterior.specification.request, posterior.requested
     if added := [x.name for x in posterior.specification.additions]:
@@ -49,7 +51,12 @@ def write_fit_script(
             keywords[name] = getattr(settings, name)
     writer = Writer(embed_data)
     then = [f"print(fit.summary({writer.value(level) if level != 0.95 else ''}))"]
-    then += [f"print(fit.bayes_factor({writer.value(term)}))" for term in evidence.tests]
+    then += [f"print(fit.bayes_factor({writer.value(term)}))" for term in tests]
+    for follow_up in follow_ups:
+        given = follow_up.keywords | ({"level": level} if level != 0.95 else {})
+        arguments = [writer.value(list(follow_up.request.factors))]
+        arguments += [f"{name}={writer.value(value)}" for name, value in given.items()]
+        then.append(f"print(fit.{follow_up.request.method}({', '.join(arguments)}))")
     script = writer.script(
         "fit", RecordedCall("fit", (request.formula, source), keywords | {"seed": settings.seed}), then
     )
