@@ -26,6 +26,13 @@ def format_interval(lower: float, upper: float, decimals: int = 2, *, bounded: b
     return "[{}, {}]".format(*(format_number(end, decimals, bounded=bounded) for end in (lower, upper)))
 
 
+def format_probability(value: float) -> str:
+    """Write three decimals, without ever rounding to impossible or certain: '.042', '< .001'."""
+    return (
+        "< .001" if value < 0.0005 else "> .999" if value >= 0.9995 else format_number(value, 3, bounded=True)
+    )
+
+
 def format_level(level: float) -> str:
     """Write an interval's level: '95%'."""
     return f"{100 * level:g}%"

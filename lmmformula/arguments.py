@@ -1,9 +1,10 @@
 """Checks of the arguments that many public functions share."""
 
 import secrets
+from collections.abc import Sequence
 from numbers import Integral
 
-from .errors import Error
+from .errors import Error, did_you_mean
 
 
 def check_level(level: float) -> None:
@@ -22,3 +23,12 @@ def whole_number(name: str, value: object, least: int) -> int:
 def choose_seed(seed: int | None) -> int:
     """Without a seed one is drawn, so that every run can be repeated."""
     return secrets.randbelow(2**31) if seed is None else whole_number("seed", seed, 0)
+
+
+def check_choice(name: str, value: object, known: Sequence[str]) -> None:
+    """Refuse an option that is not one of the `known` words."""
+    if not isinstance(value, str) or value not in known:
+        *rest, last = map(repr, known)
+        raise Error(
+            f"{name} must be {', '.join(rest)} or {last}, not {value!r}.{did_you_mean(str(value), known)}"
+        )

@@ -1,5 +1,6 @@
 """The result of every Bayes factor test, whether it came from a formula or from a fitted model."""
 
+import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,14 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import apa
-from ..arguments import check_level
+from ..arguments import check_choice, check_level
 from ..console import Printable, Prose
-from ..errors import Error, did_you_mean
+from ..errors import Error
 from ..results import Curves, Robustness, Sequential
 from .reportable import Reportable
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
+
+    from ..report.of_tests import Particulars
+    from ..report.write_up import WriteUp
 
 # For each alternative, its relation to the null value and its subscript in JASP's notation.
 ALTERNATIVES = {"two-sided": ("≠", "₁"), "greater": (">", "₊"), "less": ("<", "₋")}
@@ -25,11 +30,7 @@ ALTERNATIVES = {"two-sided": ("≠", "₁"), "greater": (">", "₊"), "less": ("
 
 def check_alternative(alternative: str) -> None:
     """Refuse anything but 'two-sided', 'greater' and 'less'."""
-    if not isinstance(alternative, str) or alternative not in ALTERNATIVES:
-        raise Error(
-            f"alternative must be 'two-sided', 'greater' or 'less', not {alternative!r}."
-            + did_you_mean(str(alternative), ALTERNATIVES)
-        )
+    check_choice("alternative", alternative, list(ALTERNATIVES))
 
 
 def exponentiate(log_value: Any) -> Any:
@@ -85,12 +86,14 @@ class BayesFactor(Printable, Reportable):
     statistics: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     bounded: bool = False
+    has_default_prior: bool = False
     # Bound methods and partials keep a result picklable; lambdas do not.
     find_quantiles: Callable[[NDArray[np.float64]], NDArray[np.float64]] | None = None
     find_estimate: Callable[[], Sequence[float]] | None = None
     estimated: str = "median"  # what the first number of `estimate` is
     find_curves: Callable[[], Curves] | None = None
     find_robustness: Callable[[], Robustness] | None = None
+    find_nearby: Callable[[], Robustness] | None = None  # a few points of that curve, if they come at once
     find_sequential: Callable[[], Sequential] | None = None
 
     @property
@@ -195,23 +198,42 @@ class BayesFactor(Printable, Reportable):
         return f"{apa.format_number(median, decimals, bounded=self.bounded)}, 95% CrI {interval}"
 
     def text(self) -> str:
-        """Report the test in APA style, with its direction, its prior and the rows left out."""
+        """Report the test in APA style: the data, hypotheses, prior, evidence, estimate and robustness."""
+        labels = [hypothesis[:2] for hypothesis in self.hypotheses]
         favours_null = self.log_bf10 < 0
-        winner, loser = self.hypotheses[::-1] if favours_null else self.hypotheses
-        value = f"{self.names[favours_null]} = {apa.format_bayes_factor(abs(self.log_bf10))}{self._error}"
-        sample = f" ({self.sample})" if self.sample else ""
+        winner, loser = labels[::-1] if favours_null else labels
+        size = apa.format_bayes_factor(abs(self.log_bf10))
+        sample = self.sample and (f", {self.sample}," if "(" in self.sample else f" ({self.sample})")
+        meaning = f", where {self.symbol} is {self.effect}" * bool(re.search("[=≤]", self.h0))
         sentences = [
-            f"A Bayesian {self.test}{sample} gave {apa.grade_evidence(self.log_bf10)} evidence for "
-            f"{winner} over {loser}, {value}.",
-            f"Here {self.symbol} is {self.effect}; its prior was {self._full_prior}.",
+            *self._opening(),
+            f"A Bayesian {self.test} compared {labels[0]} ({self.h1}) with H₀ ({self.h0}){meaning}.",
+            f"The prior was {'the default, ' * self.has_default_prior}{self._full_prior}.",
+            f"The data{sample} were {size} times as likely under {winner} as under {loser}, "
+            f"{self.names[favours_null]} = {size}{self._error}, which is "
+            f"{apa.grade_evidence(self.log_bf10)} evidence for {winner}.",
         ]
+        if self.find_nearby is not None:
+            sentences.append(self._describe_nearby(self.find_nearby()))
         if self.find_estimate is not None:
-            opening = "The" if "≠" in self.h1 else "Without that restriction, the"
+            opening = (
+                "Without the hypotheses' restrictions, the" if re.search("[<>]|outside", self.h1) else "The"
+            )
             sentences.append(
                 f"{opening} posterior {self.estimated} of {self.symbol} was "
-                f"{self.describe_estimate()} (equal-tailed)."
+                f"{self.describe_estimate()} (equal-tailed credible interval)."
             )
-        return Prose(" ".join([*sentences, *self.notes]))
+        return Prose(" ".join([*sentences, *self._closing(), *self.notes]))
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Give one row with the Bayes factor, and with `estimate` if there is one."""
+        import pandas as pd
+
+        row = {name: getattr(self, name) for name in ("log_bf10", "bf10", "log_bf10_se")}
+        estimate = zip(
+            (self.estimated, "lower", "upper"), self.estimate if self.find_estimate else (), strict=False
+        )
+        return pd.DataFrame([row | dict(estimate)])
 
     def to_dict(self) -> dict[str, Any]:
         """Give the result as strict JSON types. A Bayes factor beyond 1e308 is `None`; use its log."""
@@ -237,6 +259,31 @@ class BayesFactor(Printable, Reportable):
         lines = [f"  {name:<11}{value}" for name, value in rows.items() if value]
         notes = [textwrap.fill(note, 100) for note in self.notes]
         return "\n".join([f"Bayesian {self.test}", *lines, *notes])
+
+    def _opening(self) -> list[str]:
+        """Sentences on the data, with which the text begins."""
+        return []
+
+    def _closing(self) -> list[str]:
+        """Sentences that follow the estimate."""
+        return []
+
+    def _particulars(self) -> "Particulars":
+        from ..report.of_tests import Particulars
+
+        return Particulars()
+
+    def _write_up(self) -> "WriteUp":
+        from ..report.of_tests import describe_single
+
+        return describe_single(self, self._particulars())
+
+    def _describe_nearby(self, curve: Robustness) -> str:
+        favours_null = self.log_bf10 < 0
+        settings = " or ".join(f"{x:.3g}" for x in curve.setting)
+        values = " or ".join(apa.format_bayes_factor(-x if favours_null else x) for x in curve.log_bf10)
+        label = curve.label.rpartition("prior ")[2].partition(",")[0]
+        return f"With a prior {label} of {settings}, {self.names[favours_null]} would be {values}."
 
     @property
     def _error(self) -> str:

@@ -20,9 +20,13 @@ def run(
     covariate_prior: Annotated[
         float, typer.Option(help="The Cauchy scale for covariates.", show_default="0.354")
     ] = 2**0.5 / 4,
-    pairs: Annotated[
-        str | None, typer.Option(metavar="FACTOR", help="Add post-hoc tests of its levels.")
-    ] = None,
+    null: options.Null = None,
+    inclusion: options.Inclusion = "matched",
+    model_prior: options.ModelPrior = "uniform",
+    means: options.Means = None,
+    pairs: options.Pairs = None,
+    by: options.By = None,
+    planned: options.Planned = None,
     aggregate: Annotated[bool, typer.Option(help="Reduce single trials to each person's cell means.")] = True,
     cells: options.Cells = None,
     within: options.Within = None,
@@ -36,12 +40,13 @@ def run(
     \b
     Examples:
       lmmformula anova study.sav "intrusions ~ condition" --pairs condition
-      lmmformula anova long.csv "rt ~ a * b + (a + b | id)"
+      lmmformula anova long.csv "rt ~ a * b + (a + b | id)" --pairs a --by b --report out.docx
       lmmformula anova wide.csv "score ~ time" --within time --cell pre --cell post
     """
-    from ..default_tests.variance_analysis import anova
+    from ..default_tests.linear.variance_analysis import anova
 
     options.check_outputs(data, report=report)
+    follow_ups = options.as_follow_ups(means, pairs, by, planned)
     result = anova(
         formula,
         options.reshape(options.load(data, read), formula, cells, within),
@@ -49,7 +54,10 @@ def run(
         group_prior=group_prior,
         covariates=covariate or (),
         covariate_prior=covariate_prior,
+        null=null,
+        inclusion=inclusion,
+        model_prior=model_prior,
         exclude=options.as_exclusions(exclude),
         aggregate=aggregate,
     )
-    show(result, as_json=as_json, report=report, **({"pairs": result.pairs(pairs)} if pairs else {}))
+    show(result, as_json=as_json, report=report, **follow_ups)

@@ -13,6 +13,7 @@ import typer
 from .. import __version__
 from ..errors import Error
 from . import (
+    ab_command,
     anova_command,
     binomial_command,
     contingency_command,
@@ -20,8 +21,12 @@ from . import (
     demo_command,
     describe_command,
     fit_command,
+    meta_command,
+    multinomial_command,
     new_command,
     regression_command,
+    reliability_command,
+    scores_command,
     ttest_command,
 )
 from .output import report_warning, with_options
@@ -39,6 +44,11 @@ app.command("anova")(anova_command.run)
 app.command("regression")(regression_command.run)
 app.command("binomial")(binomial_command.run)
 app.command("contingency")(contingency_command.run)
+app.command("multinomial")(multinomial_command.run)
+app.command("ab")(ab_command.run)
+app.command("reliability")(reliability_command.run)
+app.command("scores")(scores_command.run)
+app.command("meta")(meta_command.run)
 app.command("describe")(describe_command.run)
 app.command("demo")(demo_command.run)
 app.command("new")(new_command.run)

@@ -32,12 +32,10 @@ def run(
     """
     from ..default_tests.binomial import binomial_test
 
-    counts = [options.number_or_text(data), options.number_or_text(outcome)]
-    has_counts = all(isinstance(count, float) for count in counts)
-    options.check_outputs(None if has_counts else data, report=report)
+    counts, table = options.counts_or_column([data, outcome], read, report)
     result = binomial_test(
-        *(counts if has_counts else [outcome]),
-        data=None if has_counts else options.load(data, read),
+        *(counts if table is None else [counts]),
+        data=table,
         p0=p0,
         prior=options.number_or_text(prior),
         alternative=alternative,

@@ -18,6 +18,10 @@ def run(
     method: Annotated[str, typer.Option(help="pearson or kendall.")] = "pearson",
     prior: Annotated[float, typer.Option(help="The stretched beta prior's width.")] = 1,
     alternative: options.Alternative = "two-sided",
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Hold it constant, for a partial correlation. May be repeated."),
+    ] = None,
     exclude: options.Exclude = None,
     read: options.Read = None,
     report: options.Report = None,
@@ -43,6 +47,7 @@ def run(
         method=method,
         prior=prior,
         alternative=alternative,
+        control=control or (),
         exclude=options.as_exclusions(exclude),
     )
     show(result, as_json=as_json, report=report)

@@ -37,8 +37,23 @@ Planned = Annotated[
     list[str] | None,
     typer.Option(
         metavar="LABEL=WEIGHTS",
-        help='In place of all --pairs, a contrast of the levels: "drug vs rest=1,-0.5,-0.5". May be repeated.',
+        help='For --pairs, a contrast of its levels: "drug vs rest=1,-0.5,-0.5". May be repeated.',
     ),
+]
+Null = Annotated[
+    str | None, typer.Option(metavar="TERMS", help='Terms that every model keeps: "age + gender".')
+]
+Inclusion = Annotated[
+    str, typer.Option(metavar="MODELS", help="Test a term over matched models, or over all.")
+]
+ModelPrior = Annotated[str, typer.Option(metavar="PRIOR", help='uniform, or "beta_binomial(1, 1)".')]
+Reverse = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ITEM", help="An item that is keyed the other way. May be repeated."),
+]
+Limits = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="LOW HIGH", help="The lowest and highest possible answer."),
 ]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="The same seed gives the same draws.")]
 Alternative = Annotated[str, typer.Option(metavar="SIDE", help="two-sided, greater or less.")]
@@ -126,6 +141,16 @@ def number_or_text(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+def counts_or_column(given: list[str], read: list[str] | None, report: str | None) -> tuple[Any, Any]:
+    """Tell counts, which come without data, from a file and what to count in it."""
+    counts = [number_or_text(text) for text in given]
+    has_counts = all(isinstance(count, float) for count in counts)
+    if not has_counts and len(given) != 2:
+        raise Error("give either the counts, or a data file and then one column or quoted formula.")
+    check_outputs(None if has_counts else given[0], report=report)
+    return (counts, None) if has_counts else (given[1], load(given[0], read))
 
 
 def load(path: str, options: list[str] | None) -> Any:

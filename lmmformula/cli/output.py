@@ -11,29 +11,42 @@ import typer
 _OPTIONS = {
     "covariates": "--covariate",
     "contrasts": "--contrast",
+    **{
+        name: f"--{name.replace('_', '-')}"
+        for name in ("model_prior", "heterogeneity_prior", "inclusion", "null")
+    },
+    **{
+        name: f"--{name}"
+        for name in ("means", "pairs", "by", "method", "units", "control", "reverse", "limits")
+    },
     **{name: f"--{name}" for name in ("aggregate", "paired", "id", "exclude", "mu", "within")},
     **{name: f"--{name}" for name in ("family", "link", "chains", "draws", "warmup", "seed")},
     **{
         name: f"--read {name}="
-        for name in ("encoding", "separator", "decimal", "header", "skip", "fill", "missing", "sheet")
+        for name in (
+            "encoding",
+            "separator",
+            "decimal",
+            "header",
+            "skip",
+            "fill",
+            "missing",
+            "sheet",
+            "labels",
+        )
     },
 }
 
 
-def show(result: Any, *, as_json: bool, report: str | None = None, **tables: Any) -> None:
-    """Print a result that has `to_dict()` and `text()`, followed by any named DataFrames."""
+def show(result: Any, *, as_json: bool, report: str | None = None, **follow_ups: Any) -> None:
+    """Print a result that has `to_dict()` and `text()`, with any follow-up analyses."""
+    whole = result._following(**follow_ups)
     if report is not None:
-        announce("report", result.report(report))
+        announce("report", result.report(report, **follow_ups))
     if as_json:
-        from ..apa import as_plain
-
-        extras = {name: as_plain(table.to_dict("records")) for name, table in tables.items()}
-        print_json(result.to_dict() | extras)
-        return
-    extras = {
-        name: table.to_string(index=False, float_format="{:.4g}".format) for name, table in tables.items()
-    }
-    print_text(result, *(f"{name.capitalize()}\n{text}" for name, text in extras.items()), result.text())
+        print_json(whole.to_dict())
+    else:
+        print_text(whole, whole.text())
 
 
 def print_text(*parts: object) -> None:

@@ -33,10 +33,13 @@ def run(
     equal_var: Annotated[
         bool, typer.Option("--equal-var/--unequal-var", help="Whether groups share an SD.")
     ] = True,
+    method: Annotated[str, typer.Option(help="t, or rank for Mann-Whitney and Wilcoxon.")] = "t",
     null: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="LOW HIGH", help="An interval null for the effect size."),
     ] = None,
+    units: Annotated[str, typer.Option(help="Of --null: standardised or raw.")] = "standardised",
+    against: Annotated[str, typer.Option(help="What --null is compared with: outside, or all.")] = "outside",
     aggregate: Annotated[
         str | None, typer.Option(help="Reduce each person's trials: mean or median.")
     ] = None,
@@ -56,6 +59,7 @@ def run(
     Examples:
       lmmformula ttest rolls.csv "openness ~ rotation" --alternative greater
       lmmformula ttest trials.csv "rt ~ congruency" --paired id --aggregate median
+      lmmformula ttest rolls.csv "openness + warmth ~ rotation" --method rank
       lmmformula ttest wide.csv post pre --paired
       lmmformula ttest scores.csv iq --mu 100
     """
@@ -78,7 +82,10 @@ def run(
         alternative=alternative,
         prior=DEFAULT_SCALE if prior is None else options.number_or_text(prior),
         equal_var=equal_var,
+        method=method,
         null=null,
+        units=units,
+        against=against,
         aggregate=aggregate,
         id=id,
         exclude=options.as_exclusions(exclude),

@@ -184,6 +184,7 @@ def _test_counts(settings: Mapping[str, Any], k: float, n: float, event: str = "
         test="binomial test",
         effect=f"the population proportion of {event}",
         prior=prior,
+        has_default_prior=prior == "Beta(1, 1)",
         method="quadrature" if model.shortcut() is None else "closed form",
         sample=f"{int(k):,} of {int(n):,}",
         statistics={"k": int(k), "n": int(n), "p0": model.p0},

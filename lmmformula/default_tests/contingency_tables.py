@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Floats
-from ..bayes_factors.result import BayesFactor, check_alternative
+from ..bayes_factors.result import check_alternative
 from ..errors import DataError, Error, PriorError, did_you_mean
 from ..io.recording import recorded
 from .array_inputs import as_counts, as_scale, refuse_table_options
+from .contingency_result import ContingencyTest
 from .count_models import TableModel
 
 _PLANS = {
@@ -34,7 +35,7 @@ def contingency(
     alternative: str = "two-sided",
     data: Any = None,
     exclude: Mapping[str, str] | None = None,
-) -> BayesFactor:
+) -> ContingencyTest:
     """Weigh the evidence that the rows and columns of a table of counts are associated.
 
     Parameters
@@ -84,11 +85,15 @@ def contingency(
             "h0": "independence",
         }
         fields |= dict.fromkeys(("find_quantiles", "find_estimate", "find_curves"))
-    return BayesFactor(
+    if alternative != "two-sided":
+        fields["find_nearby"] = None  # each takes a double integral
+    return ContingencyTest(
         **fields,
+        model=model,
+        has_default_prior=prior == 1,
         test="contingency table test",
         effect=effect,
-        prior=f"that implied by Dirichlet cells of concentration {prior:g}",
+        prior=f"Dirichlet with concentration {prior:g} on the cells",
         method="closed form" if alternative == "two-sided" else "quadrature",
         sample=f"{len(rows)} × {len(columns)} table, N = {int(counts.sum()):,}; {_PLANS[sampling]}",
         statistics={"counts": counts.astype(int), "rows": rows, "columns": columns, "sampling": sampling},

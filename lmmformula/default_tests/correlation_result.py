@@ -9,6 +9,8 @@ from ..bayes_factors.result import BayesFactor
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from ..report.of_tests import Particulars
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Correlation(BayesFactor):
@@ -28,3 +30,9 @@ class Correlation(BayesFactor):
 
         with drawing_in(ax):
             return plot_scatter(self)
+
+    def _particulars(self) -> "Particulars":
+        from ..report.of_tests import Particulars
+        from ..report.write_up import Picture
+
+        return Particulars(pictures=[Picture("The complete pairs", "", self.plot_scatter)])

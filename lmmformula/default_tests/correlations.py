@@ -1,14 +1,14 @@
 """Bayesian tests of Pearson's and Kendall's correlations."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..apa import format_number
+from ..apa import format_number, join_words
 from ..arrays import Floats
 from ..bayes_factors.result import BayesFactor, check_alternative
 from ..errors import DataError, Error
@@ -20,6 +20,7 @@ from .array_inputs import (
     as_scale,
     broadcast,
     measure,
+    note_missing,
     refuse_table_options,
     require,
     unit_of,
@@ -28,6 +29,9 @@ from .batches import run_tests
 from .correlation_models import KendallModel, PearsonModel, log_pearson_closed_form
 from .correlation_result import Correlation
 from .one_effect import follow_evidence
+
+if TYPE_CHECKING:
+    from .controls import Controls
 
 # Each method's model, name, and symbols for the sample's and the population's value.
 METHODS = {"pearson": (PearsonModel, "Pearson", "r", "ρ"), "kendall": (KendallModel, "Kendall", "τb", "τ")}
@@ -45,6 +49,7 @@ def correlation(
     method: str = "pearson",
     prior: float = 1,
     alternative: str = "two-sided",
+    control: str | Sequence[str] = (),
     exclude: Mapping[str, str] | None = None,
 ) -> Any:
     """Weigh the evidence that two variables are correlated, or test every pair in a table.
@@ -58,6 +63,8 @@ def correlation(
     prior
         The width of a stretched beta prior. 1 is uniform on ρ, as in JASP; BayesFactor uses 1/3.
     alternative : {"two-sided", "greater", "less"}
+    control
+        Columns to hold constant, which makes this Pearson's partial correlation. They may be factors.
     exclude
         Maps a reason to a condition on the rows to leave out.
 
@@ -70,13 +77,18 @@ def correlation(
     ----------
     Ly, Marsman and Wagenmakers (2018), Statistica Neerlandica 72, 4-13.
     van Doorn, Ly, Marsman and Wagenmakers (2018), The American Statistician 72, 303-308.
+    Kucharský, Wagenmakers, van den Bergh and Ly (2023), Analytic posterior distribution and Bayes factor for
+    Pearson partial correlations.
     """
     settings = _check_settings(method, prior, alternative)
+    control = () if control is None else [control] if isinstance(control, str) else control
+    if len(control) and method != "pearson":
+        raise Error("control= is for Pearson's correlation, so leave out method=.")
     if data is not None or y is None:
         from .correlation_matrix import correlate_table
 
-        return correlate_table(x, y, data, exclude, partial(_test_pair, settings))
-    refuse_table_options(exclude=exclude)
+        return correlate_table(x, y, data, exclude, control, partial(_test_pair, settings))
+    refuse_table_options(exclude=exclude, control=len(control))
     names = [name if isinstance(name := getattr(v, "name", ""), str) else "" for v in (x, y)]
     return _test_pair(settings, x, y, (names[0] or "x", names[1] or "y"))
 
@@ -110,10 +122,12 @@ class _Settings:
     def model(self, r: float, n: float) -> PearsonModel:
         return METHODS[self.method][0](r=r, n=n, width=self.width, alternative=self.alternative)
 
-    def fields(self, r: float, n: float, variables: str) -> dict[str, Any]:
+    def fields(self, r: float, n: float, variables: str, controls: int | None = None) -> dict[str, Any]:
         _, name, statistic, symbol = METHODS[self.method]
         on_rho = " on sin(πτ/2)" if self.method == "kendall" else ""
-        return self.model(r, n).fields(symbol) | {
+        name = name if controls is None else "partial"
+        return self.model(r, n - (controls or 0)).fields(symbol) | {
+            "has_default_prior": self.width == 1,
             "test": f"{name} correlation test",
             "effect": f"the population {name} correlation{variables}",
             "prior": f"a stretched beta of width {self.width:.3g}{on_rho}",
@@ -135,7 +149,32 @@ def _test_statistic(settings: _Settings, r: float, n: float) -> BayesFactor:
     return BayesFactor(**settings.fields(r, n, ""))
 
 
-def _test_pair(settings: _Settings, x: Any, y: Any, names: tuple[str, str]) -> Correlation:
+def _test_partial(
+    settings: _Settings, x: Floats, y: Floats, names: tuple[str, str], controls: "Controls"
+) -> Correlation:
+    """The likelihood is that of the residuals' correlation, with a row fewer for each control."""
+    pair = np.column_stack([x, y])
+    is_complete = ~np.isnan(np.column_stack([pair, controls.columns])).any(axis=1)
+    if (n := int(is_complete.sum())) < _FEWEST_PAIRS:
+        raise DataError(f"too few values: {n} rows have '{names[0]}', '{names[1]}' and every control.")
+    residuals, used = controls.remove_from(pair[is_complete], is_complete, names)
+    r = _coefficient(residuals[:, 0], residuals[:, 1], names, "pearson")
+    # In the data's units, and about the variables' means, so that they can be drawn.
+    shown = pair[is_complete].mean(axis=0) + residuals * pair[is_complete].std(axis=0) * math.sqrt(n)
+    return Correlation(
+        **settings.fields(
+            r, n, f" between {names[0]} and {names[1]}, controlling for {join_words(controls.names)}", used
+        ),
+        notes=tuple(note_missing(is_complete, "rows")),
+        pairs=((f"{names[0]}, adjusted", shown[:, 0]), (f"{names[1]}, adjusted", shown[:, 1])),
+    )
+
+
+def _test_pair(
+    settings: _Settings, x: Any, y: Any, names: tuple[str, str], controls: "Controls | None" = None
+) -> Correlation:
+    if controls:
+        return _test_partial(settings, x, y, names, controls)
     first, second, notes = as_pairs(x, y)
     r = _coefficient(first, second, names, settings.method)
     model_of_first = partial(_model_of_first, settings, first, second, names)

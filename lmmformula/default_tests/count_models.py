@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import betaln, expit, gammaln, log_expit, logit
 
 from ..arrays import Floats
-from .one_effect import EffectModel
+from .one_effect import NEARBY, EffectModel
 from .quadrature import Anchor, integrate, log_sum_exp
 
 
@@ -104,9 +104,9 @@ def log_association(counts: Floats, sampling: str, concentration: float) -> floa
     row_prior = columns * concentration - (0 if sampling == "rows" else columns - 1)
     column_prior = rows * concentration - (rows - 1)
     log_bf10 = (
-        _log_dirichlet_ratio(counts.ravel(), concentration)
-        - _log_dirichlet_ratio(by_row, row_prior)
-        - _log_dirichlet_ratio(by_column, column_prior)
+        log_dirichlet_ratio(counts.ravel(), concentration)
+        - log_dirichlet_ratio(by_row, row_prior)
+        - log_dirichlet_ratio(by_column, column_prior)
     )
     if sampling == "none":
         total, shape, lost = counts.sum(), counts.size * concentration, (rows - 1) * (columns - 1)
@@ -115,9 +115,9 @@ def log_association(counts: Floats, sampling: str, concentration: float) -> floa
     return float(log_bf10)
 
 
-def _log_dirichlet_ratio(counts: Floats, concentration: float) -> float:
-    """Give the log probability of one sequence with these counts under a symmetric Dirichlet prior."""
-    total = concentration * len(counts)
+def log_dirichlet_ratio(counts: Floats, concentration: float | Floats) -> float:
+    """Give the log probability of one sequence with these counts under a Dirichlet prior."""
+    total = np.mean(concentration) * len(counts)
     cells = (gammaln(counts + concentration) - gammaln(concentration)).sum()
     return cells - gammaln(counts.sum() + total) + gammaln(total)
 
@@ -191,6 +191,9 @@ class TableModel(EffectModel):
 
     def _settings(self, used: float, limit: float) -> Floats:
         return np.union1d(np.geomspace(1, max(limit, 1.2 * used), 20), [used])
+
+    def _nearby(self, used: float) -> Floats:
+        return used * NEARBY[used * NEARBY >= 1]
 
     @property
     def _two_sided(self) -> float:

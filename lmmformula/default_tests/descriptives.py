@@ -15,11 +15,17 @@ from ..bayes_factors.reportable import Reportable
 from ..console import Printable, Prose
 from ..errors import DataError, list_some
 from ..io.recording import recorded
+from .outcomes import for_each_outcome
 from .samples import Samples
 from .table_inputs import complete_rows, is_formula, labels, numbers, open_table, read_formula
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from ..report.tables import Table
+    from ..report.write_up import Picture, WriteUp
+
+_BARE = {"yes", "no", "true", "false", "low", "high", "medium", "none", "on", "off", "present", "absent"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,34 +45,25 @@ class Descriptives(Printable, Reportable):
     factors: tuple[str, ...]
     interval_name: str
     notes: tuple[str, ...]
+    observations: pd.DataFrame  # `y`, perhaps `id`, and the factors under their positions
 
     def to_frame(self) -> pd.DataFrame:
         """Give a copy of the table."""
         return self.table.copy()
 
-    def plot(self, *, ax: Any = None) -> "Figure":
-        """Draw the means with their intervals."""
+    def plot(self, *, data: bool = True, ax: Any = None) -> "Figure":
+        """Draw the means with their intervals and, unless `data` is False, the observations as rainclouds."""
         from ..plots.descriptives import plot_means
         from ..plots.style import drawing_in
 
         with drawing_in(ax):
-            return plot_means(self)
+            return plot_means(self, data)
 
     def text(self) -> str:
         """Report each condition in APA style."""
-        cells = []
-        for levels, row in zip(self._levels, self.table.to_dict("records"), strict=True):
-            where = ", ".join(f"{name} = {level}" for name, level in levels.items()) or "all rows"
-            mean, sd = (apa.format_number(row[name], self._decimals) for name in ("mean", "sd"))
-            spread = f", SD = {sd}, {apa.format_interval(row['lower'], row['upper'], self._decimals)}"
-            cells.append(f"for {where}, M = {mean}{spread * (row['n'] > 1)}, n = {row['n']:,}")
+        cells = self._describe_cells(with_intervals=True)
         return Prose(
-            " ".join(
-                [
-                    f"Means of {self.response}, with {self.interval_name}, were: {'; '.join(cells)}.",
-                    *self.notes,
-                ]
-            )
+            " ".join([f"Means of {self.response}, with {self.interval_name}, were {cells}.", *self.notes])
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -84,6 +81,36 @@ class Descriptives(Printable, Reportable):
         notes = (textwrap.fill(note, 100) for note in self.notes)
         return "\n".join([f"{self.response}, with {self.interval_name}", body, *notes])
 
+    def _describe_cells(self, *, with_intervals: bool) -> str:
+        cells = []
+        for levels, row in zip(self._levels, self.table.to_dict("records"), strict=True):
+            mean, sd = (apa.format_number(row[name], self._decimals) for name in ("mean", "sd"))
+            interval = f", {apa.format_interval(row['lower'], row['upper'], self._decimals)}" * with_intervals
+            where = f" for {name_cell(levels)}" * bool(levels)
+            cells.append(f"M = {mean}{where} ({f'SD = {sd}{interval}, ' * (row['n'] > 1)}n = {row['n']:,})")
+        return apa.join_words(cells)
+
+    def _exhibits(self) -> "tuple[dict[str, Table], list[Picture]]":
+        from ..report.tables import Table, with_labels
+        from ..report.write_up import Picture
+
+        frame = with_labels(self.table) if self.factors else self.table.reset_index(drop=True)
+        note = " ".join([f"SE, Lower and Upper are for {self.interval_name}.", *self.notes])
+        caption = (
+            f"Each cloud is the density of the dots beside it. The bars are {self.interval_name} of the "
+            "means."
+        )
+        picture = Picture(f"Observations and means of {self.response}", caption, self.plot)
+        return {"descriptives": Table(frame, f"Descriptive statistics of {self.response}", note)}, [picture]
+
+    def _write_up(self) -> "WriteUp":
+        from ..report.of_tests import describe_data
+        from ..report.write_up import Section, Verdict, WriteUp
+
+        verdict = Verdict(True, "Exact.", ["These are descriptive statistics; nothing was sampled."])
+        sections = [describe_data(self, factors=self.factors), Section("Results", [], *self._exhibits())]
+        return WriteUp(f"Descriptives of {self.response}", [], verdict, sections)
+
     @property
     def _decimals(self) -> int:
         return apa.decimals_for((self.table["upper"] - self.table["lower"]).median())
@@ -93,7 +120,18 @@ class Descriptives(Printable, Reportable):
         return self.table.index.to_frame()[list(self.factors)].to_dict("records") or [{}]
 
 
+def name_cell(levels: Mapping[str, Any]) -> str:
+    """Name a condition by its levels, with the factor where a level alone says little: "post/group 2"."""
+    return "/".join(
+        f"{name} {level}"
+        if len(str(level)) < 2 or not str(level)[0].isalpha() or str(level).lower() in _BARE
+        else str(level)
+        for name, level in levels.items()
+    )
+
+
 @recorded(table_at=1)
+@for_each_outcome
 def describe(
     formula: str,
     data: Any,
@@ -101,13 +139,13 @@ def describe(
     *,
     level: float = 0.95,
     exclude: Mapping[str, str] | None = None,
-) -> Descriptives:
+) -> Any:
     """Summarise a response in each combination of some factors.
 
     Parameters
     ----------
     formula
-        Such as ``"rt ~ a * b"``, or a column's name.
+        Such as ``"rt ~ a * b"``, or a column's name. ``"rt + accuracy ~ a"`` summarises each of several.
     data
         A table or a path.
     id
@@ -143,13 +181,13 @@ def summarise_samples(samples: Samples, level: float) -> Descriptives:
     if samples.design == "one-sample":
         values = pd.Series(samples.values, name=samples.names[0])
         return summarise_cells(values, pd.DataFrame(index=values.index), None, level, [])
-    count, name = len(samples.values), samples.outcome or "value"
+    count, name = len(samples.values), samples.outcome or " and ".join(samples.names)
     if samples.in_second is None:
         values, codes = pd.Series(np.concatenate(samples.members), name=name), np.repeat([0, 1], count)
         people = pd.Series(np.tile(np.arange(count), 2), name="pair")
     else:
         values, codes, people = pd.Series(samples.values, name=name), samples.in_second.astype(int), None
-    conditions = pd.DataFrame({"condition": pd.Categorical.from_codes(codes, samples.names)})
+    conditions = pd.DataFrame({samples.factor or "variable": pd.Categorical.from_codes(codes, samples.names)})
     return summarise_cells(values, conditions, people, level, [])
 
 
@@ -168,7 +206,7 @@ def summarise_cells(
     if people is not None:
         frame = frame.assign(id=people).groupby(["id", *keys], observed=True)["y"].mean().reset_index()
         if len(frame) < len(values):
-            notes = [*notes, f"Each {people.name} counts once in a condition, by their mean."]
+            notes = [*notes, "Each participant counts once in a condition, by their mean."]
         within = [key for key in keys if frame.groupby("id", observed=True)[key].nunique().max() > 1]
     if within:
         frame, dropped = _remove_people(frame, within, [key for key in keys if key not in within])
@@ -180,7 +218,9 @@ def summarise_cells(
     table = table.assign(lower=table["mean"] - margin, upper=table["mean"] + margin)
     table = table.join(cells["y"].agg(["median", "min", "max"])).rename_axis(list(names) or [None])
     kind = "within-person confidence intervals (Cousineau–Morey)" if within else "confidence intervals"
-    return Descriptives(table, str(values.name), names, f"{apa.format_level(level)} {kind}", tuple(notes))
+    return Descriptives(
+        table, str(values.name), names, f"{apa.format_level(level)} {kind}", tuple(notes), frame
+    )
 
 
 def _remove_people(
@@ -199,9 +239,8 @@ def _remove_people(
         )
     distance = (frame["y"] - person.transform("mean")) * np.sqrt(conditions / (conditions - 1))
     lost = frame["id"][~is_complete].unique()
-    notes = (
-        [f"People who lack a condition were dropped: {len(lost):,} (id {list_some(lost)})."]
-        if len(lost)
-        else []
-    )
+    who = f"{len(lost):,} participants who" if len(lost) > 1 else "one participant who"
+    notes = [
+        f"We dropped {who} lacked a condition (id {list_some(lost)}) from the descriptive statistics."
+    ] * bool(len(lost))
     return frame.assign(within=distance.where(conditions > 1, frame["y"]))[is_complete], notes

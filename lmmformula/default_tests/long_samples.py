@@ -100,7 +100,8 @@ def _from_long(
         )
     if all(len(level) == 1 or not level[0].isalpha() for level in levels):  # "1 minus 2" would read as a sum
         frame["group"] = frame["group"].cat.rename_categories(lambda level: f"{predictors[0]} {level}")
-    return compare_levels(frame, notes, outcome=outcome, paired=paired, aggregate=aggregate)
+    samples = compare_levels(frame, notes, outcome=outcome, paired=paired, aggregate=aggregate)
+    return replace(samples, factor=predictors[0])
 
 
 def compare_levels(
@@ -140,7 +141,7 @@ def _one_row_each(frame: pd.DataFrame, aggregate: str | None, notes: list[str]) 
     keys = [name for name in ("id", "group") if name in frame]
     unit = "person and condition" if "group" in frame else "person"
     if aggregate:
-        notes.append(f"The {len(frame):,} rows were reduced to a {aggregate} for each {unit}.")
+        notes.append(f"The {len(frame):,} observations were reduced to a {aggregate} for each {unit}.")
         return frame.groupby(keys, observed=True, sort=False)["value"].agg(aggregate).reset_index()
     if len(repeated := frame["id"][frame.duplicated(keys)].unique()):
         raise DataError(

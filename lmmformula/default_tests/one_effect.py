@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,7 @@ from .quadrature import WHOLE_LINE, Anchor, Integral, Region, integrate
 
 # The closed forms and fixed rules are at least this accurate.
 FIXED_RULE_ERROR = 1e-8
+NEARBY = np.array([0.5, 2])  # multiples of a prior's setting, under which the text repeats a test
 _ROBUSTNESS_POINTS = 50
 _SEQUENTIAL_POINTS = 300
 
@@ -28,6 +29,7 @@ class EffectModel(ABC):
 
     alternative: str
     null: Region | None = None  # an interval null
+    overlaps: bool = False  # the alternative is the whole prior, that interval included
 
     @abstractmethod
     def log_ratio(self, x: Floats) -> Floats:
@@ -65,6 +67,10 @@ class EffectModel(ABC):
         """Give log BF10 by a closed form or a fixed rule, where there is one."""
         return None
 
+    def likelihood_error(self, x: Floats) -> Floats:
+        """Give the Monte Carlo error of `log_ratio`, if it is estimated."""
+        return np.zeros_like(x)
+
     def to_effect(self, x: Floats) -> Floats:
         """Convert from the working scale."""
         return x
@@ -76,7 +82,7 @@ class EffectModel(ABC):
     @property
     def regions(self) -> tuple[Region, ...]:
         """The values that the alternative allows."""
-        if self.null is None and self.alternative == "two-sided":
+        if self.overlaps or (self.null is None and self.alternative == "two-sided"):
             return WHOLE_LINE
         low, high = self.null or (0.0, 0.0)
         below, above = (-math.inf, low), (high, math.inf)
@@ -92,7 +98,9 @@ class EffectModel(ABC):
         """Log BF10 and its error."""
         if self.null is None and (log_bf10 := self.shortcut()) is not None:
             return log_bf10, FIXED_RULE_ERROR
-        return self.log_bf_against_point - self.log_bf_of_null_interval, self.posterior.error
+        parts = [self.posterior, self._inside] if self.null else [self.posterior]
+        error = self.posterior.error + sum(part.average(self.likelihood_error) for part in parts)
+        return self.log_bf_against_point - self.log_bf_of_null_interval, error
 
     @cached_property
     def log_bf_against_point(self) -> float:
@@ -104,8 +112,21 @@ class EffectModel(ABC):
         """The evidence for the null interval against an effect of exactly 0."""
         if self.null is None:
             return 0.0
-        inside = integrate(self.log_joint, self.anchors, [self.null])
-        return inside.log_value - self._log_prior_mass([self.null])
+        return self._inside.log_value - self._log_prior_mass([self.null])
+
+    def equivalence(self) -> dict[str, float]:
+        """Weigh the null interval against each other hypothesis, and give its share of the whole prior."""
+        assert self.null
+        whole, outside = (replace(self, overlaps=x) for x in (True, False))
+        log_prior = self._log_prior_mass([self.null])
+        return {
+            "log_bf_inside_vs_point": self.log_bf_of_null_interval,
+            "log_bf_outside_vs_point": outside.log_bf_against_point,
+            "log_bf_inside_vs_outside": -outside.evidence[0],
+            "log_bf_inside_vs_all": -whole.evidence[0],
+            "prior_inside": math.exp(log_prior),
+            "posterior_inside": min(1, math.exp(log_prior - whole.evidence[0])),
+        }
 
     def log_joint(self, x: Floats) -> Floats:
         """Give the posterior's log density, up to a constant."""
@@ -139,10 +160,12 @@ class EffectModel(ABC):
         is_finite = np.isfinite(prior + posterior)  # a beta's density can be unbounded
         return Curves(self.to_effect(x)[is_finite], prior[is_finite], posterior[is_finite], (low, high))
 
-    def robustness(self) -> Robustness:
-        """Repeat the test over a range of priors."""
+    def robustness(self, *, nearby: bool = False) -> Robustness:
+        """Repeat the test over a range of priors, or if `nearby` with half and twice its setting."""
         label, used, limit = self.setting
-        settings = self._settings(used, limit)
+        settings = (
+            self._nearby(used) if nearby else np.union1d(self._settings(used, limit), self._nearby(used))
+        )
         log_bf10 = np.array([self.with_setting(value).evidence[0] for value in settings])
         return Robustness(label, settings, log_bf10, used)
 
@@ -151,9 +174,10 @@ class EffectModel(ABC):
         if self.null is None:
             h1, h0 = f"{symbol} {ALTERNATIVES[self.alternative][0]} {null_value}", f"{symbol} = {null_value}"
         else:
-            low, high = (f"{end:g}" for end in self.null)
+            low, high = (f"{end:.4g}" for end in self.null)
             sides = {"less": f"{symbol} < {low}", "greater": f"{symbol} > {high}"}
             h1, h0 = sides.get(self.alternative, " or ".join(sides.values())), f"{low} ≤ {symbol} ≤ {high}"
+            h1 = f"any {symbol}" if self.overlaps else h1
         return {
             "log_bf10": self.evidence[0],
             "log_bf10_se": self.evidence[1],
@@ -165,10 +189,19 @@ class EffectModel(ABC):
             "find_estimate": self.unrestricted_estimate,
             "find_curves": self.curves,
             "find_robustness": self.robustness,
+            "find_nearby": partial(self.robustness, nearby=True),
         }
 
     def _settings(self, used: float, limit: float) -> Floats:
         return spread_settings(used, limit)
+
+    def _nearby(self, used: float) -> Floats:
+        return used * NEARBY
+
+    @cached_property
+    def _inside(self) -> Integral:
+        assert self.null
+        return integrate(self.log_joint, self.anchors, [self.null])
 
     def _log_prior_mass(self, regions: Sequence[Region]) -> float:
         if regions == WHOLE_LINE:
@@ -185,10 +218,12 @@ def spread_settings(used: float, limit: float) -> Floats:
     return np.union1d(max(limit, 1.2 * used) * np.linspace(0.05, 1, _ROBUSTNESS_POINTS) ** 2, [used])
 
 
-def follow_evidence(model_of_first: Callable[[int], EffectModel], total: int, label: str) -> Sequential:
+def follow_evidence(
+    model_of_first: Callable[[int], EffectModel], total: int, label: str, most: int = _SEQUENTIAL_POINTS
+) -> Sequential:
     """Repeat a test on ever more of the observations, skipping stages with too few to test."""
     found = {}
-    for n in np.unique(np.linspace(1, total, min(total, _SEQUENTIAL_POINTS)).round().astype(int)):
+    for n in np.unique(np.linspace(1, total, min(total, most)).round().astype(int)):
         with suppress(DataError):
             found[n] = model_of_first(int(n)).evidence[0]
     return Sequential(np.array(list(found)), np.array(list(found.values())), label)

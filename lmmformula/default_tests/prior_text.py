@@ -1,5 +1,6 @@
 """Read the informed priors of the simple tests, which are spelt as in Stan."""
 
+import re
 from collections.abc import Sequence
 
 from ..errors import PriorError
@@ -20,3 +21,13 @@ def read_prior(text: str, families: Sequence[str]) -> tuple[str, tuple[float, ..
     if max(map(abs, spelling.arguments)) > LARGEST_EFFECT:
         raise PriorError(f"the prior '{text}' needs numbers within ±{LARGEST_EFFECT:g}.")
     return spelling.name, spelling.arguments
+
+
+def read_numbers(text: object, name: str) -> list[float] | None:
+    """Give the numbers in `name(1, 2)`, none for the bare name, or None for anything else."""
+    spelling = name.replace("_", "[_. -]?")
+    found = re.fullmatch(rf"\s*{spelling}\s*(?:\((.*)\))?\s*", str(text), re.IGNORECASE)
+    try:
+        return [float(part) for part in found[1].split(",")] if found and found[1] else [] if found else None
+    except ValueError:
+        return None

@@ -60,7 +60,13 @@ class Integral:
 
     def average(self, function: Callable[[Floats], Floats]) -> float:
         """Give the mean of a smooth function under the density."""
-        return float((self.density * function(_place(self.starts, self.widths))) @ _WEIGHTS @ self.widths / 2)
+        points, weights = self.rule
+        return float((self.density * function(points) * weights).sum())
+
+    @property
+    def rule(self) -> tuple[Floats, Floats]:
+        """The points and their weights, shaped like `density`. They also suit functions that resemble it."""
+        return _place(self.starts, self.widths), np.outer(self.widths / 2, _WEIGHTS)
 
     def quantiles(self, probabilities: Floats) -> Floats:
         """Invert the integral of the panels' polynomials."""

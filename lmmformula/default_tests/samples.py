@@ -24,6 +24,14 @@ class Samples:
     notes: tuple[str, ...] = ()
     resolution: float = 0.0  # the rounding error of paired differences
     members: tuple[Floats, ...] = ()  # the two values of each pair
+    factor: str = ""  # the column whose two levels are compared
+
+    @property
+    def columns(self) -> tuple[Floats, ...]:
+        """The observations under each of the `names`."""
+        if self.in_second is None:
+            return self.members or (self.values,)
+        return self.values[~self.in_second], self.values[self.in_second]
 
     def first(self, count: int) -> Self:
         """Keep the earliest observations."""

@@ -8,6 +8,7 @@ Morey and Rouder (2011), Psychological Methods 16, 406-419.
 """
 
 import math
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -15,6 +16,8 @@ from typing import Self
 import numpy as np
 
 from ..arrays import Floats
+from ..errors import PriorError
+from .array_inputs import as_scale
 from .one_effect import EffectModel
 from .quadrature import Anchor, log_sum_exp
 from .zellner_siow import log_jzs
@@ -53,6 +56,19 @@ class EffectSizePrior:
         return f"{self.family}({self.location:g}, {float(f'{self.scale:.3g}'):g}{df})"
 
 
+def read_effect_prior(prior: float | str) -> EffectSizePrior:
+    """A number is the scale of a Cauchy distribution."""
+    if not isinstance(prior, str):
+        return EffectSizePrior(as_scale(prior))
+    from .prior_text import read_prior
+
+    name, (*df, location, scale) = read_prior(prior, ("cauchy", "normal", "student_t"))
+    if df and df[0] < 1:
+        raise PriorError(f"the prior '{prior}' needs at least 1 degree of freedom.")
+    scale = as_scale(scale, "the prior's scale")
+    return EffectSizePrior(scale, location, df[0] if df else {"cauchy": 1, "normal": math.inf}[name])
+
+
 def log_jzs_of_t(t: Floats, df: Floats, size: Floats, scale: float, alternative: str) -> Floats:
     """Give log BF10 under a centred Cauchy prior, or NaN where `TModel` must integrate over δ."""
     side = None if alternative == "two-sided" else np.sign(t) * _SIGNS[alternative]
@@ -83,28 +99,13 @@ def _log_area(m: float, mode: Floats) -> Floats:
 
 
 @dataclass(frozen=True, kw_only=True)
-class TModel(EffectModel):
-    """One or more independent t statistics that share δ. `size` is the effective sample size."""
+class EffectSizeModel(EffectModel):
+    """A likelihood for δ, with its prior."""
 
-    t: Floats
-    df: Floats
-    size: Floats
     prior: EffectSizePrior
-
-    def log_ratio(self, x: Floats) -> Floats:
-        total = np.zeros_like(x)
-        for t, df, size in zip(self.t, self.df, self.size, strict=True):
-            total += log_noncentral_ratio(t, df, x * math.sqrt(size))
-        return total
 
     def log_prior(self, x: Floats) -> Floats:
         return self.prior.log_density(x)
-
-    def shortcut(self) -> float | None:
-        if len(self.t) > 1 or not self.prior.is_jzs:
-            return None
-        log_bf10 = float(log_jzs_of_t(self.t, self.df, self.size, self.prior.scale, self.alternative)[0])
-        return None if math.isnan(log_bf10) else log_bf10
 
     @property
     def is_symmetric(self) -> bool:
@@ -124,6 +125,32 @@ class TModel(EffectModel):
 
     def with_setting(self, value: float) -> Self:
         return replace(self, prior=replace(self.prior, scale=value))
+
+    @property
+    @abstractmethod
+    def _estimate(self) -> Anchor:
+        """Where the likelihood lies."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TModel(EffectSizeModel):
+    """One or more independent t statistics that share δ. `size` is the effective sample size."""
+
+    t: Floats
+    df: Floats
+    size: Floats
+
+    def log_ratio(self, x: Floats) -> Floats:
+        total = np.zeros_like(x)
+        for t, df, size in zip(self.t, self.df, self.size, strict=True):
+            total += log_noncentral_ratio(t, df, x * math.sqrt(size))
+        return total
+
+    def shortcut(self) -> float | None:
+        if len(self.t) > 1 or not self.prior.is_jzs:
+            return None
+        log_bf10 = float(log_jzs_of_t(self.t, self.df, self.size, self.prior.scale, self.alternative)[0])
+        return None if math.isnan(log_bf10) else log_bf10
 
     @property
     def _estimate(self) -> Anchor:

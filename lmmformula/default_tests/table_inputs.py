@@ -146,15 +146,7 @@ def cross_tabulate(
     if len(terms.variables) != 2 or terms.bars:
         raise node.error(f"the table needs exactly two factors: {usage}")
     rows, columns = (labels(table, spell(variable)) for variable in terms.variables)
-    weights = numbers(table, simple.response) if simple else pd.Series(1.0, table.index, name="a count")
-    if (is_uncounted := (weights.isna() & rows.notna() & columns.notna()).to_numpy()).any():
-        cell = " and ".join(f"{x.name} = {x[is_uncounted].iloc[0]}" for x in (rows, columns))
-        raise DataError(
-            f"the count '{weights.name}' is missing for {cell}, in {name_rows(table.index, is_uncounted)}. "
-            "Fill it in, with 0 if there were none."
-        )
-    frame, missing = complete_rows({"row": rows, "column": columns, "count": weights})
-    as_counts(frame["count"], f"'{weights.name}'")
+    frame, missing = _counted(table, simple, row=rows, column=columns)
     sizes = frame["row"].nunique(), frame["column"].nunique()
     if min(sizes) < 2 or sizes[0] * sizes[1] > _MOST_CELLS:
         raise DataError(
@@ -171,3 +163,38 @@ def names_for_wide(formula: str) -> tuple[str, str]:
     simple = read_formula(formula)
     response = next(node.name for node in simple.formulas.left.walk() if isinstance(node, Name))
     return response, spell(simple.terms.bars[0].group[0]) if simple.terms.bars else "id"
+
+
+def count_categories(
+    text: Any, data: Any, exclude: Mapping[str, str] | None
+) -> tuple[dict[str, float], list[str]]:
+    """Count the rows in each level of a column, or add up the counts of `count ~ category`."""
+    table, notes = open_table(data, exclude)
+    simple = read_formula(text, table.columns) if is_formula(text, table) else None
+    if not isinstance(text, str) or (simple and len(simple.predictors) != 1):
+        raise FormulaError("with data=, name the column of categories, or write 'count ~ category'.")
+    category = labels(table, simple.predictors[0] if simple else text)
+    frame, missing = _counted(table, simple, category=category)
+    # A level that was declared, as by a value label, but never seen has a count of 0.
+    declared = getattr(
+        getattr(table.get(str(category.name)), "dtype", None), "categories", category.cat.categories
+    )
+    counts = frame.groupby("category", observed=True)["count"].sum().to_dict()
+    return dict.fromkeys(map(str, declared), 0.0) | counts, notes + missing
+
+
+def _counted(
+    table: pd.DataFrame, simple: Simple | None, **factors: pd.Series
+) -> tuple[pd.DataFrame, list[str]]:
+    """Give the complete rows with a `count` each, which is the formula's response or else 1."""
+    weights = numbers(table, simple.response) if simple else pd.Series(1.0, table.index, name="a count")
+    is_uncounted = weights.isna().to_numpy() & np.all([x.notna() for x in factors.values()], axis=0)
+    if is_uncounted.any():
+        cell = " and ".join(f"{x.name} = {x[is_uncounted].iloc[0]}" for x in factors.values())
+        raise DataError(
+            f"the count '{weights.name}' is missing for {cell}, in {name_rows(table.index, is_uncounted)}. "
+            "Fill it in, with 0 if there were none."
+        )
+    frame, missing = complete_rows(factors | {"count": weights})
+    as_counts(frame["count"], f"'{weights.name}'")
+    return frame, missing

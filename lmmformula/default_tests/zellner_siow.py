@@ -45,7 +45,17 @@ def log_jzs(odds: Floats, df: Floats, columns: int, spread: Floats, side: Floats
     return result
 
 
-def _integrate(odds: Floats, df: Floats, columns: int, spread: Floats, side: Floats | None) -> Floats:
+def weigh_inflations(odds: float, df: float, columns: int, spread: float) -> tuple[Floats, Floats]:
+    """Give the likely values of 1 + g for one regression, and their posterior probabilities."""
+    if not columns:
+        return np.ones(1), np.ones(1)
+    inflation, logs = _tabulate(np.array([odds]), np.array([df]), columns, np.array([spread]))
+    weights = np.exp(logs - log_sum_exp(logs))
+    return inflation[weights > 1e-12], weights[weights > 1e-12]
+
+
+def _tabulate(odds: Floats, df: Floats, columns: int, spread: Floats) -> tuple[Floats, Floats]:
+    """Give 1 + g at the nodes, and the logs of the terms to be summed."""
     # The integrand is no narrower than 1 / sqrt(columns + 1), and falls as g^-(columns + 1)/2 once g
     # exceeds both the prior's scale and the observed effect; with one residual df it starts later.
     step = 0.65 / math.sqrt(columns + 1)
@@ -53,11 +63,15 @@ def _integrate(odds: Floats, df: Floats, columns: int, spread: Floats, side: Flo
     log_g = np.arange(-math.log(columns + 60) - 0.5, last, step)  # in units of `spread`
     log_prior = math.log(step / math.sqrt(2 * math.pi)) - 0.5 * (log_g + np.exp(-log_g))
     inflation = 1 + spread * np.exp(log_g)
-    odds_left = odds / inflation
-    logs = log_prior - 0.5 * (columns * np.log(inflation) + df * np.log1p(odds_left))
+    return inflation, log_prior - 0.5 * (columns * np.log(inflation) + df * np.log1p(odds / inflation))
+
+
+def _integrate(odds: Floats, df: Floats, columns: int, spread: Floats, side: Floats | None) -> Floats:
+    inflation, logs = _tabulate(odds, df, columns, spread)
     if side is not None:
         from scipy.special import stdtr
 
+        odds_left = odds / inflation
         tail = stdtr(df, side * np.sqrt(df * (odds - odds_left) / (1 + odds_left)))
         logs += np.log(2 * np.where(tail < _SMALLEST_TAIL, np.nan, tail))
     return log_sum_exp(logs) + 0.5 * (df * np.log1p(odds))[:, 0]

@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,8 @@ from pathlib import Path
 from ..errors import Error
 
 type PathLike = str | os.PathLike[str]
+
+AUTHOR = "lmmformula"  # of the Word and Excel files that it writes
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
@@ -31,6 +34,11 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
             raise Error(f"cannot write '{path}': it is not an ordinary file. Choose another name.")
         if not os.access(target, os.W_OK):
             raise Error(f"cannot write '{path}': the file is read-only. Choose another name.")
+        if _is_somebodys_document(target):
+            raise Error(
+                f"'{path}' was written or edited in another program, and that work would be lost. "
+                "Choose another name, or delete the file first."
+            )
     if not os.access(target.parent, os.W_OK):
         raise Error(f"cannot write '{path}': its folder is read-only. Choose another folder.")
     return target
@@ -61,6 +69,17 @@ def write_atomically(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterato
 def check_report_path(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     """Refuse a path that cannot take a report. The suffix keeps a slip from replacing other files."""
     target = check_output(path, inputs)
-    if target.suffix.lower() not in (".html", ".htm"):
-        raise Error(f"a report is an HTML file, so its name must end in .html, unlike '{path}'.")
+    if target.suffix.lower() not in (".html", ".htm", ".docx"):
+        raise Error(f"a report's name must end in .html, or in .docx for Word, unlike '{path}'.")
     return target
+
+
+def _is_somebodys_document(file: Path) -> bool:
+    """Word, Excel and their like put their user's name in place of ours whenever they save."""
+    if file.suffix.lower() not in (".docx", ".xlsx") or not file.stat().st_size:
+        return False
+    try:
+        with zipfile.ZipFile(file) as archive, archive.open("docProps/core.xml") as properties:
+            return f"lastModifiedBy>{AUTHOR}<".encode() not in properties.read(2**16)
+    except (zipfile.BadZipFile, KeyError):
+        return True

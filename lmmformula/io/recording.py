@@ -33,7 +33,7 @@ def recorded[**P, R](table_at: int | None = None) -> Callable[[Callable[P, R]], 
             given: dict[Any, Any] = dict(enumerate(arguments)) | keywords
             has_data = given.get("data") is not None
             place = "data" if has_data else table_at if table_at in given else name_at
-            if not has_data and table_at == 0 and given.get(1, given.get("y")) is not None:
+            if not has_data and "y" in defaults and given.get(1, given.get("y")) is not None:
                 place = None  # two samples
             kept = {key: _keep(value, may_be_table=key == place) for key, value in given.items()}
             if isinstance(source := kept.get(place), Source):

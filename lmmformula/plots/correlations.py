@@ -19,7 +19,7 @@ def plot_scatter(result: CorrelationLike) -> Figure:
     """Draw the second variable against the first."""
     (x_name, x), (y_name, y) = result.pairs
     with new_figure(size=(4.5, 4.2)) as (figure, axes):
-        _draw_points(axes, x, y, size=18)
+        draw_points(axes, x, y, size=18)
         axes.set(xlabel=x_name, ylabel=y_name, title=_caption(result, ", "))
     return figure
 
@@ -45,7 +45,7 @@ def plot_scatter_matrix(matrix: CorrelationMatrixLike) -> Figure:
                 axes.set(xticks=[], yticks=[])
                 axes.text(0.5, 0.5, "not tested", ha="center", color=GREY, transform=axes.transAxes)
             elif row > column:
-                _draw_points(axes, test.pairs[0][1], test.pairs[1][1], size=7)
+                draw_points(axes, test.pairs[0][1], test.pairs[1][1], size=7)
             else:
                 draw_densities(axes, test.curves)
                 axes.set(xlim=(-1, 1), xticks=[-1, 0, 1], yticks=[])
@@ -69,7 +69,7 @@ def _draw_histogram(axes: Axes, values: Any) -> None:
     axes.hist(values, bins, color=LIGHT_GREY, edgecolor=GREY, linewidth=0.5)
 
 
-def _draw_points(axes: Axes, x: Any, y: Any, size: float) -> None:
+def draw_points(axes: Axes, x: Any, y: Any, size: float) -> None:
     # Tied points, as ratings give, share one dot whose area shows their number.
     points, ties = np.unique(np.column_stack([x, y]), axis=0, return_counts=True)
     areas = size * ties / max(1, ties.max() / 12)

@@ -1,35 +1,30 @@
-"""Figures of the inclusion Bayes factors of an ANOVA or a regression."""
+"""Figures of several Bayes factors, such as those of the terms of an ANOVA."""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ..apa import format_bayes_factor
-from ..results import BayesFactorLike, ModelComparisonLike
+from ..results import BayesFactorLike
 from .bayes_factors import draw_evidence_axis
 from .style import BLUE, ORANGE, new_figure
 
 
-def plot_inclusion(comparison: ModelComparisonLike) -> Figure:
-    """Draw a bar for each term, on a log scale about 1."""
-    values = comparison.effects["log_bf10"]
+def plot_evidence(values: pd.Series, name: str) -> Figure:
+    """Draw a bar for each log Bayes factor, on a log scale about 1."""
+    labels = [": ".join(map(str, x)) if isinstance(x, tuple) else str(x) for x in values.index]
     with new_figure(size=(6, 1.1 + 0.38 * len(values))) as (figure, axes):
         places = np.arange(len(values))
         bars = axes.barh(places, values, height=0.55, color=np.where(values < 0, ORANGE, BLUE))
         axes.bar_label(bars, [format_bayes_factor(value) for value in values], padding=4, fontsize=9)
-        axes.set_yticks(places, values.index)
+        axes.set_yticks(places, labels)
         axes.set_ylim(len(values) - 0.4, -0.6)
         draw_evidence_axis(axes.xaxis, values, margin=0.27)
-        axes.set_xlabel("Inclusion Bayes factor (above 1 favours the term)")
+        axes.set_xlabel(name)
     return figure
-
-
-def plot_robustness(comparison: ModelComparisonLike) -> Figure:
-    """Draw a panel for each term, with its inclusion Bayes factor against the prior scale."""
-    tests = {term: comparison.bayes_factor(term) for term in comparison.terms}
-    return plot_robustness_panels(tests, "Inclusion Bayes factor")
 
 
 def plot_robustness_panels(tests: Mapping[str, BayesFactorLike], name: str) -> Figure:

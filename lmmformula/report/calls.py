@@ -1,5 +1,6 @@
 """Read a test's recorded call: its arguments, columns and files, and the script that repeats it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,17 @@ from ..errors import FormulaError
 from ..formula import names_in, parse_expression
 from ..io.column_types import tidy_cell
 from ..io.provenance import RecordedCall, Source
-from ..results import CorrelationMatrixLike
 from .scripts import Script, Writer
 
 # The arguments that can name columns, and those that can be raw observations.
-_NAMING = ("x", "y", "k", "formula", "table", "paired", "id", "covariates")
-_OBSERVED = ("x", "y", "k", "table")
+_NAMING = (
+    *("x", "y", "k", "k1", "counts", "formula", "table", "effect", "se"),
+    *("paired", "id", "covariates", "null", "control", "weights", "labels"),
+)
+_OBSERVED = ("x", "y", "k", "table", "data", "effect", "se")
 
 
-def write_test_script(result: Any, embed_data: bool) -> Script:
+def write_test_script(result: Any, embed_data: bool, follow_ups: Mapping[str, Any]) -> Script:
     call: RecordedCall | None = getattr(result, "_call", None)
     if call is None:
         return Script("", "This result is part of a larger analysis, whose own report has the script.")
@@ -39,7 +42,8 @@ def write_test_script(result: Any, embed_data: bool) -> Script:
         if not (isinstance(value, str | float | int | tuple | None) and value == call.defaults[name])
     }
     call = RecordedCall(call.function, tuple(written[name] for name in positional), keywords)
-    script = writer.script("result", call, ["print(result)", "print(result.text())"])
+    asked = ", ".join(f"{name}={writer.value(_as_list(value))}" for name, value in follow_ups.items())
+    script = writer.script("result", call, ["print(result)", f"print(result.text({asked}))"])
     return replace(script, remark=f"This Python script gives the same numbers. {script.remark}")
 
 
@@ -50,8 +54,7 @@ def columns_used(result: Any, given: dict[str, Any], *, conditions: bool = True)
         return None
     texts = [x for name in _NAMING for x in np.ravel(np.array(given.get(name), dtype=object))]
     names = {name for text in texts if type(text) in (str, int, np.str_) for name in names_read(str(text))}
-    if isinstance(result, CorrelationMatrixLike):
-        names |= set(result.values.columns)
+    names |= set(result._columns_read)
     if conditions:
         names |= {name for node in parse_exclusions(given.get("exclude")).values() for name in names_in(node)}
     names = set(map(tidy_cell, names))

@@ -85,8 +85,8 @@ class Writer:
             case Prior():
                 keywords = value.arguments()
                 return self.call(RecordedCall("prior", (keywords.pop("distribution"),), keywords))
-            case np.generic():
-                return self.value(value.item())
+            case np.generic() | np.ndarray():
+                return self.value(value.tolist())
             case os.PathLike():
                 return self.value(os.fspath(value))
             case str():

@@ -1,4 +1,4 @@
-"""A table for a paper, as Markdown, LaTeX, CSV or HTML."""
+"""A table for a paper, in Word, Excel, Markdown, LaTeX, CSV or HTML."""
 
 import html
 import math
@@ -25,7 +25,11 @@ _HEADINGS = {
     "bf10": "BF₁₀",
     "bf01": "BF₀₁",
     "log_bf10_se": "Error",
+    "prior_probability": "P(M)",
     "probability": "P(M | data)",
+    "bf_model": "BFM",
+    "prior_included": "P(incl)",
+    "prior_excluded": "P(excl)",
     "p_included": "P(incl | data)",
     "p_excluded": "P(excl | data)",
     "prior_odds": "Prior odds",
@@ -33,31 +37,46 @@ _HEADINGS = {
     "r2": "R²",
     "sd": "SD",
     "se": "SE",
-    **{name: name.title() for name in ("estimate", "lower", "upper", "mean", "median", "min", "max")},
+    **{name: name.title() for name in ("estimate", "difference", "lower", "upper", "median", "min", "max")},
+    "mean": "M",
 }
 # These are in the data's units, so each row gets the decimals that show two digits of its own spread.
-_IN_UNITS = ("estimate", "est_error", "mean", "sd", "se", "median", "lower", "upper", "min", "max")
+_IN_UNITS = (
+    "estimate",
+    "difference",
+    "est_error",
+    "mean",
+    "sd",
+    "se",
+    "median",
+    "lower",
+    "upper",
+    "min",
+    "max",
+)
 _COUNTS = ("n", "Levels", "Missing")
 _MOST_DECIMALS = 8
+_MOST_WORD_COLUMNS, _MOST_WORD_CELLS = 63, 50_000
 _FORMATS: dict[str, Callable[[float], str]] = {
     "rhat": "{:.3f}".format,
     "log_bf10": apa.format_number,
     "log_bf10_se": lambda error: f"{error:.1%}" if error >= apa.VISIBLE_ERROR else "< 0.1%",
     **dict.fromkeys(("ess_bulk", "ess_tail"), "{:,.0f}".format),
     **dict.fromkeys(
-        ("bf10", "bf01", "prior_odds", "posterior_odds"),
+        ("bf10", "bf01", "bf_model", "prior_odds", "posterior_odds"),
         lambda odds: apa.format_bayes_factor(math.log(odds)) if odds > 0 else "0",
     ),
     **dict.fromkeys(
-        ("probability", "p_included", "p_excluded", "r", "r2"),
-        lambda share: apa.format_number(share, 3, bounded=True),
+        ("prior_probability", "probability", "prior_included", "prior_excluded", "p_included", "p_excluded"),
+        apa.format_probability,
     ),
+    **dict.fromkeys(("r", "r2"), lambda share: apa.format_number(share, 3, bounded=True)),
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table(Printable):
-    """A titled table. Markdown, LaTeX and HTML are rounded for reading; CSV keeps every digit.
+    """A titled table. Excel and CSV keep every digit, and the other formats are rounded for reading.
 
     Attributes
     ----------
@@ -73,6 +92,7 @@ class Table(Printable):
     headings: Mapping[str, str] = field(default_factory=dict)  # where they are not the usual ones
     hidden: tuple[str, ...] = ()  # columns for the CSV alone
     inputs: tuple[Path, ...] = ()  # the data's files, which `save` never replaces
+    bounded: tuple[str, ...] = ()  # columns that cannot exceed 1, and so have no leading zero
 
     def to_markdown(self) -> str:
         """Write a pipe table, as GitHub, Quarto and Pandoc read it."""
@@ -123,14 +143,16 @@ class Table(Printable):
         return f"<table>\n<thead>{row(head, 'th')}</thead>\n<tbody>\n{rows}\n</tbody>\n</table>"
 
     def to_bytes(self, suffix: str) -> bytes:
-        """Give the content of a `.md`, `.tex` or `.csv` file."""
+        """Give the content of a `.docx`, `.xlsx`, `.md`, `.tex` or `.csv` file."""
+        if suffix in (".docx", ".xlsx"):
+            return self._to_word() if suffix == ".docx" else self._to_excel()
         writers = {".md": self.to_markdown, ".tex": self.to_latex, ".csv": self.to_csv}
         if suffix not in writers:
-            raise Error(f"a table is saved as .md, .tex or .csv, not as '{suffix}'.")
+            raise Error(f"a table is saved as .docx, .xlsx, .md, .tex or .csv, not as '{suffix}'.")
         return writers[suffix]().encode("utf-8-sig" if suffix == ".csv" else "utf-8")  # Excel needs the mark
 
     def save(self, path: PathLike) -> Path:
-        """Write a `.md`, `.tex` or `.csv` file."""
+        """Write a Word (`.docx`), Excel (`.xlsx`), Markdown (`.md`), LaTeX (`.tex`) or `.csv` file."""
         content = self.to_bytes(Path(path).suffix.lower())
         with write_atomically(path, self.inputs) as temporary:
             temporary.write_bytes(content)
@@ -143,7 +165,9 @@ class Table(Printable):
         rows = []
         for values in self.data.astype(object).to_numpy():
             numbers = {name: x for name, x in zip(names, values, strict=True) if isinstance(x, float)}
-            rows.append([_format(names[k], values[k], numbers) for k in shown])
+            rows.append(
+                [_format("r" if names[k] in self.bounded else names[k], values[k], numbers) for k in shown]
+            )
         return [headings, *rows]
 
     @property
@@ -154,6 +178,24 @@ class Table(Printable):
     @property
     def _shown(self) -> list[int]:
         return [k for k, name in enumerate(self.data.columns) if name not in self.hidden]
+
+    def _to_word(self) -> bytes:
+        from .word_document import WordDocument
+
+        if len(self._shown) > _MOST_WORD_COLUMNS or len(self.data) * len(self._shown) > _MOST_WORD_CELLS:
+            raise Error(
+                f"a table in Word holds {_MOST_WORD_COLUMNS} columns and {_MOST_WORD_CELLS:,} cells. "
+                "Save this one as .xlsx or .csv."
+            )
+        document = WordDocument(self.title)
+        document.add_table(self.cells(), self.is_numeric, self.title, self.note)
+        return document.to_bytes()
+
+    def _to_excel(self) -> bytes:
+        from .workbook import as_workbook
+
+        values = self.data.astype(object).to_numpy()[:, self._shown].tolist()
+        return as_workbook(values, self.cells(), self.title, self.note)
 
     def __repr__(self) -> str:
         head, *body = self.cells()
@@ -167,7 +209,7 @@ class Table(Printable):
 
 
 def table(data: Any, title: str = "", note: str = "") -> Table:
-    """Prepare any DataFrame, such as `fit.pairs("condition")`, for export as Markdown, LaTeX or CSV.
+    """Prepare any DataFrame, such as `fit.pairs("condition")`, for export to Word, Excel or a text format.
 
     An index that holds labels becomes the first columns. Without a `note`, it says what the intervals are.
     """
@@ -218,6 +260,8 @@ def _format(name: str, value: Any, row: Mapping[str, float]) -> str:
         return ""
     if name in ("bf10", "bf01") and "log_bf10" in row:
         return apa.format_bayes_factor(row["log_bf10"] * (1 if name == "bf10" else -1))
+    if name == "bf_model" and "log_bf_model" in row:
+        return apa.format_bayes_factor(row["log_bf_model"])
     if name in _FORMATS:
         return _FORMATS[name](value)
     if name in _IN_UNITS:

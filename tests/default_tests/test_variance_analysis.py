@@ -7,7 +7,7 @@ import pytest
 from scipy import special, stats
 
 import lmmformula as lmm
-from lmmformula.default_tests.linear_model import GroupColumns, LinearModel
+from lmmformula.default_tests.linear.linear_model import GroupColumns, LinearModel
 
 # Five times the integrator's target error.
 NOISE = 0.015
@@ -241,7 +241,7 @@ def test_two_within_person_errors_follow_from_the_paired_differences():
     row = result.table.loc["a2", "0"]
     assert row[["n", "mean"]].tolist() == pytest.approx([5, means["a2"].mean()])
     assert row["se"] == pytest.approx((means["a1"] - means["a2"]).sem() / np.sqrt(2))
-    assert "dropped: 1 (id 0)" in result.text()
+    assert "one participant who lacked a condition (id 0)" in result.text()
 
 
 @pytest.mark.parametrize(("people", "levels", "spread"), [(3, 2, 1), (23, 3, 1), (40, 2, 1), (100, 2, 3)])

@@ -87,6 +87,6 @@ def test_a_table_is_never_saved_over_its_data_or_in_an_unknown_format(tmp_path):
     with pytest.raises(lmm.Error, match="would overwrite the input"):
         table.save(path)
     with pytest.raises(lmm.Error, match=r"\.md, \.tex or \.csv"):
-        table.save(tmp_path / "t.docx")
+        table.save(tmp_path / "t.doc")
     assert path.read_text() == content
     assert list(tmp_path.iterdir()) == [path]

@@ -33,7 +33,7 @@ def path(anova, tmp_path_factory):
 def test_the_parts_come_in_order_and_nothing_is_fetched_or_run(path, read_page, anova):
     page = read_page(path)
     assert list(page.sections) == ["verdict", "data", "results", "figures", "robustness", "text", "script"]
-    assert anova.text() in page.sections["text"]
+    assert all(paragraph in page.sections["text"] for paragraph in anova.text().split("\n\n"))
     assert {tag for tag, _ in page.tags}.isdisjoint({"script", "link", "iframe"})
     addresses = [given[name] for _, given in page.tags for name in ("src", "href") if name in given]
     assert all(address.startswith(("data:", "#")) for address in addresses)
@@ -64,17 +64,23 @@ def test_the_descriptives_are_those_of_the_pairs_that_were_tested():
     [
         (lambda: lmm.ttest("x", data=TABLE, alternative="greater"), 4),
         (lambda: lmm.correlation(TABLE), 1),
-        (lambda: lmm.contingency([[3, 9, 4], [8, 2, 4]]), 1),
-        (lambda: lmm.regression("x ~ `$y_1$`", TABLE), 2),
+        (lambda: lmm.contingency([[3, 9, 4], [8, 2, 4]]), 2),
+        (lambda: lmm.regression("x ~ `$y_1$`", TABLE), 5),
         (lambda: lmm.regression("x ~ `$y_1$`", TABLE).bayes_factor("`$y_1$`"), 1),
         (lambda: lmm.describe("x", TABLE), 1),
+        (lambda: lmm.ttest("x + `$y_1$` ~ 1", data=TABLE, null=(-0.1, 0.1)), 9),
+        (lambda: lmm.ttest("x", data=TABLE.head(6), method="rank"), 3),
+        (lambda: lmm.multinomial_test("<script>", data=TABLE), 2),
+        (lambda: lmm.ab_test(5, 25, 10, 27), 3),
+        (lambda: lmm.meta_analysis("x", "abs(`$y_1$`)", data=TABLE, labels="<script>"), 4),
+        (lambda: lmm.reliability(TABLE), 2),
     ],
 )
 def test_every_kind_of_result_has_a_report_and_leaves_no_figure_open(call, figures, tmp_path, read_page):
     before, result = pyplot.get_fignums(), call()
     page = read_page(result.report(tmp_path / "out.html"))
     assert len(page.images) == figures
-    assert result.text() in page.sections["text"]
+    assert all(paragraph in page.sections["text"] for paragraph in result.text().split("\n\n"))
     assert pyplot.get_fignums() == before
 
 
@@ -84,7 +90,7 @@ def test_a_report_replaces_neither_its_data_nor_another_kind_of_file(tmp_path):
     with pytest.raises(lmm.Error, match="would overwrite the input"):
         result.report(data)
     with pytest.raises(lmm.Error, match=r"must end in \.html"):
-        result.report(tmp_path / "notes.docx")
+        result.report(tmp_path / "notes.doc")
     assert data.read_text() == "y\n1\n2\n4\n"
 
 
@@ -116,4 +122,4 @@ def test_in_chromium_every_figure_loads_and_nothing_overflows(path, tmp_path, wi
     ]
     command = ["chromium", *flags, f"--user-data-dir={tmp_path}", "--dump-dom", tmp_path / "frame.html"]
     shown = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
-    assert "<title>3,0,0</title>" in shown.stdout
+    assert "<title>5,0,0</title>" in shown.stdout

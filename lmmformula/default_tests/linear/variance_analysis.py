@@ -1,40 +1,43 @@
 """Bayesian ANOVA and ANCOVA with the default priors of JASP and BayesFactor."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..apa import join_words
-from ..bayes_factors.result import BayesFactor
-from ..designs import Design, as_factor, build_design
-from ..designs.declared_people import ungrouped_people
-from ..designs.reused_ids import reused_ids
-from ..designs.values import Factor, to_series
-from ..errors import DataError, FormulaError, did_you_mean, list_some, warn
-from ..formula import Name, names_in
-from ..formula.participants import participants_among
-from ..formula.terms import label
-from ..io.column_types import tidy_cell
-from ..io.recording import recorded
-from .array_inputs import as_scale, note_missing
+from ...apa import join_words
+from ...designs import Design, as_factor, build_design
+from ...designs.declared_people import ungrouped_people
+from ...designs.reused_ids import reused_ids
+from ...designs.values import Factor
+from ...errors import DataError, Error, FormulaError, did_you_mean, list_some, warn
+from ...formula import Name, names_in
+from ...formula.participants import name_levels
+from ...formula.terms import label
+from ...io.column_types import tidy_cell
+from ...io.recording import recorded
+from ..array_inputs import as_scale, note_missing
+from ..outcomes import for_each_outcome
+from ..r_squared import DEFAULT_SCALE as COVARIATE_SCALE
+from ..r_squared import is_default
+from ..table_inputs import Simple, open_table, read_formula, spell
+from .anova_result import Anova, MixedAnova
 from .cell_means import Trials
-from .descriptives import Descriptives, summarise_cells
 from .group_columns import advise_on_slopes, encode_groups
+from .linear_functions import level_effects
 from .linear_model import LinearModel
-from .linear_terms import encode_terms, read_terms, standardise
-from .model_tables import Evidence, ModelComparison
-from .post_hoc import compare_pairs
-from .regressions import DEFAULT_SCALE as COVARIATE_SCALE
-from .table_inputs import Simple, open_table, read_formula, spell
-from .ttests import DEFAULT_SCALE as T_SCALE
+from .linear_terms import encode_terms, read_terms
+from .model_space import (
+    ModelOptions,
+    ModelSpace,
+    keep_terms,
+    list_models,
+    read_model_options,
+    with_null_terms,
+)
+from .model_tables import Evidence
 from .variance_evidence import VarianceProblem
-
-if TYPE_CHECKING:
-    from .mixed_anova import MixedTests
 
 _MOST_MODELS = 2048
 _WIDEST = 100
@@ -42,82 +45,8 @@ _MANY_LEVELS = 12
 _LARGE_ERROR = 0.02
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Anova(ModelComparison):
-    """A `ModelComparison` that also gives post-hoc tests and the conditions' means."""
-
-    response: pd.Series
-    factors: pd.DataFrame
-    people: pd.Series | None
-    pair_method = "Default t-tests, not adjusted for any covariate."
-
-    def pairs(
-        self, factor: str, by: str | Sequence[str] | None = None, *, prior: float | str = T_SCALE
-    ) -> pd.DataFrame:
-        """Compare each two levels of a factor with a t-test, overall or within the levels of `by`.
-
-        With a group term the tests use each person's mean, and are paired if the factor varies within
-        people. As in JASP, covariates are not adjusted for, and only `posterior_odds` is corrected for
-        the number of pairs. `median`, `lower` and `upper` are for δ, first minus second.
-        """
-        within: list[Any] = (
-            list(dict.fromkeys(by)) if isinstance(by, list | tuple) else [by] * (by is not None)
-        )
-        for name in (factor, *within):
-            if not isinstance(name, str) or name not in self.factors:
-                hint = did_you_mean(str(name), self.factors) or f" It has {list_some(self.factors.columns)}."
-                raise FormulaError(f"the formula has no factor '{name}'.{hint}")
-        if factor in within:
-            raise FormulaError(f"by= must be another factor than '{factor}'.")
-        if not within:
-            return self._pairs_at(factor, {}, prior)
-        cells = self.factors[within].drop_duplicates().sort_values(within).itertuples(index=False, name=None)
-        parts = {cell: self._pairs_at(factor, dict(zip(within, cell, strict=True)), prior) for cell in cells}
-        names = within if within[1:] else ["by"]
-        return pd.concat(parts, names=[*names, None]).reset_index(names).reset_index(drop=True)
-
-    def _pairs_at(self, factor: str, at: Mapping[str, Any], prior: float | str) -> pd.DataFrame:
-        rows = (self.factors[list(at)] == list(at.values())).all(axis=1)
-        return pd.DataFrame(
-            compare_pairs(self._cells(factor, rows), prior, self._pair_test(factor, at, prior))
-        )
-
-    def describe(self, level: float = 0.95) -> Descriptives:
-        """Summarise the conditions, as `lmm.describe` does."""
-        return summarise_cells(self.response, self.factors, self.people, level, [])
-
-    def _pair_test(self, factor: str, at: Mapping[str, Any], prior: Any) -> Any:
-        return None
-
-    def _cells(self, factor: str, rows: Any) -> pd.DataFrame:
-        values, factors = self.response[rows], self.factors[rows]
-        if self.people is None:
-            return pd.DataFrame({"value": values, "group": factors[factor]})
-        # Cell means come first, so that unequal numbers of trials do not mix in other factors' effects.
-        keys = [self.people[rows], factors[factor], *(factors[name] for name in factors if name != factor)]
-        means = values.groupby(keys, observed=True).mean().groupby(level=[0, 1], observed=True).mean()
-        return means.rename_axis(["id", "group"]).reset_index(name="value")
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class MixedAnova(Anova):
-    """An `Anova` whose terms and pairs have the tests of the mixed model, as `Fit.tests` gives them."""
-
-    mixed: "MixedTests"
-    tests: Mapping[str, BayesFactor]
-    columns: Mapping[str, str]  # that each factor reads
-    pair_method = "Tests of the mixed model's marginal means."
-
-    def bayes_factor(self, term: str) -> BayesFactor:
-        """Give one term's Bayes factor."""
-        return self.tests[self._find(term)]
-
-    def _pair_test(self, factor: str, at: Mapping[str, Any], prior: Any) -> Any:
-        held = {self.columns[name]: level for name, level in at.items()}
-        return partial(self.mixed.pair, self.columns[factor], at=held, prior=as_scale(prior))
-
-
 @recorded(table_at=1)
+@for_each_outcome
 def anova(
     formula: str,
     data: Any,
@@ -126,9 +55,12 @@ def anova(
     group_prior: float = 1,
     covariates: str | Sequence[str] = (),
     covariate_prior: float = COVARIATE_SCALE,
+    null: str | Sequence[str] | None = None,
+    inclusion: str = "matched",
+    model_prior: str = "uniform",
     exclude: Mapping[str, str] | None = None,
     aggregate: bool = True,
-) -> Anova:
+) -> Any:
     """Compare the submodels of a factorial design, between people, within them or both.
 
     Parameters
@@ -142,12 +74,23 @@ def anova(
         The Cauchy scales for the factors, the group terms and the covariates.
     covariates
         The predictors that are numbers. All others are factors, even if their levels are numbers.
+    null
+        Terms that every model keeps, such as ``"age + gender"``. They need not be in the formula.
+    inclusion : {"matched", "all"}
+        Whether a term's Bayes factor compares matched models or, as JASP does by default, all of them.
+    model_prior
+        "uniform", or ``"beta_binomial(1, 1)"`` on the number of terms, which is JASP's default for
+        regression.
     exclude
         Maps a reason to a condition on the rows to leave out.
     aggregate
         Single trials are reduced to each person's cell means, which get JASP's varying slopes. Where items
         cross people, or a covariate varies within cells, the tests are those of `Fit.tests` instead.
         False analyses the rows as they are, with the group terms as they are written.
+
+    Returns
+    -------
+    Anova or Outcomes
 
     References
     ----------
@@ -159,6 +102,8 @@ def anova(
     covariate_scale = as_scale(covariate_prior, "covariate_prior", _WIDEST)
     covariates = [covariates] if isinstance(covariates, str) else list(covariates or ())
     table, notes = open_table(data, exclude)
+    options = read_model_options(null, inclusion, model_prior)
+    formula = with_null_terms(formula, read_formula(formula, table.columns), options)
     simple, trials = read_formula(formula, table.columns), None
     if declared := ungrouped_people(simple.formulas, table):
         simple = read_formula(f"{formula} + (1 | {Name(declared)})", table.columns)
@@ -166,28 +111,32 @@ def anova(
     if simple.terms.bars and (aggregate or declared):
         trials = Trials(simple, build_design(simple.formulas, table))
         if aggregate and trials.are_repeated:
-            notes += note_missing(trials.design.kept, "rows")
+            notes += note_missing(trials.design.kept, "observations")
             if not trials.can_be_averaged:
-                return _of_mixed_model(trials, table, covariates, (scale, covariate_scale), notes)
+                return _of_mixed_model(trials, table, covariates, (scale, covariate_scale), options, notes)
             simple, table = trials.averaged()
-            notes.append(f"The {len(trials.cell):,} rows were reduced to each participant's cell means.")
+            notes.append(
+                f"The {len(trials.cell):,} observations were reduced to each participant's cell means."
+            )
         elif declared:
             simple = read_formula(f"{simple.formulas.left.text} ~ {trials.with_person_terms()}")
-    encoded = encode_terms(simple, table, _MOST_MODELS, trials.design if trials else None)
+    space = list_models(read_terms(simple), options, _MOST_MODELS)
+    encoded = encode_terms(simple, table, trials.design if trials else None)
     design = encoded.design
     numeric = _find_numeric_terms(design, covariates)
-    for term in numeric:
-        encoded.matrix[:, encoded.columns[term]] = standardise(encoded.matrix[:, encoded.columns[term]])
+    encoded = encoded.standardised(numeric)
     groups = encode_groups(design)
     problem = VarianceProblem(
         LinearModel(encoded.y, encoded.matrix, groups),
         {term: columns for term, columns in encoded.columns.items() if term not in numeric},
         {term: encoded.columns[term] for term in numeric},
-        encoded.submodels,
+        groups,
+        space.models,
+        scale,
         group_scale,
         covariate_scale,
     )
-    evidence = problem.weigh(scale)
+    evidence = problem.weigh(1)
     cautions = [advice] if (advice := advise_on_slopes(design)) else []
     cautions = [*reused_ids(trials.design if trials else design, with_slopes=True), *cautions]
     if evidence.errors.max() > _LARGE_ERROR:
@@ -198,7 +147,7 @@ def anova(
         warn(caution)
 
     scales = {"factors": scale} if problem.factors else {}
-    scales |= ({"group terms": group_scale} if groups else {}) | (
+    scales |= ({"random effects": group_scale} if groups else {}) | (
         {"covariates": covariate_scale} if numeric else {}
     )
     return Anova(
@@ -208,30 +157,48 @@ def anova(
         method="quasi-Monte Carlo integration over the prior variances",
         sample=_describe_sample(design),
         notes=(*notes, *encoded.notes, *cautions),
-        terms=encoded.terms,
+        has_default_prior=(scale, group_scale) == (0.5, 1) and is_default(covariate_scale),
         group_terms=tuple(group.name for group in groups),
-        submodels=encoded.submodels,
+        space=space,
+        submodels=problem,
         evidence=evidence,
-        scale=scale,
-        find_evidence=problem.weigh,
-        **_keep_columns(design, simple),
+        scales={term: covariate_scale if term in numeric else scale for term in space.terms},
+        encoded=encoded,
+        find_coefficients=level_effects,
     )
 
 
 def _of_mixed_model(
-    trials: Trials, table: pd.DataFrame, covariates: list[str], scales: tuple[float, float], notes: list[str]
+    trials: Trials,
+    table: pd.DataFrame,
+    covariates: list[str],
+    scales: tuple[float, float],
+    options: ModelOptions,
+    notes: list[str],
 ) -> MixedAnova:
     from .mixed_anova import MixedTests
 
     design, simple = trials.design, trials.simple
     terms, numeric = read_terms(simple), _find_numeric_terms(design, covariates)
-    mixed = MixedTests(simple.formulas.texts[0], table)
-    tests = {term: mixed.term(term, scales[term in numeric]) for term in terms}
+    if options.inclusion == "all" or options.shapes:
+        raise Error(
+            "these trials need a mixed model, whose terms are tested against the full model alone. Leave out "
+            "inclusion= and model_prior=, or leave out the items and any covariate that varies within a cell."
+        )
+    kept, encoded = keep_terms(terms, options), encode_terms(simple, table)
+    mixed = MixedTests(simple.formulas.texts[0], table, encoded)
+    tests = {term: mixed.term(term, scales[term in numeric]) for term in terms if term not in kept}
     values, errors = np.array([(test.log_bf10, test.log_bf10_se) for test in tests.values()]).T
-    submodels = [tuple(terms), *(tuple(other for other in terms if other != term) for term in terms)]
-    evidence = Evidence(np.append(0, -values), np.append(0, errors))
+    models = [tuple(terms), *(tuple(other for other in terms if other != term) for term in tests)]
+    space, evidence = (
+        ModelSpace(terms, kept, models, "full"),
+        Evidence(np.append(0, -values), np.append(0, errors)),
+    )
     if len(terms) == 1:
-        submodels, evidence = submodels[::-1], Evidence(np.append(0, values), np.append(0, errors))
+        space, evidence = (
+            ModelSpace(terms, kept, models[::-1], "matched"),
+            Evidence(np.append(0, values), evidence.errors),
+        )
     reason = (
         "The trials differ in items or covariates, so they were not averaged but fitted by a mixed model."
     )
@@ -243,22 +210,27 @@ def _of_mixed_model(
         method=" or ".join(dict.fromkeys(test.method for test in tests.values())),
         sample=_describe_sample(design),
         notes=(*notes, reason, *dict.fromkeys(note for test in tests.values() for note in test.notes[1:])),
-        terms=terms,
+        has_default_prior=scales[0] == 0.5 and is_default(scales[1]),
         group_terms=tuple(dict.fromkeys(term.group for term in design.matrices.group_terms)),
-        submodels=submodels,
+        space=space,
+        submodels=mixed,
         evidence=evidence,
-        scale=scales[0],
-        find_evidence=None,
+        scales={term: scales[term in numeric] for term in terms},
+        encoded=encoded,
+        find_coefficients=level_effects,
         mixed=mixed,
         tests=tests,
         columns={spell(node): read(node)[0].name for node in trials.terms.variables},
-        **_keep_columns(design, simple),
     )
 
 
 def _describe_sample(design: Design) -> str:
-    counts = dict.fromkeys(f", {len(x.levels):,} levels of {x.group}" for x in design.matrices.group_terms)
-    return f"{design.matrices.rows:,} observations{''.join(counts)}"
+    counts = dict.fromkeys(f"{len(x.levels):,} {name_levels(x.group)}" for x in design.matrices.group_terms)
+    return (
+        f"{design.matrices.rows:,} observations of {join_words(counts)}"
+        if counts
+        else f"N = {design.matrices.rows:,}"
+    )
 
 
 def _with_factors(table: pd.DataFrame, simple: Simple, covariates: list[str]) -> pd.DataFrame:
@@ -303,14 +275,3 @@ def _find_numeric_terms(design: Design, covariates: list[str]) -> list[str]:
                     f"the covariate '{node.name}' holds the labels {list_some(value.levels)}, not numbers."
                 )
     return [label(term) for term in terms.terms if numeric.intersection(term)]
-
-
-def _keep_columns(design: Design, simple: Simple) -> dict[str, Any]:
-    index = pd.RangeIndex(design.matrices.rows)
-    values = design.encoder.values(design.encoder.layout.terms["mu"])
-    factors = {spell(node): to_series(x, index, None) for node, x in values.items() if isinstance(x, Factor)}
-    people = None
-    if group := participants_among(bar.group for bar in simple.terms.bars):
-        people = to_series(design.encoder.group(group), index, label(group))
-    response = pd.Series(np.asarray(design.outcome.columns[0].values, dtype=float), name=simple.response)
-    return {"response": response, "factors": pd.DataFrame(factors, index=index), "people": people}

@@ -9,12 +9,12 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from ..designs import Design
-from ..designs.values import Codes, Factor, Numbers, distinct_rows
-from ..formula import Name
-from ..formula.participants import participants_among
-from ..formula.terms import Bar, Term, Terms
-from .table_inputs import Simple, as_measurements, read_formula
+from ...designs import Design
+from ...designs.values import Codes, Factor, Numbers, distinct_rows
+from ...formula import Name
+from ...formula.participants import participants_among
+from ...formula.terms import Bar, Term, Terms
+from ..table_inputs import Simple, as_measurements, read_formula
 
 _FEWEST_PEOPLE = 3  # a grouping factor of two levels is a block or a site
 

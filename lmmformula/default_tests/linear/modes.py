@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from ..arrays import Floats
-from ..numerics.newton import LogFunction, Peak, climb, distinct_peaks
+from ...arrays import Floats
+from ...numerics.newton import LogFunction, Peak, climb, distinct_peaks
 
 _FAR_FROM_PRIOR = 3
 _FEW_RESIDUALS = 4.5  # degrees of freedom

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..designs import Design, build_design
-from ..designs.values import Factor, distinct_rows
-from ..errors import DataError
-from ..formula import Expression
-from ..formula.terms import Bar, Term, Terms, label
+from ...designs import Design, build_design
+from ...designs.values import Factor, distinct_rows
+from ...errors import DataError
+from ...formula import Expression
+from ...formula.terms import Bar, Term, Terms, label
 from .linear_model import GroupColumns
-from .linear_terms import standardise
+from .linear_terms import root_mean_square
 
 
 def encode_groups(design: Design) -> list[GroupColumns]:
@@ -31,7 +31,7 @@ def encode_groups(design: Design) -> list[GroupColumns]:
         if bar.effects.intercept or any(is_factorial.values()):
             found[frozenset(), bar.group] = GroupColumns(name, np.ones((len(codes), 1)), codes)
         for term, columns in _slope_columns(design, bar).items():
-            scaled = columns if is_factorial[term] else standardise(columns)
+            scaled = columns if is_factorial[term] else columns / root_mean_square(columns)
             found[frozenset(term), bar.group] = GroupColumns(f"{label(term)}:{name}", scaled, codes)
     return list(found.values())
 

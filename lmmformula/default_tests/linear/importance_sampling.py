@@ -15,10 +15,10 @@ from itertools import count, islice
 
 import numpy as np
 
-from ..arrays import Floats
-from ..numerics.newton import LogFunction
+from ...arrays import Floats
+from ...numerics.newton import LogFunction
+from ..quadrature import log_sum_exp
 from .modes import find_peaks, follow_ridge
-from .quadrature import log_sum_exp
 
 _COPIES = 8
 _FIRST_POINTS, _MOST_POINTS = 64, 8192  # in each copy
@@ -33,11 +33,13 @@ _KNOTS = 2 * np.sinh(np.linspace(-2.1, 3.3, 19))  # in SDs from the mode
 
 @dataclass(frozen=True)
 class Estimate:
-    """The log of an integral with its standard error, and the integrand's mode."""
+    """The log of an integral with its standard error, the integrand's mode, and the weighted points."""
 
     log_value: float
     error: float
     mode: Floats
+    points: Floats
+    log_weights: Floats
 
 
 @dataclass(frozen=True)
@@ -95,8 +97,10 @@ def integrate_variances(log_function: LogFunction, low: Floats, high: Floats, le
         points, log_weights = _weigh(log_function, proposals, 0, _FIRST_POINTS)
     while _summarise(log_weights)[1] > _TARGET_ERROR and (done := log_weights.shape[1]) < _MOST_POINTS:
         first = done // len(proposals)
-        log_weights = np.hstack([log_weights, _weigh(log_function, proposals, first, 2 * first)[1]])
-    return Estimate(*_summarise(log_weights), peaks[0].place)
+        more, their_weights = _weigh(log_function, proposals, first, 2 * first)
+        points = np.hstack([x.reshape(_COPIES, -1, len(low)) for x in (points, more)]).reshape(-1, len(low))
+        log_weights = np.hstack([log_weights, their_weights])
+    return Estimate(*_summarise(log_weights), peaks[0].place, points, log_weights.ravel())
 
 
 def _weigh(

@@ -11,14 +11,14 @@ References
 Rouder, Morey, Speckman and Province (2012), Journal of Mathematical Psychology 56, 356-374.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Floats
-from ..errors import DataError
+from ...arrays import Floats
+from ...errors import DataError
 
 type Codes = NDArray[np.intp]
 
@@ -89,8 +89,8 @@ class LinearModel:
         sums = [crossed[kind == k].T @ crossed[kind == k] for k in range(len(first))]
         self._sums = np.array(sums).reshape(len(first), p, p)
 
-    def submodel(self, factors: Sequence[Codes], covariates: Codes) -> Callable[[Floats], Floats]:
-        """Give the log Bayes factor against the intercept alone, as a function of rows of log g.
+    def submodel(self, factors: Sequence[Codes], covariates: Codes) -> "Submodel":
+        """Give the model with some of the population terms, as a function of rows of log g.
 
         The columns of log g are the group terms, then the `factors`, then one for all the
         `covariates` if there are any. Those two hold positions in the matrix `fixed`.
@@ -107,7 +107,7 @@ class LinearModel:
         q = len(self._inner_terms)
         unbalanced = self._unbalanced[:, np.concatenate([np.arange(q), q + kept])]
 
-        def evaluate(log_g: Floats) -> Floats:
+        def precisions(log_g: Floats) -> tuple[Floats, Floats]:
             precision = np.exp(-log_g)
             pivots = precision[:, self._kind_terms] + self._lengths
             log_determinant = (np.log(pivots) + log_g[:, self._kind_terms]) @ self._counts
@@ -121,13 +121,40 @@ class LinearModel:
             if len(covariates):
                 matrix[:, slopes, slopes] += precision[:, -1, None, None] * covariance
                 log_determinant += len(covariates) * log_g[:, -1]
-            logs = np.log(np.einsum("sii->si", np.linalg.cholesky(matrix)))
-            return (constant - log_determinant) / 2 - logs[:, :-1].sum(axis=1) - (self.rows - 1) * logs[:, -1]
+            return matrix, (constant - log_determinant) / 2
 
         step = max(1, _NUMBERS_AT_ONCE // (cross.size + unbalanced.size))
-        return lambda log_g: np.concatenate(
-            [evaluate(log_g[i : i + step]) for i in range(0, len(log_g), step)]
-        )
+        return Submodel(precisions, step, self.rows, np.r_[0, self._first_fixed : len(kept) - 1])
+
+
+@dataclass(frozen=True)
+class Submodel:
+    """Calling it gives the log Bayes factor against the intercept alone, for each row of log g."""
+
+    # W'W plus the prior precisions, with the people eliminated; and the rest of the log Bayes factor.
+    precisions: Callable[[Floats], tuple[Floats, Floats]]
+    step: int  # the rows of log g that are taken at once
+    rows: int
+    population: Codes  # where the intercept and the population terms lie in that matrix
+
+    def __call__(self, log_g: Floats) -> Floats:
+        found = []
+        for matrix, constant in self._in_parts(log_g):
+            logs = np.log(np.einsum("sii->si", np.linalg.cholesky(matrix)))
+            found.append(constant - logs[:, :-1].sum(axis=1) - (self.rows - 1) * logs[:, -1])
+        return np.concatenate(found)
+
+    def coefficients(self, log_g: Floats) -> tuple[Floats, Floats]:
+        """Give the location and scale of their t distribution, for a response whose sum of squares is 1."""
+        own = np.append(self.population, -1)
+        inverse = np.concatenate([np.linalg.inv(x)[:, own][:, :, own] for x, _ in self._in_parts(log_g)])
+        squares = 1 / inverse[:, -1:, -1:]
+        slopes = -inverse[:, :-1, -1:] * squares
+        scales = (inverse[:, :-1, :-1] * squares - slopes * slopes.transpose(0, 2, 1)) / (self.rows - 1)
+        return slopes[..., 0] / np.sqrt(self.rows), scales / self.rows
+
+    def _in_parts(self, log_g: Floats) -> Iterator[tuple[Floats, Floats]]:
+        return (self.precisions(log_g[i : i + self.step]) for i in range(0, len(log_g), self.step))
 
 
 def _eliminate(products: Floats, precision: Floats) -> tuple[Floats, Floats]:

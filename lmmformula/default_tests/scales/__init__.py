@@ -1,0 +1,1 @@
+"""Questionnaire scales: their items, scores and reliability."""
