@@ -29,6 +29,5 @@ def check_choice(name: str, value: object, known: Sequence[str]) -> None:
     """Refuse an option that is not one of the `known` words."""
     if not isinstance(value, str) or value not in known:
         *rest, last = map(repr, known)
-        raise Error(
-            f"{name} must be {', '.join(rest)} or {last}, not {value!r}.{did_you_mean(str(value), known)}"
-        )
+        listed = f"{', '.join(rest)} or {last}" if rest else last
+        raise Error(f"{name} must be {listed}, not {value!r}.{did_you_mean(str(value), known)}")

@@ -34,6 +34,11 @@ class Robustness:
     log_bf10: NDArray[np.float64]
     used: float  # the setting of the test itself
 
+    @property
+    def is_near(self) -> NDArray[np.bool_]:
+        """Whether each point has a value, and a setting from half to twice the one used."""
+        return (np.abs(np.log2(self.setting / self.used)) < 1.003) & np.isfinite(self.log_bf10)
+
 
 @dataclass(frozen=True)
 class Sequential:

@@ -90,10 +90,9 @@ class ContingencyTest(BayesFactor):
 
     def _closing(self) -> list[str]:
         sample, median, lower, upper = (apa.format_number(x, bounded=True) for x in self.cramers_v.iloc[:4])
-        return [
-            f"Cramér's V was {sample} in the sample; its posterior median was {median}, 95% CrI [{lower}, "
-            f"{upper}]."
-        ]
+        kind = " (equal-tailed credible interval)" * (self.find_estimate is None)
+        posterior = f"its posterior median was {median}, 95% CrI [{lower}, {upper}]{kind}"
+        return [f"Cramér's V was {sample} in the sample; given an association, {posterior}."]
 
     def _particulars(self) -> "Particulars":
         from ..report.of_tests import Particulars
@@ -114,6 +113,7 @@ class ContingencyTest(BayesFactor):
             {"counts": Table(with_labels(counts), "Counts", headings={name: name for name in counts})},
             {"cramers_v": table},
             [Picture("Each row's shares", "", self.plot_data)],
+            is_of_counts=True,
         )
 
 

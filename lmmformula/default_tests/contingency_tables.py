@@ -77,7 +77,9 @@ def contingency(
     model = TableModel(counts=counts, sampling=sampling, concentration=float(prior), alternative=alternative)
     fields = model.fields("log OR")
     if has_effect:
-        effect = f"the log odds of {columns[0]} against {columns[1]}, in {rows[0]} minus in {rows[1]}"
+        effect = (
+            f"the log odds ratio of {columns[0]} (against {columns[1]}), for {rows[0]} relative to {rows[1]}"
+        )
     else:
         effect = "the set of log odds ratios between rows and columns"
         fields |= {

@@ -89,7 +89,9 @@ class MultinomialTest(BayesFactor):
         table = Table(
             with_labels(self.estimates), "Proportions", note, headings, ("est_error",), bounded=shares
         )
-        return Particulars({}, {"estimates": table}, [Picture("Proportions", "", self.plot)])
+        return Particulars(
+            {}, {"estimates": table}, [Picture("Proportions", "", self.plot)], is_of_counts=True
+        )
 
 
 @recorded()

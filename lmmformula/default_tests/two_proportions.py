@@ -131,7 +131,12 @@ class AbTest(BayesFactor):
             {"group": "Group", "est_error": "SD"},
             bounded=("estimate", "est_error"),
         )
-        return Particulars({}, {"proportions": table}, [Picture("Each group's shares", "", self.plot_data)])
+        return Particulars(
+            {},
+            {"proportions": table},
+            [Picture("Each group's shares", "", self.plot_data)],
+            is_of_counts=True,
+        )
 
 
 @recorded()

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from ..apa import format_bayes_factor
 from ..results import BayesFactorLike
 from .bayes_factors import draw_evidence_axis
+from .parts import fitted_to
 from .style import BLUE, ORANGE, new_figure
 
 
@@ -40,7 +41,7 @@ def plot_robustness_panels(tests: Mapping[str, BayesFactorLike], name: str) -> F
         for axes, (term, result) in zip(grid.flat, tests.items(), strict=False):
             axes.plot(result.robustness.setting, result.robustness.log_bf10, color=BLUE)
             axes.plot(result.robustness.used, result.log_bf10, "o", color=ORANGE, markeredgecolor="white")
-            axes.set_title(term)
+            axes.set_title(fitted_to(term, 2.1, 2))
             draw_evidence_axis(axes.yaxis, result.robustness.log_bf10)
         for axes in grid.flat[count:]:
             axes.set_axis_off()

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import check_choice
 from ..arrays import Floats
 from ..backends.numpy.evaluation import CHUNK, Evaluation
 from ..backends.numpy.parameters import Parameters
@@ -22,7 +23,7 @@ from .grid import At, Grid, crossed, moving_thresholds, proportional, read_at
 from .intervals import describe_draws
 from .noted import noted
 from .population_average import average_over_groups, is_exact, mean_response, transformation
-from .prediction import check_name, linear, main_parameters, natural, parameter_names
+from .prediction import linear, main_parameters, natural, parameter_names
 
 _MOST_NUMBERS = 2**26
 _FEW_VALUES = 12  # of a number that gets a row for each
@@ -74,9 +75,9 @@ class Target:
 
 def choose_target(parameters: Parameters, dpar: str | None, scale: str) -> Target:
     structure = parameters.structure
-    check_name("scale", scale, ("link", "response"))
+    check_choice("scale", scale, ("link", "response"))
     if dpar is not None:
-        check_name("dpar", dpar, parameter_names(structure))
+        check_choice("dpar", dpar, parameter_names(structure))
     chosen = main_parameters(structure) if dpar is None else [dpar]
     if scale == "response" and dpar is None:
         fitted = Evaluation(parameters.take(slice(1)), groups=False).values(np.arange(1))
@@ -108,7 +109,7 @@ def reference_grid(
     structure: Structure, parameters: Sequence[str], named: Sequence[str], at: At, weights: str
 ) -> Grid:
     """A cell for each combination of the `named` columns, averaged over the `parameters`' other factors."""
-    check_name("weights", weights, ("equal", "proportional"))
+    check_choice("weights", weights, ("equal", "proportional"))
     own = {x.name: x for x in variables_of(structure, parameters)}
     for name in named:
         if name not in own:

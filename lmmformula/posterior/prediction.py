@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arguments import check_choice
 from ..arrays import Floats
 from ..backends.numpy.evaluation import Evaluation
 from ..backends.numpy.responses import expectation, is_truncated, simulate
-from ..errors import Error, did_you_mean, list_some, warn
+from ..errors import Error, warn
 from ..families.base.family import Array
 from ..families.base.values import Values
 from ..model.structure import Structure
@@ -35,13 +36,6 @@ def main_parameters(structure: Structure) -> list[str]:
         if "mu" in structure.wiring.links
         else [p.name for p in structure.family.parameters if p.follows]
     )
-
-
-def check_name(what: str, name: object, known: Sequence[str]) -> None:
-    if not isinstance(name, str) or name not in known:
-        raise Error(
-            f"{what} must be one of {list_some(known, 20)}, not {name!r}.{did_you_mean(str(name), known)}"
-        )
 
 
 def natural(v: Values, name: str) -> Floats:
@@ -71,9 +65,9 @@ class Prediction:
     ) -> None:
         structure = evaluation.structure
         parameters = parameter_names(structure)
-        check_name("kind", kind, list(dict.fromkeys([*KINDS, *parameters, *structure.family.derived])))
+        check_choice("kind", kind, list(dict.fromkeys([*KINDS, *parameters, *structure.family.derived])))
         if dpar is not None:
-            check_name("dpar", dpar, parameters)
+            check_choice("dpar", dpar, parameters)
             if kind == "response":
                 raise Error(f"a new response has no dpar. For the parameter itself, give kind={dpar!r}.")
         self.evaluation, self.structure, self.kind = evaluation, structure, kind

@@ -4,15 +4,16 @@ from typing import Any
 
 import pandas as pd
 
+from ..arguments import check_choice
 from ..backends.numpy.evaluation import Evaluation
 from ..errors import Error, warn
 from .draws import Posterior
 from .noted import noted
-from .prediction import Prediction, check_name
+from .prediction import Prediction
 
 
 def residuals(posterior: Posterior, kind: str, level: float, summary: bool) -> Any:
-    check_name("kind", kind, ("response", "mean"))
+    check_choice("kind", kind, ("response", "mean"))
     structure = posterior.structure
     prediction = Prediction(Evaluation(posterior.parameters), kind, posterior.rng("responses"))
     if prediction.has_categories or structure.outcome.sets is not None:

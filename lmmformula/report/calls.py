@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..designs.columns import parse_exclusions
 from ..errors import FormulaError
@@ -80,6 +81,8 @@ def _is_array(value: Any) -> bool:
 
 
 def _as_list(value: Any) -> Any:
+    if isinstance(value, pd.Series) and not isinstance(value.index, pd.RangeIndex):
+        return value.to_dict()  # such as counts by category
     return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 

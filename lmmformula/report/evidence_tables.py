@@ -26,10 +26,8 @@ def robustness_table(tests: Mapping[str, BayesFactorLike]) -> dict[str, Table]:
     """Give each test's range over the priors from half to twice as wide as its own."""
     rows = []
     for name, curve in find_curves(tests).items():
-        is_near = (curve.setting >= 0.499 * curve.used) & (curve.setting <= 2.001 * curve.used)
-        is_near &= np.isfinite(curve.log_bf10)
-        settings = np.append(curve.setting[is_near], curve.used)
-        values = np.append(curve.log_bf10[is_near], tests[name].log_bf10)
+        settings = np.append(curve.setting[curve.is_near], curve.used)
+        values = np.append(curve.log_bf10[curve.is_near], tests[name].log_bf10)
         rows.append(
             {
                 "Effect": name,

@@ -1,7 +1,7 @@
 """The parts that the reports of all simple tests share, and the report of a single Bayes factor."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -28,6 +28,7 @@ class Particulars:
     pictures: Sequence[Picture] = ()
     factors: Collection[str] = ()  # the columns that are labels, even if they hold numbers
     cautions: Sequence[str] = ()
+    is_of_counts: bool = False  # so the columns need no table of their own
 
 
 def describe_single(result: BayesFactorLike, own: Particulars) -> WriteUp:
@@ -55,11 +56,13 @@ def describe_single(result: BayesFactorLike, own: Particulars) -> WriteUp:
         caption = "The observations enter in the order of the data."
         checks.append(Picture("Sequential analysis", caption, result.plot_sequential))
     tested = [f"Tested: {result.sample}."] if result.sample else []
+    data = describe_data(result, tested, own.descriptives, factors=own.factors)
+    name = result.symbol if result.find_quantiles else result.test.capitalize()
     sections = [
-        describe_data(result, tested, own.descriptives, factors=own.factors),
+        replace(data, tables=own.descriptives) if own.is_of_counts else data,
         Section("Results", tables={"test": test, **own.estimates}),
         Section("Figures", pictures=pictures),
-        Section("Robustness", tables=robustness_table({result.symbol: result}), pictures=checks),
+        Section("Robustness", tables=robustness_table({name: result}), pictures=checks),
     ]
     verdict = judge(result.method, result.log_bf10_se, own.cautions)
     return WriteUp(f"Bayesian {result.test}", formulas_of(result), verdict, sections)

@@ -19,6 +19,7 @@ from .typesetting import typeset
 
 _WIDTH, _HEIGHT = 6.25, 7.0  # of a table or figure, in inches, on letter paper and on A4
 _CHARACTER, _PADDING = 0.07, 0.17  # in inches, in a table of 10 points
+_LEAST_SHARE = 0.3  # of the room that labels would need to stay on one line
 _ROWS_KEPT_TOGETHER = 30
 _MINUS = re.compile(r"(?<=[ \[(])-(?=\.?\d)")
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -160,6 +161,8 @@ def _column_widths(cells: list[list[str]], is_numeric: Sequence[bool]) -> tuple[
         least.append(_PADDING + _CHARACTER * shortest)
         wanted.append(_PADDING + _CHARACTER * max(min(longest, 80), shortest))
     lowest, highest = math.fsum(least), math.fsum(wanted)
-    share = min(1, max(0, _WIDTH - lowest) / max(highest - lowest, 1e-9))
+    is_crowded = lowest + _LEAST_SHARE * (highest - lowest) > _WIDTH
+    room = _WIDTH * (1.2 if is_crowded else 1)  # in the larger type's inches
+    share = min(1, max(0, room - lowest) / max(highest - lowest, 1e-9))
     widths = [low + share * (high - low) for low, high in zip(least, wanted, strict=True)]
-    return [width * _WIDTH / math.fsum(widths) for width in widths], lowest > _WIDTH
+    return [width * _WIDTH / math.fsum(widths) for width in widths], is_crowded

@@ -51,6 +51,41 @@ def run(command):
         (["regression", "post ~ pre + age"], lambda: lmm.regression("post ~ pre + age", TABLE)),
         (["binomial", "sex", "--p0", "0.4"], lambda: lmm.binomial_test("sex", data=TABLE, p0=0.4)),
         (["contingency", "~ group + sex"], lambda: lmm.contingency("~ group + sex", data=TABLE)),
+        (
+            ["ttest", "pre + post ~ group", "--null", "-1", "1", "--units", "raw", "--against", "all"],
+            lambda: lmm.ttest("pre + post ~ group", data=TABLE, null=(-1, 1), units="raw", against="all"),
+        ),
+        (
+            ["ttest", "pre ~ sex", "--method", "rank"],
+            lambda: lmm.ttest("pre ~ sex", data=TABLE, method="rank"),
+        ),
+        (["correlation", "--control", "sex"], lambda: lmm.correlation(TABLE, control="sex")),
+        (
+            [
+                "regression",
+                "post ~ pre * sex",
+                "--inclusion",
+                "all",
+                "--model-prior",
+                "beta_binomial(1, 1)",
+                "--weights",
+                "exp(age)",
+            ],
+            lambda: lmm.regression(
+                "post ~ pre * sex",
+                TABLE,
+                inclusion="all",
+                model_prior="beta_binomial(1, 1)",
+                weights="exp(age)",
+            ),
+        ),
+        (
+            ["multinomial", "sex", "--p", "m=0.3,f=0.7"],
+            lambda: lmm.multinomial_test("sex", {"m": 3, "f": 7}, data=TABLE),
+        ),
+        (["ab", "sex ~ group"], lambda: lmm.ab_test("sex ~ group", data=TABLE)),
+        (["reliability", "pre:age"], lambda: lmm.reliability(TABLE, ["pre", "post", "age"])),
+        (["meta", "pre", "exp(age)"], lambda: lmm.meta_analysis("pre", "exp(age)", data=TABLE)),
         (["describe", "y ~ time", *WIDE], lambda: lmm.describe("y ~ time", LONG, id="id")),
     ],
 )
@@ -65,6 +100,22 @@ def test_a_subcommand_gives_what_its_function_does(run, arguments, call):
 
 def test_counts_need_no_file(run):
     assert json.loads(run("binomial", "4", "15", "--json")[1])["mean"] == pytest.approx(5 / 17)
+    assert json.loads(run("ab", 5, 25, 10, 27, "--json")[1]) == lmm.ab_test(5, 25, 10, 27).to_dict()
+    assert (
+        json.loads(run("multinomial", 3, 9, "--p", "1,2", "--json")[1])["bf10"]
+        == lmm.multinomial_test([3, 9], [1, 2]).bf10
+    )
+
+
+def test_planned_contrasts_and_means_are_printed_and_scores_replace_no_file(run):
+    asked = ["--pairs", "group", "--by", "sex", "--planned", "b first=-1,1", "--means", "group"]
+    output = run("anova", "data.csv", "pre ~ group * sex", *asked)[1]
+    assert "Planned contrasts of group by sex" in output
+    assert "For sex m, the contrast “b first” was" in output
+    assert "Estimated means of pre by sex and group" in output
+    status, _, message = run("scores", "data.csv", "data.csv", "--scale", "both=pre,post")
+    assert status == 2
+    assert "no data are replaced" in message
 
 
 def test_post_hoc_pairs_join_the_json(run):

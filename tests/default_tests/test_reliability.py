@@ -25,9 +25,11 @@ def result():
 def test_alpha_agrees_with_scipys_inverse_wishart(result):
     draws = stats.invwishart.rvs(60 + 4, 59 * DATA.cov(), 20_000, 1)
     alphas = 4 / 3 * (1 - np.einsum("dii->d", draws) / draws.sum(axis=(1, 2)))
-    row, error = result.to_frame().loc["alpha"], 4 * alphas.std() * np.sqrt(2 / 20_000)
+    row, error = result.to_frame().loc["alpha"], 4 * alphas.std() * np.sqrt(1 / 20_000 + 1 / 10_000)
     assert row.estimate == pytest.approx(alphas.mean(), abs=error)
-    assert np.mean((row.lower < alphas) & (alphas < row.upper)) == pytest.approx(0.95, abs=0.009)
+    assert np.mean((row.lower < alphas) & (alphas < row.upper)) == pytest.approx(
+        0.95, abs=4 * np.sqrt(0.95 * 0.05 * (1 / 20_000 + 1 / 10_000))
+    )
     rest = draws[:, 1:, 1:]
     dropped = 1.5 * (1 - np.einsum("dii->d", rest) / rest.sum(axis=(1, 2)))
     assert result.items.alpha_if_dropped["q1"] == pytest.approx(dropped.mean(), abs=2 * error)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from ... import apa
 from ...formula.participants import name_levels
+from ...notes import for_paper
 from ...report.tables import decimals_of, format_estimate
 from ..descriptives import name_cell
 from .estimates import Estimates
@@ -40,7 +41,7 @@ def describe_design(result: Estimates) -> Iterator[str]:
         f"We analysed {result.response.name} with a Bayesian {kind}{result.test} ({result.sample}), in which "
         f"the predictor{'s were' if predictors[1:] else ' was'} {apa.join_words(predictors)}."
     )
-    yield from result.notes
+    yield from for_paper(result.notes)
     if result.baseline == "full":
         yield "Each term was tested by removing it from the full model."
     elif result.space.shapes:
@@ -145,8 +146,8 @@ def describe_estimates(result: Estimates) -> Iterator[str]:
     if rest := slopes[2 * _MOST_LISTED :]:
         slopes[2 * _MOST_LISTED :] = [f"and {len(rest):,} more that the table of estimates lists"]
     if slopes:
-        subject = "coefficients were as follows:" if slopes[1:] else "coefficient was, for"
-        yield f"In units of {response}, the {subject} {'; '.join(slopes)}."
+        subject = "these coefficients" if slopes[1:] else "this coefficient"
+        yield f"In units of {response}, we estimated {subject}: {'; '.join(slopes)}."
     share, lower, upper = (
         apa.format_number(result.r2[x], bounded=True) for x in ("estimate", "lower", "upper")
     )

@@ -18,9 +18,9 @@ from .linear_model import Codes
 _NEGLIGIBLE = 1e-8  # the probability of all the models that are left out
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _MOST_NUMBERS = 4096, 48, 10**7
 _DRAWS = 20_000
-_HALVINGS = 26
+_HALVINGS = 8  # before a straight line finishes the search
 _NUMBERS_AT_ONCE = 2**18
-_GRID = np.linspace(-9, 9, 12_001)  # of asinh t, on which the t distribution is interpolated
+_GRID = np.linspace(-9, 9, 4001)  # of asinh t, on which the t distribution is interpolated
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,22 @@ class AveragedPosterior:
             node = np.minimum(position.astype(np.intp), len(_GRID) - 2)
             return (self._cdf[node] + (position - node) * np.diff(self._cdf)[node]) @ self.weights
 
+        # The models that lack a term put a step at zero, so a bracket is first cut there.
+        before, after = (share_below(np.full_like(low[:, :1], side * 1e-90)) for side in (-1, 1))
+        low, high = (
+            np.where(after < probabilities, low.clip(1e-90), low),
+            np.where(before > probabilities, high.clip(None, -1e-90), high),
+        )
+        at_low, at_high = share_below(low), share_below(high)
         for _ in range(_HALVINGS):
-            is_below = share_below(middle := (low + high) / 2) < probabilities
-            low, high = np.where(is_below, middle, low), np.where(is_below, high, middle)
-        # A bracket that ends around zero has found the models that lack the term.
-        return np.where((low <= 1e-90) & (high >= -1e-90), 0, (low + high) / 2) * lengths
+            is_below = (share := share_below(middle := (low + high) / 2)) < probabilities
+            low, at_low = np.where(is_below, [middle, share], [low, at_low])
+            high, at_high = np.where(is_below, [high, at_high], [middle, share])
+        part = ((probabilities - at_low) / (at_high - at_low).clip(1e-300)).clip(0, 1)
+        return (
+            np.where((before <= probabilities) & (probabilities <= after), 0, low + part * (high - low))
+            * lengths
+        )
 
     @cached_property
     def _cdf(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from .model_tables import Evidence
 
 # Past g = 1e13 / rows, the prior precision is lost in the rounding of the cross-products.
 _LARGEST_G_TIMES_ROWS = 1e13
+_MOST_NUMBERS_KEPT = 10**6
 _ROOM_ABOVE_MODE = 6.0  # in log g; the mass beyond it is under 0.3%
 
 
@@ -33,6 +34,7 @@ class VarianceProblem:
     scale: float
     group_scale: float
     covariate_scale: float
+    _kept: dict[Model, Estimate] = field(default_factory=dict)  # under the priors as they were given
 
     def weigh(self, times: float) -> Evidence:
         """Give each submodel's evidence, with the factors' and covariates' priors so many times as wide."""
@@ -67,6 +69,8 @@ class VarianceProblem:
         return math.log(_LARGEST_G_TIMES_ROWS / self.model.rows)
 
     def _integrate(self, terms: Model, times: float) -> Estimate:
+        if times == 1 and terms in self._kept:
+            return self._kept[terms]
         factors, slopes = self._columns(terms)
         scales = [self.group_scale] * len(self.groups) + [times * self.scale] * len(factors)
         scales += [times * self.covariate_scale] * bool(len(slopes))
@@ -82,6 +86,8 @@ class VarianceProblem:
                 "variance in the response, so it cannot be tested. Check for copied rows or a "
                 "predictor that restates the response."
             )
+        if times == 1 and len(self.models) * estimate.points.size <= _MOST_NUMBERS_KEPT:
+            self._kept[terms] = estimate
         return estimate
 
     def _condition(self, index: int, most: int) -> Conditional:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...arrays import Floats
 
-_MOST_DRAWS, _FEWEST_DRAWS = 20_000, 400
+_MOST_DRAWS, _FEWEST_DRAWS = 10_000, 400
 _CHAINS, _WARMUP = 200, 60
 # The priors of the one-factor model, for standardised items: a normal loading, and an inverse gamma unique
 # variance.
@@ -61,7 +61,7 @@ def draw_omega(root: Floats, n: int) -> tuple[Draws, Floats]:
     _, lengths, axes = np.linalg.svd(root, full_matrices=False)
     loadings = np.tile(0.9 * lengths[0] / math.sqrt(df) * axes[0], (_CHAINS, 1))
     uniques = 1 - loadings**2
-    kept = int(np.clip(2000 / count, 30, 150))
+    kept = int(np.clip(800 / count, 30, 100))
     values, if_dropped, standardised = [], np.zeros(count), np.zeros(count)
     for step in range(_WARMUP + kept):
         variance = 1 / (1 + (loadings**2 / uniques).sum(axis=1, keepdims=True))

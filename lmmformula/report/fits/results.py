@@ -17,6 +17,7 @@ from .naming import capitalised, has_interactions, join_clauses
 from .term_evidence import describe_robustness
 
 _MOST_COEFFICIENTS, _MOST_OF_A_KIND, _MOST_CORRELATIONS = 24, 12, 3  # more belong in a table
+_MOST_DERIVED = 4  # values in each condition, which the terms' paragraphs have already told
 
 
 def write_results(findings: Findings) -> list[list[str]]:
@@ -104,6 +105,8 @@ def _describe_estimates(findings: Findings) -> Iterator[list[str]]:
         own = [name for name in section.labels if not structure.is_coefficient(name)]
         correlations = [name for name in own if structure.class_of(name) == "cor"]
         are_many = len(correlations) > _MOST_CORRELATIONS
+        if sum(name not in structure.parameters for name in own) > _MOST_DERIVED:
+            own = [name for name in own if name in structure.parameters]
         clauses = [
             f"{names.in_sentence(x)} was {estimate(x)}" for x in own if not (are_many and x in correlations)
         ]

@@ -106,8 +106,7 @@ def weigh_terms(posterior: Posterior, which: Tests) -> TermEvidence:
 def describe_robustness(test: BayesFactor) -> str:
     """The range of the Bayes factor, the way round that it is reported, under narrower and wider priors."""
     for curve in find_curves({"": test}).values():
-        widths = curve.setting / curve.used
-        is_near = (widths >= 0.499) & (widths <= 2.001) & np.isfinite(curve.log_bf10)
+        widths, is_near = curve.setting / curve.used, curve.is_near
         if is_near.sum() > 1:
             values = np.append(curve.log_bf10[is_near], test.log_bf10) * math.copysign(1, test.log_bf10)
             low, high = map(apa.format_bayes_factor, (values.min(), values.max()))
