@@ -17,6 +17,9 @@ nav:
       - guide/command-line.md
       - Simple tests:
           - guide/tests.md
+          - guide/anova.md
+          - guide/reliability.md
+          - guide/meta-analysis.md
       - Mixed models:
           - guide/mixed-models.md
           - Bayes factors: guide/bayes-factors.md
@@ -53,10 +56,12 @@ nav:
       - reference/choices.md
       - reference/imputation.md
       - reference/pymc.md
+      - reference/tests.md
       - reference/bayes-factors.md
       - reference/predictions.md
       - reference/derived.md
       - reference/figures.md
+      - reference/reports.md
       - reference/saved-fits.md
       - reference/planning.md
       - reference/calibrate.md
@@ -65,6 +70,7 @@ nav:
   - Validation:
       - validation/calibration.md
       - validation/bayes-factors.md
+      - validation/tests.md
       - validation/imputation.md
       - validation/models.md
       - validation/performance.md

@@ -10,10 +10,10 @@ import pandas as pd
 
 from ..arrays import Floats
 from ..backends.numpy.parameters import Parameters
+from ..designs.column_words import plain
 from ..errors import Error
 from ..model.groups import Grouping
 from ..model.structure import Structure
-from ..model.wording import plain
 from . import response_labels
 from .conditions import Conditions, response_of, variables_of
 from .marginal_means import Margins, choose_target

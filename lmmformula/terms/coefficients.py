@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from ..arrays import Floats
+from ..designs.column_words import INTERCEPT
 from ..designs.records import Predictor, SpecialCoefficient
 from ..families.base.family import Array, Outcome
 from ..families.base.links import LINKS
@@ -19,7 +20,7 @@ from ..model import names
 from ..model.backend import Number, Vector
 from ..model.structure import Structure
 from ..model.term import COEFFICIENTS, Declaration, Input, Predictors, ReportedParameter, Term
-from ..model.wording import INTERCEPT, describe_columns, name_formula
+from ..model.wording import describe_columns, name_formula
 from ..priors.defaults import COEFFICIENT_WIDTH, wide_prior
 from ..priors.matching import SampledParameter, assign, matches, narrowest
 from ..priors.syntax import NamedDistribution, Prior

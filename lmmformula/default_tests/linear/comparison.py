@@ -12,6 +12,7 @@ import pandas as pd
 from ... import apa
 from ...bayes_factors.reportable import Reportable
 from ...console import Printable, Prose
+from ...designs.column_words import name_term
 from ...errors import Error
 from ...follow_ups import Factors, FollowUps, Planned, read_follow_ups
 from ...report.tables import Table
@@ -19,7 +20,6 @@ from ...report.write_up import Picture, Section, WriteUp
 from . import comparison_tables as tables
 from . import comparison_text as prose
 from .estimates import Estimates
-from .model_tables import name_term
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

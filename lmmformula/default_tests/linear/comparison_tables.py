@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from ... import apa
+from ...designs.column_words import name_term
 from ...report.tables import Table, with_labels
 from .comparison_text import common_terms
 from .estimates import Estimates
-from .model_tables import name_term
 
 _COMPARED = {
     "matched": (

@@ -7,36 +7,23 @@ import numpy as np
 import pandas as pd
 
 from ... import apa
+from ...designs.column_words import name_term
 from ...formula.participants import name_levels
 from ...notes import for_paper
 from ...report.tables import decimals_of, format_estimate
 from ..descriptives import name_cell
+from ..table_inputs import spell
 from .estimates import Estimates
 from .linear_functions import marginal_means
-from .model_tables import name_term
 
 _MOST_LISTED = 12  # more belong in a table
 
 
 def describe_design(result: Estimates) -> Iterator[str]:
-    predictors = []
-    for name, levels in result.factors.items():
-        listed = (
-            ", ".join(map(str, names)) if len(names := levels.cat.categories) <= 6 else f"{len(names)} levels"
-        )
-        if result.people is not None:
-            listed += (
-                f"; {'between' if name in result._between else 'within'} "
-                f"{name_levels(str(result.people.name))}"
-            )
-        predictors.append(f"{name} ({listed})")
-    variables = dict.fromkeys(name_term(x) for own in result.terms.values() for x in sorted(own))
-    predictors += [name for name in variables if name not in result.factors]
-    kind = (
-        ""
-        if "ANOVA" not in result.test or len(result._between) == result.factors.shape[1]
-        else ("mixed " if result._between else "repeated-measures ")
-    )
+    variables = result.encoded.design.encoder.layout.terms["mu"].variables
+    predictors = [_describe_predictor(result, spell(node)) for node in variables]
+    has_within = len(result._between) < result.factors.shape[1]
+    kind = ("mixed " if result._between else "repeated-measures ") * has_within
     yield (
         f"We analysed {result.response.name} with a Bayesian {kind}{result.test} ({result.sample}), in which "
         f"the predictor{'s were' if predictors[1:] else ' was'} {apa.join_words(predictors)}."
@@ -53,6 +40,17 @@ def describe_design(result: Estimates) -> Iterator[str]:
     if common := common_terms(result):
         yield f"Every model included {apa.join_words(common)}."
     yield f"The prior on the effects was {'the default, ' * result.has_default_prior}{result.prior}."
+
+
+def _describe_predictor(result: Estimates, name: str) -> str:
+    if name not in result.factors:
+        return name
+    levels = result.factors[name].cat.categories
+    listed = ", ".join(map(str, levels)) if len(levels) <= _MOST_LISTED // 2 else f"{len(levels)} levels"
+    if result.people is None:
+        return f"{name} ({listed})"
+    where = "between" if name in result._between else "within"
+    return f"{name} ({listed}; {where} {name_levels(str(result.people.name))})"
 
 
 def common_terms(result: Estimates) -> list[str]:
@@ -136,7 +134,7 @@ def describe_estimates(result: Estimates) -> Iterator[str]:
     is_regression = "regression" in result.test
     slopes, differences = list[str](), list[str]()
     for term, variables in result.terms.items():
-        names = [x.strip("`") for x in term.split(":")]
+        names = name_term(term).split(" × ")
         if not is_regression and set(names) <= set(result.factors):
             differences += _describe_factors(result, names)
         elif is_regression or len(variables) == 1:
@@ -167,17 +165,13 @@ def _describe_factors(result: Estimates, names: list[str]) -> Iterator[str]:
         weights = np.array([1, -1] if shape == [2] else [1, -1, -1, 1])
         function = pd.DataFrame([weights @ marginal_means(result.encoded, names).to_numpy()])
         row = result._summarise(function, 0.95).iloc[0]
-        if shape == [2]:
-            high, low = levels[0][:: 1 if row["estimate"] >= 0 else -1]
-            yield (
-                f"On average, {response} was higher for {high} than for {low} by {_interval(_positive(row))}."
-            )
-        else:
-            high, low = levels[1][:: 1 if row["estimate"] >= 0 else -1]
-            yield (
-                f"The difference {' minus '.join(levels[0])} was greater for {high} than for {low} by "
-                f"{_interval(_positive(row))}."
-            )
+        subject = f"On average, {response}" if shape == [2] else f"The difference {' minus '.join(levels[0])}"
+        if row["lower"] * row["upper"] > 0:
+            high, low = levels[-1][:: 1 if row["estimate"] > 0 else -1]
+            yield f"{subject} was higher for {high} than for {low} by {_interval(_positive(row))}."
+        else:  # the direction is uncertain, so the words claim none
+            first, second = levels[-1]
+            yield f"{subject} differed by {_interval(row)}, for {first} minus {second}."
     elif len(shape) == 1 and shape[0] <= _MOST_LISTED:
         yield describe_means(result.means(names), str(response))
 
@@ -249,10 +243,12 @@ def describe_pairs(
         )
 
 
-def _interval(row: Mapping[Any, float]) -> str:
+def _interval(row: Any) -> str:
     estimate, lower, upper = (
         format_estimate(row[x], decimals_of(row)) for x in ("estimate", "lower", "upper")
     )
+    if row["lower"] == row["upper"] == 0:
+        return f"{estimate} (exactly 0 with a probability above .95)"
     return f"{estimate}, 95% CrI [{lower}, {upper}]"
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...designs.coding import build_matrix, equal_prior_blocks, mean_of
+from ...designs.column_words import name_columns
 from ...designs.values import Basis, Factor, Numbers, Value
 from ...errors import Error
 from ...formula import Expression
@@ -78,7 +79,7 @@ def level_effects(encoded: LinearTerms) -> pd.DataFrame:
 def regression_coefficients(encoded: LinearTerms) -> pd.DataFrame:
     """As `lm` and `lmm.fit` code them, and indexed as `level_effects` is."""
     coded = encoded.design.encoder.code(encoded.design.encoder.layout.terms["mu"])
-    rows = np.unique(coded.matrix.index, return_index=True)[1]
+    names, rows = coded.matrix.names, np.unique(coded.matrix.index, return_index=True)[1]
     centres = coded.matrix.values.mean(axis=0)[1:]
     widths = root_mean_square(coded.matrix.values[:, 1:] - centres)
     own = np.column_stack([np.ones(len(rows)), (coded.matrix.values[:, 1:] - centres) / widths])
@@ -87,33 +88,10 @@ def regression_coefficients(encoded: LinearTerms) -> pd.DataFrame:
     weights[np.abs(weights) < _ROUNDING * np.abs(weights).max(axis=1, keepdims=True)] = 0
     weights[1:] /= widths[:, None]
     weights[0] -= centres @ weights[1:]
+    words = name_columns(encoded.design.encoder, encoded.design.encoder.layout.terms["mu"])
     index = [("Intercept", "", "Intercept")]
-    for term in _terms(encoded):
-        names = [coded.r_names[k] for k in coded.terms[label(term)]]
-        words = _in_words(encoded, term, names)
-        index += [
-            (coded.matrix.names[k], label(term), x)
-            for k, x in zip(coded.terms[label(term)], words, strict=True)
-        ]
+    index += [(names[k], term, words[names[k]]) for term, columns in coded.terms.items() for k in columns]
     return pd.DataFrame(weights, pd.MultiIndex.from_tuples(index))
-
-
-def _in_words(encoded: LinearTerms, term: Term, r_names: list[str]) -> list[str]:
-    """Turn "age:groupB" into "age × group (B vs. A)"."""
-    words, parts = {}, [name.split(":") for name in r_names]
-    for node in term:
-        value = _values(encoded)[node]
-        words[str(node)] = spell(node)
-        if isinstance(value, Factor) and value.contrast and value.contrast[0] in ("treatment", "sas"):
-            used = [level for level in value.levels if any(f"{node}{level}" in own for own in parts)]
-            against = "".join(f" vs. {level}" for level in value.levels if level not in used)
-            words |= {f"{node}{level}": f"{spell(node)} ({level}{against})" for level in used}
-        elif not isinstance(value, Numbers):
-            suffixes = {x.removeprefix(str(node)) for own in parts for x in own if x.startswith(str(node))}
-            trends = {".L": "linear trend", ".Q": "quadratic trend", ".C": "cubic trend"}
-            kind = "contrast" if isinstance(value, Factor) else "part"
-            words |= {f"{node}{x}": f"{spell(node)} ({trends.get(x, f'{kind} {x}')})" for x in suffixes}
-    return [" × ".join(words.get(part, part) for part in own) for own in parts]
 
 
 def _terms(encoded: LinearTerms) -> tuple[Term, ...]:

@@ -17,6 +17,7 @@ from .linear_model import Codes
 
 _NEGLIGIBLE = 1e-8  # the probability of all the models that are left out
 _MOST_COMPONENTS, _FEWEST_COMPONENTS, _MOST_NUMBERS = 4096, 48, 10**7
+_MOST_MODELS = 4096
 _DRAWS = 20_000
 _HALVINGS = 8  # before a straight line finishes the search
 _NUMBERS_AT_ONCE = 2**18
@@ -112,13 +113,15 @@ def average_models(
     budget = int(np.clip(_MOST_NUMBERS / width**2, _FEWEST_COMPONENTS, _MOST_COMPONENTS))
     order = np.argsort(probabilities)
     likely = np.sort(order[probabilities[order].cumsum() > _NEGLIGIBLE])
-    places, shares = thin(probabilities[likely], budget // 4)
+    places, probabilities = thin(probabilities[likely], _MOST_MODELS)
+    likely = likely[places]
+    places, shares = thin(probabilities, budget)
     chosen = dict(zip(likely[places], shares, strict=True))
     mean, (squares, plug_in) = np.zeros(width), np.zeros((2, width, width))
     weights, locations, scales = [], [], []
-    for index in likely:
+    for index, probability in zip(likely, probabilities, strict=True):
         most = math.ceil(budget * max(chosen.get(index, 0) / 2, 0.5 / len(chosen)))
-        own, probability = condition(index, most), probabilities[index]
+        own = condition(index, most)
         square, centre = np.ix_(own.columns, own.columns), own.weights @ own.locations
         mean[own.columns] += probability * centre
         spread = np.tensordot(own.weights, own.scales, 1) * df / max(df - 2, 1e-300)

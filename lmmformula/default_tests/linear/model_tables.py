@@ -10,6 +10,7 @@ import pandas as pd
 
 from ...arrays import Floats
 from ...bayes_factors.result import BayesFactor, exponentiate
+from ...designs.column_words import name_term
 from ...errors import Error, FormulaError, did_you_mean
 from ...results import Robustness
 from ..one_effect import NEARBY
@@ -171,11 +172,6 @@ class ModelTables:
             self._by_multiple[times] = self.submodels.weigh(times)
         log_bf10 = np.array([self._include(term, self._by_multiple[times])[0] for times in multiples])
         return Robustness("Cauchy prior scale", multiples * self.scales[term], log_bf10, self.scales[term])
-
-
-def name_term(label: str) -> str:
-    """Write "time × group" for `time:group`."""
-    return label.replace("`", "").replace(":", " × ")
 
 
 def _log_odds(logs: Floats) -> Floats:

@@ -76,7 +76,8 @@ def reliability(
         )
     centred = (complete - complete.mean()).to_numpy() / unit_of(complete.to_numpy())
     _, lengths, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
-    root = (lengths[:, None] * axes)[lengths > 1e-9 * lengths[0]]
+    # With the signs fixed, the order of the columns cannot change the draws of α.
+    root = (np.copysign(lengths, axes.sum(axis=1))[:, None] * axes)[lengths > 1e-9 * lengths[0]]
     if len(root) < min(count, len(complete) - 1) and len(complete) > 3 * count:
         involved = [str(x) for x in complete.columns[np.abs(axes[-1]) > 1e-6]]
         raise DataError(

@@ -72,11 +72,13 @@ class Reliability(Printable, Reportable):
         """
         rows = {}
         for name, own in self.draws.items():
-            ordered = np.sort(own.values, axis=None)
-            inside = min(round(self.level * len(ordered)), len(ordered) - 1)
-            start = (ordered[inside:] - ordered[: len(ordered) - inside]).argmin()
             error = own.values.mean(axis=1).std(ddof=1) / math.sqrt(len(own.values))
-            rows[name] = [ordered.mean(), ordered.std(), ordered[start], ordered[start + inside], error]
+            rows[name] = [
+                own.values.mean(),
+                own.values.std(),
+                *_shortest_interval(own.values, self.level),
+                error,
+            ]
         table = pd.DataFrame.from_dict(
             rows, orient="index", columns=["estimate", "est_error", "lower", "upper", "mc_error"]
         )
@@ -208,3 +210,13 @@ class Reliability(Printable, Reportable):
         ]
         verdict = Verdict(error <= _LARGE_ERROR and not self.cautions, headline, [detail], self.cautions)
         return WriteUp("Bayesian reliability analysis", [], verdict, sections)
+
+
+def _shortest_interval(draws: Floats, level: float) -> tuple[float, float]:
+    """Neighbouring intervals are all but equally short, so their widths are smoothed before one is chosen."""
+    ordered = np.sort(draws, axis=None)
+    inside = min(round(level * len(ordered)), len(ordered) - 1)
+    widths = ordered[inside:] - ordered[: len(ordered) - inside]
+    reach = len(widths) // 6
+    smooth = np.convolve(np.pad(widths, reach, "edge"), np.hanning(2 * reach + 3)[1:-1], "valid")
+    return ordered[smooth.argmin()], ordered[smooth.argmin() + inside]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from ... import apa
+from ...designs.column_words import INTERCEPT, plain
 from ...designs.columns import parse_exclusions
 from ...designs.contrasts import Weights, contrast_matrix
 from ...designs.values import Factor
@@ -13,7 +14,7 @@ from ...formula.terms import label
 from ...model.groups import Grouping
 from ...model.structure import Structure
 from ...model.varying_slopes import all_terms, name_missing, needed_formula
-from ...model.wording import INTERCEPT, describe_varying_column, name_formula, name_groups, plain
+from ...model.wording import describe_varying_column, name_formula, name_groups
 from ...notes import for_paper
 from ...posterior.draws import Posterior
 from ...posterior.population_average import transformation

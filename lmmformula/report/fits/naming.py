@@ -8,10 +8,11 @@ import numpy as np
 
 from ... import apa
 from ...bayes_factors.parsing import term_labels
+from ...designs.column_words import name_term
 from ...model.groups import Grouping
 from ...model.response_scale import describe_response_scale
 from ...model.structure import Structure
-from ...model.wording import describe_parameters, in_formula, name_groups, name_term
+from ...model.wording import describe_parameters, in_formula, name_groups
 from ...posterior.draws import Posterior
 
 _MOST_NAMES = 12

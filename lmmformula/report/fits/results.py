@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ... import apa
 from ...bayes_factors.parsing import term_labels
 from ...bayes_factors.result import BayesFactor
-from ...model.wording import plain
+from ...designs.column_words import plain
 from ...posterior.population_average import transformation
 from ...posterior.summary import SummarySection, printed_links
 from .descriptives import describe_observed
