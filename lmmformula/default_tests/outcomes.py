@@ -129,7 +129,7 @@ def for_each_outcome[**P](test: Callable[P, Any]) -> Callable[P, Any]:
 
 def _split(formula: str) -> dict[str, str]:
     """Give each outcome's formula, or nothing if there is just one."""
-    from ..formula import Call, Chain, Literal, parse_expression
+    from ..formula import Call, Chain, Literal, Name, names_in, parse_expression
     from ..formula.syntax import split
     from .table_inputs import spell
 
@@ -152,6 +152,9 @@ def _split(formula: str) -> dict[str, str]:
         return {}
     if len(set(outcomes)) < len(outcomes):
         raise FormulaError(f"an outcome is listed twice in '{left.text}'.")
+    # A dot stands for the other columns, of which the other outcomes are none.
+    others = "".join(f" - {Name(name)}" for name in names_in(left)) * ("." in names_in(right))
     return {
-        spell(x): f"{f'I({x.text})' if isinstance(x, Chain) else x.text} ~ {right.text}" for x in outcomes
+        spell(x): f"{f'I({x.text})' if isinstance(x, Chain) else x.text} ~ {right.text}{others}"
+        for x in outcomes
     }

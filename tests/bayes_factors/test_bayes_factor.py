@@ -19,7 +19,7 @@ BARE = lmm.BayesFactor(
 
 
 def test_the_text_names_the_winner_the_direction_the_prior_and_the_error():
-    assert "moderate evidence for H₀: b = 0 over H₊: b > 0, BF₀₊ = 4.00 (±2.0%)" in BARE.text()
+    assert "under H₀ as under H₊, BF₀₊ = 4.00 (±2.0%), which is moderate evidence for H₀" in BARE.text()
     assert "Normal(0, 1), restricted to b > 0" in BARE.text()
     assert "BF₊₀       0.250" in str(BARE)
     assert "median" not in BARE.to_dict()

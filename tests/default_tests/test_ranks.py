@@ -105,6 +105,11 @@ def test_each_of_several_outcomes_gets_the_result_that_it_has_alone(left, test):
     assert len(both.tables()["outcomes"].data) == len(both.to_frame())
 
 
+def test_a_dot_does_not_make_one_outcome_a_predictor_of_another():
+    assert list(lmm.regression("a + `b c` ~ .", TABLE)["a"].effects.index) == ["g"]
+    assert lmm.ttest("a + `b c` ~ .", data=TABLE)["a"].bf10 == lmm.ttest("a ~ g", data=TABLE).bf10
+
+
 def test_a_sum_is_tested_only_when_it_is_plainly_meant():
     total = lmm.ttest("total ~ g", data=TABLE.assign(total=TABLE.a + TABLE["b c"])).log_bf10
     for left in ("I(a + `b c`)", "(a + `b c`) / 2", "log(exp(a + `b c`))"):

@@ -83,6 +83,15 @@ def test_scores_need_half_of_the_answers_and_come_from_a_file_with_their_script(
     assert lmm.reliability(gaps, "q1, q2, q3, q4", "q2").n == 58
 
 
+def test_scores_warn_of_a_wrong_key_and_rare_high_answers_are_no_missing_codes():
+    with pytest.warns(lmm.AnalysisWarning, match="q3 runs against the other items"):
+        lmm.add_scores(DATA, {"mood": ITEMS}, reverse="q3")
+    floored = (DATA - 3).clip(0)
+    floored.iloc[:3] = [[4], [7], [9]] * np.ones(4)
+    floored.iloc[0, 0] = 5
+    assert lmm.reliability(floored).n == 60
+
+
 def test_two_items_have_no_omega_and_more_items_than_people_have_both():
     assert lmm.reliability(DATA, ["q1", "q2"]).to_frame().estimate.isna().tolist() == [False, True]
     rng = np.random.default_rng(2)
@@ -101,7 +110,10 @@ def test_two_items_have_no_omega_and_more_items_than_people_have_both():
         (DATA.assign(q3=DATA.q3.mask(DATA.index == 7, -9)), {"items": ITEMS}, "'q3' holds -9"),
         (DATA.assign(q3=DATA.q3.mask(DATA.index == 7, 6)), {"limits": (1, 5)}, "outside the limits"),
         (DATA.assign(age=np.arange(18, 78)), {}, "'age'.*name the items"),
-        (DATA.assign(mean=DATA.mean(axis=1)), {}, "follows exactly from the others"),
+        (DATA.assign(q3=DATA.q3.mask(DATA.index == 7, 9)), {}, "'q3' holds 9 "),
+        ((DATA * 19).assign(q3=DATA.q3.mask(DATA.index == 7, 999)), {"items": ITEMS}, "'q3' holds 999"),
+        (DATA.assign(mean=DATA.mean(axis=1)), {"items": "*"}, "follows exactly from the others"),
+        (DATA.assign(mean=DATA.mean(axis=1).round(1)), {}, "'mean' follows almost exactly"),
         (DATA.assign(q4=3), {}, "'q4' has zero variance"),
         (DATA.assign(q4=["agree", "disagree"] * 30), {"items": ITEMS}, "numeric answers"),
         (DATA, {"reverse": ["q5"]}, "no column 'q5' among the items"),

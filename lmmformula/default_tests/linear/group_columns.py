@@ -9,6 +9,7 @@ from ...designs.values import Factor, distinct_rows
 from ...errors import DataError
 from ...formula import Expression
 from ...formula.terms import Bar, Term, Terms, label
+from ...notes import with_paper_form
 from .linear_model import GroupColumns
 from .linear_terms import root_mean_square
 
@@ -79,11 +80,13 @@ def advise_on_slopes(design: Design) -> str | None:
             lacking.append(f"{', '.join(map(label, wanted))} (within {label(group)})")
     if not lacking:
         return None
-    return (
+    advice = (
         f"There is no varying slope for {'; '.join(lacking)}, so the evidence is overstated if the effects "
         f"differ from one to the next. To allow for that, use: {design.formulas.left.text} ~ "
         f"{replace(terms, bars=tuple(bars))}"
     )
+    in_paper = f"The models had no random slope for {'; '.join(lacking)}, which may overstate the evidence."
+    return with_paper_form(advice, in_paper)
 
 
 def _count_cells(*codes: np.ndarray) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ... import apa
-from ...errors import DataError, Error, did_you_mean, list_some, name_rows
+from ...errors import DataError, Error, did_you_mean, list_some, name_rows, warn
 from ...formula.participants import names_people
 from ..array_inputs import as_numbers
 from ..table_inputs import as_measurements, column
@@ -17,14 +17,16 @@ from ..table_inputs import as_measurements, column
 type Names = str | Sequence[str]
 
 _LONGEST_RATING_SCALE = 10  # from its lowest to its highest answer
+_MISSING_CODES = (7, 8, 9, 77, 88, 97, 98, 99, 777, 888, 997, 998, 999, 9998, 9999, 99999)  # with either sign
+_ALL_BUT_EXACT = 0.003  # the smallest eigenvalue of the items' correlations
 
 
 @dataclass(frozen=True)
 class Items:
     values: pd.DataFrame  # a row for each row of the table, all keyed in one direction
     reversed: tuple[str, ...]
-    limits: tuple[float, float]
     notes: tuple[str, ...]
+    cautions: tuple[str, ...]
 
     @property
     def scores(self) -> pd.Series:
@@ -44,11 +46,32 @@ def read_items(table: pd.DataFrame, items: Names | None, reverse: Names, limits:
         raise DataError(f"a scale needs at least 2 numeric items, but there are {len(names)}.")
     turned = find_columns(names, reverse, "among the items")
     values = pd.DataFrame({name: _read_answers(table, name) for name in names}, table.index)
-    low, high = _check_limits(values, limits) if limits is not None else _find_limits(values, items is None)
+    if items is None:
+        _refuse_other_columns(values)
+    low, high = _find_limits(values) if limits is None else _check_limits(values, limits)
     values[turned] = low + high - values[turned]
     if turned:
         notes.append(f"We reverse-scored {apa.join_words(turned)}, on a scale from {low:g} to {high:g}.")
-    return Items(values, tuple(turned), (low, high), tuple(notes))
+    cautions = _check_keying(values)
+    for caution in cautions:
+        warn(caution)
+    return Items(values, tuple(turned), tuple(notes), cautions)
+
+
+def _check_keying(values: pd.DataFrame) -> tuple[str, ...]:
+    """Name the items that clearly fall as the majority rise, as the first principal component sorts them."""
+    standardised = ((values - values.mean()) / values.std()).fillna(0).to_numpy()
+    axis = np.linalg.eigh(standardised.T @ standardised)[1][:, -1]
+    is_minor = axis * np.sign(np.sign(axis).sum() + axis[0] / 2) < 0
+    majority = standardised[:, ~is_minor].sum(axis=1)
+    # A correlation of two standard errors below zero.
+    is_against = is_minor & (majority @ standardised < -2 * np.linalg.norm(majority))
+    if not (against := list(map(str, values.columns[is_against]))):
+        return ()
+    return (
+        f"{apa.join_words(against)} {'run' if against[1:] else 'runs'} against the other items, which lowers "
+        "the reliability and distorts the scores. Check the keying, and what is named in reverse=.",
+    )
 
 
 def find_columns(known: list[str], wanted: Names, where: str = "in the data") -> list[str]:
@@ -87,27 +110,42 @@ def _check_limits(values: pd.DataFrame, limits: Any) -> tuple[float, float]:
     return ends[0], ends[1]
 
 
-def _find_limits(values: pd.DataFrame, may_hold_others: bool) -> tuple[float, float]:
-    """Take the extremes, unless some lie so far out that they must be missing codes, or no answers at all."""
+def _find_limits(values: pd.DataFrame) -> tuple[float, float]:
+    """Take the extremes, unless they look like missing codes that stand apart from all the answers."""
     if empty := [str(name) for name in values if not values[name].count()]:
         raise DataError(f"the item '{empty[0]}' has no answers.")
-    # Quantiles, since one missing code may be in every column.
-    low, high = np.median(values.quantile([0.1, 0.9], interpolation="nearest"), axis=1)
-    is_rating = high - low <= _LONGEST_RATING_SCALE and (values % 1).fillna(0).to_numpy().max() == 0
-    if is_rating or may_hold_others:
-        reach = max(2 * (high - low), 4) if is_rating else 10 * (high - low)
-        advice = (
-            " If the column is no item, name the items in items=." * may_hold_others
-            + " If all is well, give the possible range in limits=."
-        )
-        _refuse_outside(
-            values,
-            low - reach,
-            high + reach,
-            f"the other answers, most of which are {low:g} to {high:g}",
-            advice,
-        )
-    return float(values.min().min()), float(values.max().max())
+    distinct = np.unique(values.to_numpy()[values.notna()])
+    answers = distinct[~np.isin(np.abs(distinct), _MISSING_CODES)]
+    if len(answers):
+        low, high = answers[[0, -1]]
+        # Codes that continue the scale, as 7, 8 and 9 may, are answers.
+        for value in distinct[np.argsort(np.abs(distinct - (low + high) / 2))]:
+            if max(low - value, value - high) <= max(2, (high - low) / 2):
+                low, high = min(low, value), max(high, value)
+        advice = " If it is an answer, give the possible range in limits=."
+        _refuse_outside(values, low, high, f"the other answers, {low:g} to {high:g}", advice)
+    return distinct[0], distinct[-1]
+
+
+def _refuse_other_columns(values: pd.DataFrame) -> None:
+    """Where nobody named the items, a column such as age or a total must not pass for one."""
+    ends = values.quantile([0.1, 0.9])
+    low, high = ends.median(axis=1)
+    reach = max(2 * (high - low), 4) if high - low <= _LONGEST_RATING_SCALE else 10 * (high - low)
+    for name, (first, last) in ends.items():
+        if first < low - reach or last > high + reach:
+            raise DataError(
+                f"'{name}' runs from about {first:.3g} to {last:.3g}, unlike the other columns ({low:.3g} to "
+                f"{high:.3g}). To say whether it is an item, name the items in items=."
+            )
+    complete = values.dropna()
+    if len(complete) > 3 * values.shape[1] + 10 and complete.std().all():
+        sizes, axes = np.linalg.eigh(complete.corr())
+        if sizes[0] < _ALL_BUT_EXACT:
+            raise DataError(
+                f"'{values.columns[np.abs(axes[:, 0]).argmax()]}' follows almost exactly from other columns, "
+                "as a total or a copy does. Name the items in items=."
+            )
 
 
 def _refuse_outside(values: pd.DataFrame, low: float, high: float, what: str, advice: str) -> None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ... import apa
 from ...arguments import check_level
-from ...errors import DataError, warn
+from ...errors import DataError
 from ...io.recording import recorded
 from ..array_inputs import note_missing, unit_of
 from ..table_inputs import open_table
@@ -86,28 +86,17 @@ def reliability(
         )
     rest = root.sum(axis=1, keepdims=True) - root
     with_rest = (root * rest).sum(axis=0) / np.linalg.norm(root, axis=0) / np.linalg.norm(rest, axis=0)
-    omega, loadings = draw_omega(root, len(complete)) if count > 2 else (None, np.sign(with_rest))
-    cautions = []
-    if against := [
-        str(x) for x in complete.columns[(loadings < 0) & (np.abs(loadings) > 2 / np.sqrt(len(complete)))]
-    ]:
-        cautions.append(
-            f"{apa.join_words(against[-1:] if count == 2 else against)} "
-            f"{'run' if against[1:] and count > 2 else 'runs'} against the other items, which lowers the "
-            "reliability and distorts the scores. Check the keying, and what is named in reverse=."
-        )
-        warn(cautions[0])
+    omega, loadings = draw_omega(root, len(complete)) if count > 2 else (None, np.full(2, np.nan))
     return Reliability(
         keyed=found,
         n=len(complete),
         level=level,
         draws={"alpha": draw_alpha(root, len(complete))} | ({"omega": omega} if omega else {}),
-        loadings=loadings if omega else np.full(2, np.nan),
+        loadings=loadings,
         with_rest=with_rest,
         notes=(
             *notes,
             *found.notes,
             *(x.replace("dropped", "left out of α and ω") for x in note_missing(is_complete, "participants")),
         ),
-        cautions=tuple(cautions),
     )

@@ -38,7 +38,6 @@ class Reliability(Printable, Reportable):
     loadings: Floats
     with_rest: Floats
     notes: tuple[str, ...]
-    cautions: tuple[str, ...]
 
     @property
     def scores(self) -> pd.Series:
@@ -143,11 +142,11 @@ class Reliability(Printable, Reportable):
             "items": self.items.to_dict("index"),
             "n": self.n,
         }
-        return apa.as_plain(found | {"notes": [*self.notes, *self.cautions], "text": self.text()})
+        return apa.as_plain(found | {"notes": [*self.notes, *self.keyed.cautions], "text": self.text()})
 
     def __repr__(self) -> str:
         tables = [repr(replace(table, note="")) for table in self._tables().values()]
-        notes = "\n".join(textwrap.fill(note, 100) for note in (*self.notes, *self.cautions))
+        notes = "\n".join(textwrap.fill(note, 100) for note in (*self.notes, *self.keyed.cautions))
         return "\n\n".join(filter(None, [*tables, notes]))
 
     @property
@@ -196,7 +195,7 @@ class Reliability(Printable, Reportable):
         )
         headline = (
             "Check the items' keying."
-            if self.cautions
+            if self.keyed.cautions
             else f"Numerically {'im' * (error > _LARGE_ERROR)}precise."
         )
         pictures = [
@@ -208,7 +207,9 @@ class Reliability(Printable, Reportable):
             Section("Results", tables=self._tables()),
             Section("Figures", pictures=pictures),
         ]
-        verdict = Verdict(error <= _LARGE_ERROR and not self.cautions, headline, [detail], self.cautions)
+        verdict = Verdict(
+            error <= _LARGE_ERROR and not self.keyed.cautions, headline, [detail], self.keyed.cautions
+        )
         return WriteUp("Bayesian reliability analysis", [], verdict, sections)
 
 
