@@ -15,6 +15,7 @@ from .estimates import draw_forest
 from .style import BLUE, GREY, INK, new_figure
 
 _MOST_DOTS = 3000
+_MOST_NAMED = 24  # coefficients of one term
 
 
 def plot_predictors(response: pd.Series, predictors: pd.DataFrame) -> Figure:
@@ -37,7 +38,7 @@ def plot_coefficients(table: pd.DataFrame, response: str) -> Figure:
     """Draw a panel for each term, as their units differ. The index holds the terms and the rows' names."""
     terms = dict(list(table.groupby(level=0, sort=False)))
     note = f"Posterior means with 95% credible intervals, in units of {response}."
-    heights = [min(len(rows), 12) + 0.6 for rows in terms.values()]
+    heights = [min(len(rows), _MOST_NAMED) + 0.6 for rows in terms.values()]
     size = (6.0, 0.5 + 0.3 * len(terms) + 0.16 * sum(heights))
     with new_figure(len(terms), size=size, squeeze=False, height_ratios=heights) as (figure, grid):
         grid[-1, 0].set_xlabel(parts.fitted_to(note, 4))
@@ -46,7 +47,7 @@ def plot_coefficients(table: pd.DataFrame, response: str) -> Figure:
             draw_forest(axes, rows)
             axes.locator_params(axis="x", nbins=5)
             names = [parts.wrapped(name, 44, 1) for name in rows.index.get_level_values(1)]
-            step = -(-len(names) // 12)
+            step = -(-len(names) // _MOST_NAMED)
             axes.set_yticks(range(0, len(names), step), names[::step], fontsize=8)
     return figure
 

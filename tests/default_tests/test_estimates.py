@@ -205,6 +205,7 @@ def test_follow_ups_enter_the_text_and_tables_and_survive_pickling():
     result = pickle.loads(pickle.dumps(lmm.anova("y ~ time * group", LONG)))
     asked = {"pairs": "time", "by": "group", "contrasts": {"trend": [-1, 0, 1]}, "means": "time"}
     assert "For group q, the contrast “trend” was" in result.text(**asked)
+    assert "were -1 for t1, 0 for t2, and 1 for t3." in result.text(**asked)
     assert "trend" not in result.text()
     tables = result.tables(**asked)
     assert len(tables["pairs_1"].data) == 2

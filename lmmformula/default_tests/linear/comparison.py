@@ -158,7 +158,7 @@ class ModelComparison(Printable, Reportable, Estimates):
     def _describe_data(self) -> Iterator[str]:
         mean, sd = self.response.mean(), self.response.std()
         shown = (apa.format_number(x, apa.decimals_for(sd / np.sqrt(len(self.response)))) for x in (mean, sd))
-        yield "The mean of {} was M = {} (SD = {}).".format(self.response.name, *shown)
+        yield "Overall, {} averaged M = {} (SD = {}).".format(self.response.name, *shown)
 
     def _exhibits(self) -> tuple[dict[str, Table], list[Picture]]:
         """The tables and figures of the data."""

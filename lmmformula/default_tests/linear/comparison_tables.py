@@ -7,7 +7,7 @@ import pandas as pd
 from ... import apa
 from ...designs.column_words import name_term
 from ...report.tables import Table, with_labels
-from .comparison_text import common_terms
+from .comparison_text import common_terms, describe_weights
 from .estimates import Estimates
 
 _COMPARED = {
@@ -18,6 +18,7 @@ _COMPARED = {
     "all": "all the models that hold the term with all the others",
     "full": "the full model with the same less the term",
 }
+_CORRECTED = "Only the odds are corrected for the number of pairs."
 _SPREAD = {"est_error": "SD", "standardised": "β"}
 
 
@@ -109,7 +110,7 @@ def pairs_table(pairs: pd.DataFrame, factors: Sequence[str], by: Sequence[str], 
         f"{'contrast' if is_planned else 'difference, first minus second'}"
     )
     note += ", with its posterior median and 95% equal-tailed credible interval."
-    note += " Only the odds are corrected for the number of pairs." * (not is_planned)
+    note = " ".join([note, *(describe_weights(pairs) if is_planned else [_CORRECTED])])
     headings = {
         "first": "First",
         "second": "Second",
@@ -117,7 +118,7 @@ def pairs_table(pairs: pd.DataFrame, factors: Sequence[str], by: Sequence[str], 
         "median": "δ",
         "by": ", ".join(by),
     }
-    hidden = ("paired", "log_bf10", "t", "df")
+    hidden = ("paired", "log_bf10", "t", "df", "weights")
     return Table(pairs, title + (f" by {apa.join_words(by)}" if by else ""), note, headings, hidden)
 
 

@@ -171,7 +171,12 @@ def _describe_factors(result: Estimates, names: list[str]) -> Iterator[str]:
             yield f"{subject} was higher for {high} than for {low} by {_interval(_positive(row))}."
         else:  # the direction is uncertain, so the words claim none
             first, second = levels[-1]
-            yield f"{subject} differed by {_interval(row)}, for {first} minus {second}."
+            what = (
+                f"The difference in {response}"
+                if shape == [2]
+                else f"The change in the difference {' minus '.join(levels[0])}"
+            )
+            yield f"{what}, {first} minus {second}, was {_interval(row)}."
     elif len(shape) == 1 and shape[0] <= _MOST_LISTED:
         yield describe_means(result.means(names), str(response))
 
@@ -202,6 +207,7 @@ def describe_pairs(
         f"{'Planned contrasts' if is_planned else 'Post hoc comparisons'} of {' × '.join(factors)}{within} "
         f"used {method}."
     )
+    yield from describe_weights(table) if is_planned else ()
     if len(table) > 3 * _MOST_LISTED:
         yield f"A table gives all {len(table):,} of them."
         return
@@ -241,6 +247,11 @@ def describe_pairs(
             f"{where} {finding}, {effect}, with {apa.grade_evidence(value)} evidence "
             f"{'against' if value < 0 else 'for'} a difference ({numbers})."
         )
+
+
+def describe_weights(contrasts: pd.DataFrame) -> list[str]:
+    listed = contrasts[["contrast", "weights"]].drop_duplicates().to_numpy()
+    return [f"The weights of “{name}” were {weights}." for name, weights in listed]
 
 
 def _interval(row: Any) -> str:

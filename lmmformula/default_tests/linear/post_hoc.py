@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...apa import join_words
 from ...arrays import Floats
 from ...bayes_factors.result import exponentiate
 from ...errors import DataError, Error, list_some
@@ -45,10 +46,14 @@ def weigh_contrasts(levels: Sequence[str], contrasts: Mapping[str, Any], test: T
     """Test each label's weights, which are listed in the order of the levels or mapped from them."""
     if not isinstance(contrasts, Mapping):
         raise Error('contrasts maps each label to its weights, as in {"a vs rest": [1, -0.5, -0.5]}.')
-    return [
-        {"contrast": name, **_run(test, _read_weights(name, given, levels), f"'{name}' cannot be tested")}
-        for name, given in contrasts.items()
-    ]
+    rows = []
+    for name, given in contrasts.items():
+        weights = _read_weights(name, given, levels)
+        listed = join_words(f"{x:.3g} for {level}" for level, x in zip(levels, weights, strict=True))
+        rows.append(
+            {"contrast": name, **_run(test, weights, f"'{name}' cannot be tested"), "weights": listed}
+        )
+    return rows
 
 
 def _read_weights(name: str, given: Any, levels: Sequence[str]) -> Floats:
