@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pyreadstat
 import pytest
 from scipy import optimize, special, stats
 
@@ -92,6 +93,20 @@ def test_scores_warn_of_a_wrong_key_and_rare_high_answers_are_no_missing_codes()
     assert lmm.reliability(floored).n == 60
 
 
+def test_labelled_answers_in_an_spss_file_are_scored_by_their_codes(tmp_path):
+    labels = dict(enumerate(["never", "rarely", "sometimes", "often", "always"], 1))
+    # Nobody answers "rarely" to q1, so its levels' positions are not its codes.
+    data = DATA.assign(q1=DATA.q1.replace(2, 1), sex=[1, 2] * 30)
+    by_column = dict.fromkeys(ITEMS, labels) | {"sex": {1: "woman", 2: "man"}}
+    pyreadstat.write_sav(data, path := tmp_path / "survey.sav", variable_value_labels=by_column)
+    scored = lmm.add_scores(path, {"mood": "q*"})
+    assert scored.mood.tolist() == pytest.approx(data[ITEMS].mean(axis=1))
+    assert scored.sex[0] == "woman"
+    men = lmm.reliability(path, "q*", exclude="sex == 'woman'")
+    assert men.scores.tolist() == pytest.approx(scored.mood[1::2])
+    assert "1 = never, 2 = rarely" in men.text()
+
+
 def test_two_items_have_no_omega_and_more_items_than_people_have_both():
     assert lmm.reliability(DATA, ["q1", "q2"]).to_frame().estimate.isna().tolist() == [False, True]
     rng = np.random.default_rng(2)
@@ -112,8 +127,9 @@ def test_two_items_have_no_omega_and_more_items_than_people_have_both():
         (DATA.assign(age=np.arange(18, 78)), {}, "'age'.*name the items"),
         (DATA.assign(q3=DATA.q3.mask(DATA.index == 7, 9)), {}, "'q3' holds 9 "),
         ((DATA * 19).assign(q3=DATA.q3.mask(DATA.index == 7, 999)), {"items": ITEMS}, "'q3' holds 999"),
-        (DATA.assign(mean=DATA.mean(axis=1)), {"items": "*"}, "follows exactly from the others"),
+        (DATA.assign(mean=DATA.mean(axis=1)), {"items": [*ITEMS, "mean"]}, "follows exactly from the others"),
         (DATA.assign(mean=DATA.mean(axis=1).round(1)), {}, "'mean' follows almost exactly"),
+        (DATA.assign(q_total=DATA.sum(axis=1)), {"items": "q*"}, "'q_total'"),
         (DATA.assign(q4=3), {}, "'q4' has zero variance"),
         (DATA.assign(q4=["agree", "disagree"] * 30), {"items": ITEMS}, "numeric answers"),
         (DATA, {"reverse": ["q5"]}, "no column 'q5' among the items"),

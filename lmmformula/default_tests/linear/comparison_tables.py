@@ -106,7 +106,7 @@ def pairs_table(pairs: pd.DataFrame, factors: Sequence[str], by: Sequence[str], 
     is_planned = "contrast" in pairs.columns[len(by) :]
     title = f"{'Planned contrasts' if is_planned else 'Post hoc comparisons'} of {' × '.join(factors)}"
     note = (
-        f"These are {method}. δ is the standardised "
+        f"These are {method}. Here δ is the standardised "
         f"{'contrast' if is_planned else 'difference, first minus second'}"
     )
     note += ", with its posterior median and 95% equal-tailed credible interval."

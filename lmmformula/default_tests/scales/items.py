@@ -11,6 +11,7 @@ import pandas as pd
 from ... import apa
 from ...errors import DataError, Error, did_you_mean, list_some, name_rows, warn
 from ...formula.participants import names_people
+from ...io.label_codes import read_codes
 from ..array_inputs import as_numbers
 from ..table_inputs import as_measurements, column
 
@@ -34,7 +35,9 @@ class Items:
         return self.values.mean(axis=1).where(2 * self.values.count(axis=1) >= self.values.shape[1])
 
 
-def read_items(table: pd.DataFrame, items: Names | None, reverse: Names, limits: Any) -> Items:
+def read_items(table: pd.DataFrame, items: Names | None, reverse: Names, limits: Any, whole: Any) -> Items:
+    """`table` has some of the rows of `whole`, whose file may hold the codes of labelled answers."""
+    items = items if items is None or isinstance(items, str) else list(items)
     notes = []
     if items is None:
         names = [x for x in map(str, table.select_dtypes(["number", "bool"])) if not names_people(x)]
@@ -43,10 +46,15 @@ def read_items(table: pd.DataFrame, items: Names | None, reverse: Names, limits:
     else:
         names = find_columns(list(map(str, table)), items)
     if len(names) < 2:
-        raise DataError(f"a scale needs at least 2 numeric items, but there are {len(names)}.")
+        raise DataError(
+            f"a scale needs at least 2 numeric items, but there are {len(names)}. Name them in items=."
+        )
     turned = find_columns(names, reverse, "among the items")
+    if labelled := [name for name in table.select_dtypes("category") if name in names]:
+        table, notes = _with_codes(table, labelled, whole)
     values = pd.DataFrame({name: _read_answers(table, name) for name in names}, table.index)
-    if items is None:
+    typed = [items] if isinstance(items, str) else list(map(str, items or ()))
+    if set(names) - {*typed, *(part.strip() for entry in typed for part in entry.split(","))}:
         _refuse_other_columns(values)
     low, high = _find_limits(values) if limits is None else _check_limits(values, limits)
     values[turned] = low + high - values[turned]
@@ -92,10 +100,27 @@ def find_columns(known: list[str], wanted: Names, where: str = "in the data") ->
     return list(dict.fromkeys(found))
 
 
+def _with_codes(table: pd.DataFrame, labelled: list[str], whole: Any) -> tuple[pd.DataFrame, list[str]]:
+    """Score labelled answers by their codes, and list those, so that a "don't know" among them is seen."""
+    codes = read_codes(whole)
+    if codes is None or not all(map(pd.api.types.is_numeric_dtype, codes.dtypes[labelled])):
+        return table, []
+    coded = table.assign(**{name: codes[name] for name in labelled})
+    pairs = pd.concat(
+        pd.DataFrame({"code": coded[name], "label": table[name].astype(object)}) for name in labelled
+    )
+    listed = (
+        f"{code:g} = {label}"
+        for code, label in pairs.dropna().drop_duplicates().sort_values("code").to_numpy()
+    )
+    return coded, [f"Answers were scored by their codes ({list_some(listed, 12)})."]
+
+
 def _read_answers(table: pd.DataFrame, name: str) -> np.ndarray:
     values = column(table, name)
     advice = (
-        "Items need numeric answers: for an SPSS or Stata file, read it with lmm.read(path, labels=False)."
+        "Items need numeric answers. If those are value labels, give the file's path, or read it with "
+        "labels=False."
     )
     return as_measurements(values, advice).to_numpy()
 
@@ -128,7 +153,7 @@ def _find_limits(values: pd.DataFrame) -> tuple[float, float]:
 
 
 def _refuse_other_columns(values: pd.DataFrame) -> None:
-    """Where nobody named the items, a column such as age or a total must not pass for one."""
+    """Where the items were not listed one by one, a column such as age or a total must not pass for one."""
     ends = values.quantile([0.1, 0.9])
     low, high = ends.median(axis=1)
     reach = max(2 * (high - low), 4) if high - low <= _LONGEST_RATING_SCALE else 10 * (high - low)
@@ -136,7 +161,7 @@ def _refuse_other_columns(values: pd.DataFrame) -> None:
         if first < low - reach or last > high + reach:
             raise DataError(
                 f"'{name}' runs from about {first:.3g} to {last:.3g}, unlike the other columns ({low:.3g} to "
-                f"{high:.3g}). To say whether it is an item, name the items in items=."
+                f"{high:.3g}). To say whether it is an item, name the items one by one."
             )
     complete = values.dropna()
     if len(complete) > 3 * values.shape[1] + 10 and complete.std().all():
@@ -144,7 +169,7 @@ def _refuse_other_columns(values: pd.DataFrame) -> None:
         if sizes[0] < _ALL_BUT_EXACT:
             raise DataError(
                 f"'{values.columns[np.abs(axes[:, 0]).argmax()]}' follows almost exactly from other columns, "
-                "as a total or a copy does. Name the items in items=."
+                "as a total or a copy does. To leave it out, name the items one by one."
             )
 
 

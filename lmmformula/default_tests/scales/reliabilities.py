@@ -57,7 +57,7 @@ def reliability(
     if isinstance(data, np.ndarray | list) and np.ndim(data) == 2:
         data = pd.DataFrame(data).rename(columns=lambda k: f"item{k + 1}")
     table, notes = open_table(data, exclude)
-    found = read_items(table, items, reverse or (), limits)
+    found = read_items(table, items, reverse or (), limits, data)
     if (count := found.values.shape[1]) > _MOST_ITEMS:
         raise DataError(
             f"a scale may have {_MOST_ITEMS} items, not {count:,}. Each row should be one person."

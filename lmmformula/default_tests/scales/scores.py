@@ -44,7 +44,9 @@ def add_scores(
     scored = table.copy()
     with naming_file_rows(table):
         for name, own in items.items():
-            scored[name] = read_items(table, own, [x for x in turned if x in own], limits).scores
+            scored[name] = read_items(
+                table, scales[name], [x for x in turned if x in own], limits, table
+            ).scores
     settings = {"reverse": turned, "limits": limits}
     return remember(
         scored, RecordedCall("add_scores", (source, items), {k: x for k, x in settings.items() if x})
